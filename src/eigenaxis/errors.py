@@ -1,0 +1,43 @@
+"""The one error type, and the phrases that many errors share."""
+
+import importlib
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+
+
+class EigenaxisError(ValueError):
+    """Input that cannot be analysed as asked. The message gives the cause and a remedy."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items, and count the rest."""
+    items = list(items)
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def unknown_column(name: str, available: Sequence[str]) -> EigenaxisError:
+    """The error for a column that is not there, with the nearest spelling if there is one."""
+    import difflib
+
+    by_folded = {candidate.casefold(): candidate for candidate in available}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    hint = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+    return EigenaxisError(
+        f"There is no column {name!r}.{hint} The columns are {listing(available)}."
+    )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that an optional extra brings, or say how to install the extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module}, from the extra '{extra}'. "
+            f'Install it with: pip install "eigenaxis[{extra}]"'
+        ) from error
+
+
+class MissingExtraError(EigenaxisError, ImportError):
+    """An optional dependency is not installed."""

@@ -1,0 +1,55 @@
+"""Finding columns by name, and naming those that have none."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from eigenaxis.errors import EigenaxisError, listing, unknown_column
+
+
+def find_columns(wanted: Iterable[str], available: Sequence[str]) -> list[int]:
+    """Positions of the wanted names. Letter case and spacing count only to tell two apart."""
+    exact = {name: position for position, name in enumerate(available)}
+    loose: dict[str, list[int]] = defaultdict(list)
+    positions: dict[int, str] = {}
+    for name in wanted:
+        if name in exact:
+            position = exact[name]
+        else:
+            if not loose:
+                for index, candidate in enumerate(available):
+                    loose[_folded(candidate)].append(index)
+            position = _only_match(name, loose[_folded(name)], available)
+        if position in positions:
+            raise EigenaxisError(
+                f"{positions[position]!r} and {name!r} both mean column {available[position]!r}. "
+                "Each name needs a column of its own."
+            )
+        positions[position] = name
+    return list(positions)
+
+
+def _only_match(name: str, matches: list[int], available: Sequence[str]) -> int:
+    if not matches:
+        raise unknown_column(name, available)
+    if len(matches) > 1:
+        raise EigenaxisError(
+            f"{name!r} could mean {listing(available[match] for match in matches)}. "
+            "Spell it exactly as one of them."
+        )
+    return matches[0]
+
+
+def _folded(name: str) -> str:
+    # macOS writes Hangul and accents decomposed, other systems composed.
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    """Names for columns that came without any."""
+    return tuple(f"x{number}" for number in range(1, count + 1))
+
+
+def axis_names(count: int) -> tuple[str, ...]:
+    """Names of the score columns."""
+    return tuple(f"PC{number}" for number in range(1, count + 1))

@@ -1,0 +1,65 @@
+"""Sentences in English and Korean, looked up by code.
+
+Each TOML file here holds one area's phrases: a table for each, with a format string for each
+language. The code ``fit.tied_axes`` means the table ``tied_axes`` of ``fit.toml``.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+LANGUAGES = ("en", "ko")
+_MOST_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something a reader must know, kept as a code so that it can be shown in either language.
+
+    The parameters are plain JSON values: text, numbers, and lists of them.
+    """
+
+    code: str
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    def text(self, lang: str = "en") -> str:
+        """The note as a sentence."""
+        return say(self.code, lang, **self.parameters)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return f"Note({self.text()!r})"
+
+
+def say(code: str, lang: str = "en", /, **parameters: Any) -> str:
+    """Word a phrase. A list parameter is joined by commas, and a long one is cut short.
+
+    Where the parameter ``count`` is 1, a phrase's ``en_one`` form is used if it has one.
+    """
+    area, _, name = code.partition(".")
+    forms = phrases(area)[name]
+    singular = forms.get(f"{lang}_one") if parameters.get("count") == 1 else None
+    worded = {
+        key: _joined(value, lang) if isinstance(value, list | tuple) else value
+        for key, value in parameters.items()
+    }
+    return (singular or forms[lang]).format_map(worded)
+
+
+@cache
+def phrases(area: str) -> dict[str, dict[str, str]]:
+    """Every phrase of one area, by name and then by language."""
+    import tomllib
+    from importlib.resources import files
+
+    return tomllib.loads(files(__name__).joinpath(f"{area}.toml").read_text(encoding="utf-8"))
+
+
+def _joined(items: list[Any] | tuple[Any, ...], lang: str) -> str:
+    shown = ", ".join(str(item) for item in items[:_MOST_LISTED])
+    if len(items) <= _MOST_LISTED:
+        return shown
+    return say("common.and_more", lang, shown=shown, count=len(items) - _MOST_LISTED)
