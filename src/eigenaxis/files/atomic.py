@@ -1,0 +1,102 @@
+"""Writing a file whole or not at all."""
+
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from eigenaxis.errors import EigenaxisError
+
+PathLike = str | os.PathLike[str]
+
+
+def is_stdout(path: PathLike) -> bool:
+    """Whether the path means standard output, which may itself be redirected to a file."""
+    return os.fspath(path) in ("-", "/dev/stdout", "/dev/fd/1")
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether the path is a pipe or device, which is written in place and cannot seek."""
+    target = Path(path)
+    return is_stdout(path) or (target.exists() and not target.is_file() and not target.is_dir())
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Raise now what `replacing` would raise, so that no long job ends with nowhere to write."""
+    with _explained(path):
+        if is_stream(path):
+            return
+        target = Path(path).resolve()
+        if target.is_dir():
+            raise EigenaxisError(f"{_shown(path)} is a folder. Give the name of a file to write.")
+        if not target.parent.is_dir():
+            raise EigenaxisError(
+                f"Cannot write {_shown(path)}: the folder {_shown(target.parent)} does not exist."
+            )
+        if not target.exists():
+            writable = os.access(target.parent, os.W_OK)
+        elif any(Path(source).exists() and target.samefile(source) for source in inputs):
+            raise EigenaxisError(
+                f"{_shown(path)} is one of the inputs, and would be lost. Write to another name."
+            )
+        else:
+            writable = os.access(target.parent, os.W_OK) and os.access(target, os.W_OK)
+        if not writable:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+@contextmanager
+def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error.
+
+    ``"-"`` is standard output. A path that is one of `inputs`, by any link, is refused.
+    """
+    check_output(path, inputs)
+    with _explained(path):
+        if is_stdout(path):
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif is_stream(path):
+            with Path(path).open("wb") as file:
+                yield file
+        else:
+            with _renamed_at_end(Path(path).resolve()) as file:
+                yield file
+
+
+@contextmanager
+def _renamed_at_end(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        # The reader has seen enough, as with `| head`. That is the caller's to end quietly.
+        raise
+    except OSError as error:
+        raise EigenaxisError(
+            f"Cannot write {_shown(path)}: {error.strerror or error}. "
+            "Any earlier file of that name is unchanged."
+        ) from error
+
+
+def _shown(path: PathLike) -> str:
+    return repr(os.fspath(path))
