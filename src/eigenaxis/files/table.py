@@ -1,47 +1,220 @@
-"""A table on disk, read in batches."""
+"""One table from one or more files of any kind."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.files.arrays import open_npy, transposed
 from eigenaxis.files.atomic import PathLike
-from eigenaxis.names import default_names, find_columns
+from eigenaxis.files.delimited import Delimited
+from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.part import Layout, Part
+from eigenaxis.files.roles import Role, unique_names
+from eigenaxis.files.streams import Stored, Text
+from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
+
+_COLUMNAR = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_FOLDER_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather")
 
 
 class Table:
-    """Numeric columns and labels."""
+    """Numeric columns and labels on disk, which can be streamed any number of times.
 
-    def __init__(self, paths: PathLike | Iterable[PathLike]) -> None:
-        given = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self.paths = tuple(Path(path) for path in given)
-        first = self.paths[0]
-        self.array = None
-        if first.suffix == ".npy":
-            self.array = np.load(first, mmap_mode="r")
-            self._frame = pl.LazyFrame(self.array, schema=default_names(self.array.shape[1]))
-        else:
-            scan = {".parquet": pl.scan_parquet, ".arrow": pl.scan_ipc}
-            self._frame = scan.get(first.suffix, pl.scan_csv)(list(self.paths))
-        schema = self._frame.collect_schema()
-        self.columns = tuple(name for name in schema if schema[name].is_numeric())
-        self.labels = tuple(name for name in schema if not schema[name].is_numeric())
-        self.named = self.array is None
-        self.notes: tuple[Note, ...] = ()
-        self.estimated_rows = self.n_rows = self._frame.select(pl.len()).collect().item()
-        self.size_bytes = sum(path.stat().st_size for path in self.paths)
+    Attributes:
+        columns: The numeric columns, in file order.
+        labels: The columns of text, dates, codes and row numbers.
+        named: False when the file has no names, so that they were made up.
+        array: All the numeric columns as one matrix, where that costs nothing; otherwise None.
+        paths: The files read, with folders listed out.
+        size_bytes: Their size on disk.
+    """
+
+    def __init__(self, paths: PathLike | Iterable[PathLike], options: ReadOptions) -> None:
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        self.paths = tuple(file for path in given for file in _files_in(path))
+        if not self.paths:
+            raise EigenaxisError("No file was given to read.")
+        self._stored = [Stored(path) for path in self.paths]
+        self._parts = [_open(stored, options) for stored in self._stored]
+        self.size_bytes = sum(stored.size for stored in self._stored)
+        first = self._parts[0]
+        self._names, self.named = first.names, first.named
+        roles = list(zip(first.names, self._merged_roles(), strict=True))
+        self.columns = tuple(name for name, role in roles if role is Role.NUMBER)
+        self.labels = tuple(name for name, role in roles if role not in (Role.NUMBER, Role.EMPTY))
+        self.array: NDArray[Any] | None = first.array if len(self._parts) == 1 else None
+
+    @property
+    def layouts(self) -> tuple[Layout, ...]:
+        """How each file is read."""
+        return tuple(part.layout for part in self._parts)
+
+    @property
+    def layout(self) -> Layout:
+        """How the first file is read."""
+        return self._parts[0].layout
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """Each thing assumed or left out. A long file's last rows are known after a full pass."""
+        notes = [note for part in self._parts for note in part.notes]
+        return tuple({str(note): note for note in notes}.values())
+
+    @property
+    def n_rows(self) -> int | None:
+        """The number of rows. For a long text file it is None until after a full pass."""
+        known = all(part.n_rows is not None for part in self._parts)
+        return self.estimated_rows if known else None
+
+    @property
+    def estimated_rows(self) -> int:
+        """The number of rows, or a guess from the size of the files."""
+        return sum(part.estimated_rows for part in self._parts)
 
     def batches(
         self, columns: Sequence[str] | None = None, labels: Sequence[str] = ()
     ) -> Iterator[pl.DataFrame]:
-        """The asked labels, then the asked numeric columns."""
-        names = self.labels + self.columns
-        asked = find_columns([*labels, *(self.columns if columns is None else columns)], names)
-        yield from self._frame.select(names[at] for at in asked).collect_batches()
+        """Frames of bounded size: `labels` as written, then `columns` as numbers, null if missing.
+
+        Any column may be asked for in either way. One asked for in both has `_2` added to its
+        name as a label.
+        """
+        numbers = find_columns(self.columns if columns is None else columns, self._names)
+        texts = find_columns(labels, self._names)
+        names, _ = unique_names([self._names[at] for at in numbers + texts])
+        names = names[len(numbers) :] + names[: len(numbers)]
+        plans = [(self._find(part, texts), self._require(part, numbers)) for part in self._parts]
+        return self._stream(plans, names)
 
     def locate(self, row: int) -> str:
-        """Words for a data row."""
-        return f"row {row + 1} of {self.paths[0].name}"
+        """Words for a row of data, counted from 0, such as "line 17 of a.csv"."""
+        for part in self._parts[:-1]:
+            if part.n_rows is None:
+                for _ in part.batches([0], []):
+                    pass
+            if row < part.estimated_rows:
+                return part.locate(row)
+            row -= part.estimated_rows
+        return self._parts[-1].locate(row)
+
+    def __repr__(self) -> str:
+        rows = f"{'about ' if self.n_rows is None else ''}{self.estimated_rows:,} rows"
+        labels = f"; labels {listing(self.labels)}" if self.labels else ""
+        return f"<Table of {rows}: columns {listing(self.columns) or 'none'}{labels}>"
+
+    def _stream(
+        self, plans: list[tuple[list[int | None], list[int]]], names: list[str]
+    ) -> Iterator[pl.DataFrame]:
+        types = self._label_types([texts for texts, _ in plans])
+        for part, (texts, numbers) in zip(self._parts, plans, strict=True):
+            for frame in part.batches([at for at in texts if at is not None], numbers):
+                for slot, (at, dtype) in enumerate(zip(texts, types, strict=True)):
+                    if at is None:
+                        absent = pl.Series("absent" + str(slot), dtype=dtype)
+                        frame.insert_column(slot, absent.extend_constant(None, frame.height))
+                    elif frame.to_series(slot).dtype != dtype:
+                        frame.replace_column(slot, frame.to_series(slot).cast(dtype))
+                frame.columns = names
+                yield frame
+
+    def _label_types(self, positions: list[list[int | None]]) -> list[pl.DataType]:
+        """A label keeps its type where the files agree on it, and is text otherwise."""
+        types = []
+        for column in zip(*positions, strict=True):
+            places = zip(self._parts, column, strict=True)
+            found = {part.label_type(at) for part, at in places if at is not None}
+            types.append(found.pop() if len(found) == 1 else pl.String())
+        return types
+
+    def _find(self, part: Part, positions: Sequence[int]) -> list[int | None]:
+        """Where a file has the first file's columns. Without names, they match by position."""
+        same_width = len(part.names) == len(self._names)
+        if part.names == self._names or (same_width and not (part.named and self.named)):
+            return list(positions)
+        if not (part.named and self.named):
+            raise EigenaxisError(
+                f"{part.layout.file} has {len(part.names):,} columns and {self.layout.file} has "
+                f"{len(self._names):,}. Without a header in both they cannot be matched."
+            )
+        wanted = [self._names[at] for at in positions]
+        try:
+            return list(find_columns(wanted, part.names))
+        except EigenaxisError:
+            exact = {name: at for at, name in enumerate(part.names)}
+            folded = {name.casefold(): at for name, at in exact.items()}
+            return [exact.get(name, folded.get(name.casefold())) for name in wanted]
+
+    def _require(self, part: Part, positions: Sequence[int]) -> list[int]:
+        found = self._find(part, positions)
+        if absent := [
+            self._names[at] for at, own in zip(positions, found, strict=True) if own is None
+        ]:
+            raise EigenaxisError(
+                f"{part.layout.file} has no column {listing(absent)}, which {self.layout.file} has. "
+                f"Its columns are {listing(part.names)}. Rename it there, or leave it out."
+            )
+        return [at for at in found if at is not None]
+
+    def _merged_roles(self) -> list[Role]:
+        """The first file's roles, but for columns that only a later file has values in."""
+        roles = list(self._parts[0].roles)
+        for part in self._parts[1:]:
+            found = self._find(part, range(len(roles)))
+            for position, at in enumerate(found):
+                if roles[position] is Role.EMPTY and at is not None:
+                    roles[position] = part.roles[at]
+            matched = set(found)
+            if extra := [name for at, name in enumerate(part.names) if at not in matched]:
+                parameters = {"file": part.layout.file, "columns": extra}
+                part.notes.append(Note("files.extra_columns", parameters))
+        return roles
+
+
+def _files_in(path: PathLike) -> list[PathLike]:
+    folder = Path(path).expanduser()
+    if not folder.is_dir() or os.fspath(path) == "-":
+        return [path]
+    files: list[PathLike] = [
+        file
+        for file in sorted(folder.rglob("*"), key=_natural_order)
+        if file.suffix.lower() in _FOLDER_SUFFIXES
+        and file.is_file()
+        # Spark and others keep their own records under such names.
+        and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise EigenaxisError(
+            f"{os.fspath(path)!r} is a folder with no Parquet or Arrow files. Name the files to read."
+        )
+    return files
+
+
+def _natural_order(path: Path) -> str:
+    """Sorts part-2 before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def _open(stored: Stored, options: ReadOptions) -> Part:
+    """Open a file as what its first bytes say that it is, whatever its name."""
+    part: Part
+    if kind := _COLUMNAR.get(stored.magic[:4]):
+        from eigenaxis.files.columnar import Columnar
+
+        part = Columnar(stored.uncompressed(), kind, options)
+    elif stored.magic.startswith(_WORKBOOKS):
+        from eigenaxis.files.workbook import open_workbook
+
+        part = open_workbook(stored, options)
+    elif stored.magic.startswith(b"\x93NUMPY"):
+        part = open_npy(stored.uncompressed(), options)
+    else:
+        part = Delimited(Text(stored, options.encoding), options)
+    return transposed(part) if options.transpose else part

@@ -1,0 +1,114 @@
+"""Tables that are one matrix: a .npy file, or another table turned on its side."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.part import BATCH_BYTES, Layout, Part, frame_of
+from eigenaxis.files.roles import Role, overridden, role_notes, unique_names
+from eigenaxis.files.streams import Stored, damaged
+from eigenaxis.names import default_names
+from eigenaxis.wording import Note
+
+
+class Matrix(Part):
+    """Numbers in an array, after a column of sample names if there is one."""
+
+    def __init__(
+        self, values: NDArray[Any], names: Sequence[str], samples: pl.Series | None = None
+    ) -> None:
+        self.array = self._values = values
+        self._samples = [] if samples is None else [samples]
+        self.names = names
+        self.roles = [Role.TEXT] * len(self._samples) + [Role.NUMBER] * values.shape[1]
+        self.n_rows = self.estimated_rows = len(values)
+        self.notes = []
+
+    def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
+        shift = len(self._samples)
+        if shift and 0 in numbers:
+            raise EigenaxisError(f"Column {self.names[0]!r} holds the samples' names, not numbers.")
+        columns = np.array(numbers, np.intp) - shift
+        everything = np.array_equal(columns, np.arange(self._values.shape[1]))
+        step = max(1, BATCH_BYTES // (self._number_type.itemsize * max(1, len(columns))))
+        for start in range(0, len(self._values), step):
+            rows = self._values[start : start + step]
+            texts = [
+                pl.Series(rows[:, at - shift].astype(self._number_type), nan_to_null=True)
+                if at >= shift
+                else self._samples[0][start : start + step]
+                for at in labels
+            ]
+            values = rows if everything else rows[:, columns]
+            yield frame_of(texts, np.asarray(values, self._number_type, order="F"))
+
+    def label_type(self, position: int) -> pl.DataType:
+        if position < len(self._samples):
+            return pl.String()
+        return pl.Series(np.empty(0, self._number_type)).dtype
+
+    @property
+    def _number_type(self) -> np.dtype[Any]:
+        dtype = self._values.dtype.newbyteorder("=")
+        if dtype.kind == "f":
+            return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+        return np.dtype(np.uint8) if dtype.kind == "b" else dtype
+
+
+class Transposed(Matrix):
+    """A table whose samples were columns."""
+
+    def locate(self, row: int) -> str:
+        name = repr(self._samples[0][row]) if self._samples else f"{row + 1:,}"
+        return f"column {name} of {self.layout.file}"
+
+
+def open_npy(stored: Stored, options: ReadOptions) -> Part:
+    """Map a .npy file into memory."""
+    try:
+        values = np.load(stored.path, mmap_mode="r", allow_pickle=False)
+    except (ValueError, EOFError, SyntaxError) as error:
+        raise damaged(stored.name, "a .npy array of numbers", error) from error
+    if values.ndim != 2 or values.dtype.kind not in "biuf":
+        raise EigenaxisError(
+            f"{stored.name} holds {values.dtype} values in the shape {values.shape}, but a table "
+            "is real numbers in rows and columns. Convert or reshape the array and save it again."
+        )
+    part = Matrix(values, default_names(values.shape[1]))
+    part.named, part.layout = False, Layout(stored.name, "npy")
+    part.roles = overridden(list(part.roles), part.names, options)
+    part.notes = role_notes(part.roles, part.names)
+    if options.labels:
+        part.array = None
+    return part
+
+
+def transposed(part: Part) -> Part:
+    """The part with its numeric columns as rows. Its first label column names the new columns."""
+    numbers = [at for at, role in enumerate(part.roles) if role is Role.NUMBER]
+    labels = [at for at, role in enumerate(part.roles) if role not in (Role.NUMBER, Role.EMPTY)][:1]
+    given: list[str] = []
+    if part.array is not None:
+        values = part.array
+    else:
+        pieces = [np.empty((0, len(numbers)), np.float32)]
+        for frame in part.batches(labels, numbers):
+            pieces.append(frame[:, len(labels) :].to_numpy(order="c"))
+            if labels:
+                given += frame.to_series().cast(pl.String).fill_null("").to_list()
+        values = np.concatenate(pieces)
+    names, renamed = unique_names(given or [""] * len(values))
+    samples = pl.Series([part.names[at] for at in numbers]) if part.named else None
+    if samples is not None:
+        names.insert(0, unique_names([*names, "sample"])[0][-1])
+    turned = Transposed(values.T, names, samples)
+    turned.named, turned.layout = bool(labels), part.layout
+    turned.notes = [*part.notes, Note("files.transposed")]
+    if renamed:
+        turned.notes.append(Note("files.renamed", {"columns": renamed}))
+    return turned

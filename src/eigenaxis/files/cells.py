@@ -1,0 +1,145 @@
+"""How numbers and missing cells are spelt."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.options import ReadOptions
+
+MISSING = frozenset(
+    ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "\\n", "nd", "n.d.")
+    + ("?", "-", "--", "–", "—", ".", "..", "...", "…")
+    + ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
+    + ("#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#nombre!", "#¡div/0!", "#¡valor!")
+)
+_CURRENCY = "(?:US\\$|R\\$|[$€£¥₩￦￥₹₽₺¢원])"
+_BLANKS = " \u00a0\u202f\u2009"
+_NEUTRAL_GROUPING = _BLANKS + "'’"
+SIGNS = rf"{_CURRENCY}|%|^\(.*\)$"
+
+
+def _pattern(decimal: str, grouping: str) -> str:
+    """A number as people write it. Python and Polars both read this expression."""
+    point, gap = re.escape(decimal), f"[{_BLANKS}]*"
+    whole = "[0-9]+"
+    if grouping:
+        # Groups of two are Indian: 12,34,567.
+        groups = f"[0-9]{{0,2}}(?:[{grouping}][0-9]{{3}})+|[0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+        whole += f"|[1-9](?:{groups if ',' in grouping else groups.partition('|')[0]})"
+    digits = f"(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+−]?[0-9]+)?"
+    after = f"(?:{gap}(?:%|{_CURRENCY}))?"
+    before = f"(?:{_CURRENCY}{gap})?"
+    signed = f"(?:[-+−–]?{before}|{_CURRENCY}{gap}[-+−–]){digits}"
+    return rf"^(?:{signed}{after}|{before}\({before}{digits}{after}\))$"
+
+
+_POINT = _pattern(".", "," + _NEUTRAL_GROUPING)
+_COMMA = _pattern(",", "." + _NEUTRAL_GROUPING)
+_ANY_NUMBER = f"{_POINT}|{_COMMA}|^[-+]?(?:inf|Inf|INF|[iI]nfinity)$"
+_match_number = re.compile(_ANY_NUMBER).match
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether a stripped cell is a number with either decimal mark."""
+    return _match_number(cell) is not None
+
+
+def are_numeric(cells: pl.Series) -> NDArray[np.bool_]:
+    """`looks_numeric`, for many cells."""
+    return cells.str.contains(_ANY_NUMBER).fill_null(False).to_numpy()
+
+
+def are_missing(cells: pl.Series, markers: Iterable[str]) -> NDArray[np.bool_]:
+    """Which stripped cells are empty, a usual marker or one of `markers`, in any letter case."""
+    spellings = [*MISSING, *(marker.strip().lower() for marker in markers)]
+    # An accounting format writes nothing as "$ -".
+    bare = cells.str.to_lowercase().str.strip_chars_start("$€£₩ ")
+    found = bare.is_in(spellings) & ((bare != "") | (cells == ""))
+    return found.fill_null(True).to_numpy()
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """One file's way with numbers: its decimal mark, and the marks that may group digits."""
+
+    decimal: str = "."
+    grouping: str = ""
+    markers: tuple[str, ...] = ()
+
+    def parse(self, cells: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """The values, NaN where missing, and the positions of cells that are neither."""
+        values = self._plain(cells).to_numpy(writable=True)
+        odd = np.flatnonzero(np.isnan(values))
+        if len(odd):
+            rest = cells.gather(odd).str.strip_chars()
+            values[odd] = self.digits(rest).cast(pl.Float64, strict=False).to_numpy()
+            unread = np.isnan(values[odd])
+            odd = odd[unread][~are_missing(rest.filter(unread), self.markers)]
+        if self.numeric_markers:
+            values[np.isin(values, self.numeric_markers)] = np.nan
+        return values, odd
+
+    def digits(self, cells: pl.Series) -> pl.Series:
+        """Stripped cells as Python would write their numbers, and null where they hold none."""
+        dropped = [*self.grouping, *_BLANKS, *"$€£¥₩￦￥₹₽₺¢원%)USR"]
+        changes = dict.fromkeys(dropped, "") | dict.fromkeys("(−–", "-") | {self.decimal: "."}
+        cell = pl.first()
+        valid = cell.str.contains(_pattern(self.decimal, self.grouping) + "|^[-+]?[iI]nf$")
+        plain = cell.str.replace_many(list(changes), list(changes.values()))
+        return cells.to_frame().select(pl.when(valid).then(plain)).to_series()
+
+    @cached_property
+    def numeric_markers(self) -> list[float]:
+        """Markers such as -999, which also stand for -999.0."""
+        values = self._plain(pl.Series(self.markers, dtype=pl.String))
+        return values.drop_nulls().to_list()
+
+    def _plain(self, cells: pl.Series) -> pl.Series:
+        if self.decimal == ",":
+            cells = cells.str.replace_many([",", "."], [".", "?"])
+        return cells.cast(pl.Float64, strict=False)
+
+
+def choose_spelling(
+    numbers: pl.Series, separator: str, options: ReadOptions, name: str
+) -> Spelling:
+    """Find the decimal mark from the cells that can be read in only one way."""
+    decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
+    certain = True
+    if decimal is None:
+        point, comma = numbers.str.contains(_POINT), numbers.str.contains(_COMMA)
+        votes = int((point & ~comma).sum()), int((comma & ~point).sum())
+        if any(votes):
+            decimal = "." if votes[0] >= votes[1] else ","
+        else:
+            decimal, certain = _customary_decimal(numbers, separator, name), separator == ","
+    other = {".": ",", ",": "."}[decimal]
+    grouping = _NEUTRAL_GROUPING + (other if certain else "")
+    if options.thousands is not None:
+        grouping = {" ": _BLANKS, "'": "'’"}.get(options.thousands, options.thousands)
+    return Spelling(decimal, grouping, tuple(options.missing_markers))
+
+
+def _customary_decimal(numbers: pl.Series, separator: str, name: str) -> str:
+    doubtful = {",": None, ";": "[.,]"}.get(separator, ",")
+    if doubtful and len(examples := numbers.filter(numbers.str.contains(doubtful))):
+        example = examples[0]
+        mark, other = ",." if "," in example else ".,"
+        raise EigenaxisError(
+            f"In {name}, {example!r} could be {example.replace(mark, '.')} or "
+            f"{example.replace(mark, '')}, and no other number shows which. Use --decimal {mark!r} "
+            f"for the first, or --decimal {other!r} for the second."
+        )
+    return "," if separator == ";" else "."
+
+
+def as_labels(cells: pl.Series) -> pl.Series:
+    """Text without its padding, or the apostrophe that kept a spreadsheet from running it."""
+    text = cells.str.strip_chars().str.replace(r"^'([-=+@])", "$1")
+    return text.str.replace_all("\r\n", "\n", literal=True).replace("", None)

@@ -1,0 +1,82 @@
+"""What a user may settle about a table instead of leaving it to be worked out."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from eigenaxis.errors import EigenaxisError
+
+WHITESPACE = "whitespace"
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_THOUSANDS = ("", ",", ".", " ", "'")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Each field is a keyword of `read` and a flag of the command. None means "work it out".
+
+    Attributes:
+        separator: One character, ``"tab"``, ``"space"``, or ``"whitespace"`` for runs of blanks.
+        decimal: ``"."`` or ``","``.
+        thousands: The mark between groups of digits, or ``""`` to allow none.
+        encoding: Any text encoding that Python knows.
+        header: Whether a row names the columns.
+        skip_rows: Lines above the header, or above the data when there is no header.
+        units_rows: Rows between the header and the data.
+        skip_footer: Rows below the data.
+        sheet: A worksheet's name, or its number counting from 1.
+        labels: Columns to keep as text.
+        numeric: Columns to read as numbers.
+        missing_markers: More spellings of a missing cell, such as ``"-999"``.
+        keep_totals: Keep a first or last row that is the sum of the others.
+        transpose: The file has one sample in each column.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    units_rows: int | None = None
+    skip_footer: int | None = None
+    sheet: str | int | None = None
+    labels: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    missing_markers: Sequence[str] = ()
+    keep_totals: bool = False
+    transpose: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("labels", "numeric", "missing_markers"):
+            given = getattr(self, name)
+            items = [given] if isinstance(given, str | int | float) else given
+            object.__setattr__(self, name, tuple(str(item) for item in items))
+        if self.separator in _SEPARATOR_NAMES:
+            object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
+        self._check_marks()
+        for name in ("skip_rows", "units_rows", "skip_footer"):
+            count = getattr(self, name)
+            if count is not None and not (isinstance(count, int) and count >= 0):
+                raise _refused(name, count, "a whole number, 0 or more")
+        if self.header not in (None, True, False) or type(self.header) is int:
+            raise _refused("header", self.header, "True or False; --skip-rows says where it is")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise _refused("encoding", self.encoding, "a name such as utf-8 or cp949") from None
+
+    def _check_marks(self) -> None:
+        mark = self.separator
+        if mark not in (None, WHITESPACE) and not (
+            mark and len(mark) == 1 and mark.isascii() and mark not in '"\r\n'
+        ):
+            raise _refused("separator", mark, "one ASCII character, tab, space or whitespace")
+        if self.decimal not in (None, ".", ","):
+            raise _refused("decimal", self.decimal, "'.' or ','")
+        if self.thousands is not None and self.thousands not in set(_THOUSANDS) - {self.decimal}:
+            raise _refused("thousands", self.thousands, f"one of {_THOUSANDS}, unlike --decimal")
+
+
+def _refused(name: str, value: object, wanted: str) -> EigenaxisError:
+    return EigenaxisError(f"--{name.replace('_', '-')} is {value!r}, but must be {wanted}.")

@@ -1,0 +1,96 @@
+"""What every kind of file offers to the table made of it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eigenaxis.files.roles import Role
+from eigenaxis.wording import Note
+
+BATCH_BYTES = 16 << 20
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file is read. Lines count from 1, and None marks what its format does not have."""
+
+    file: str
+    format: str
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header_line: int | None = None
+    first_data_line: int | None = None
+
+
+class Part(ABC):
+    """One file. Its columns are asked for by their positions in `names`."""
+
+    layout: Layout
+    names: Sequence[str]
+    roles: Sequence[Role]
+    named: bool = True
+    notes: list[Note]
+    n_rows: int | None = None
+    estimated_rows: int
+    array: NDArray[Any] | None = None
+
+    @abstractmethod
+    def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """Frames of the labels and then the numbers, named by `slots`."""
+
+    def label_type(self, position: int) -> pl.DataType:
+        """The type that a column has as a label."""
+        return pl.String()
+
+    def locate(self, row: int) -> str:
+        """Words for a row of data, counted from 0."""
+        return f"row {row + 1:,} of {self.layout.file}"
+
+
+def slots(count: int, start: int = 0) -> list[str]:
+    """Provisional column names, since one column may be asked for in two ways."""
+    return [str(slot) for slot in range(start, start + count)]
+
+
+def frame_of(labels: Sequence[pl.Series], values: NDArray[Any]) -> pl.DataFrame:
+    """Labels beside a matrix, with null for NaN."""
+    named = [label.alias(slot) for label, slot in zip(labels, slots(len(labels)), strict=True)]
+    if not values.shape[1]:
+        return pl.DataFrame(named, height=len(values))
+    numbers = pl.DataFrame(
+        np.asfortranarray(values),
+        schema=slots(values.shape[1], len(labels)),
+        orient="row",
+        nan_to_null=values.dtype.kind == "f" and bool(np.isnan(values).any()),
+    )
+    return pl.DataFrame(named).hstack(numbers) if named else numbers
+
+
+def without_nan(column: pl.Series) -> pl.Series:
+    """The column with null for NaN. Its sum finds one faster than a search does."""
+    return column.fill_nan(None) if math.isnan(column.sum()) else column
+
+
+def ahead(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """`map`, with the next two results prepared while the caller uses this one."""
+    pending: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(2, thread_name_prefix="eigenaxis-read") as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

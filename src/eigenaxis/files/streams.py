@@ -1,0 +1,161 @@
+"""A file, pipe or gzip file as bytes that can be read again and again, and as UTF-8 text."""
+
+import codecs
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, cast
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.atomic import PathLike, is_stream
+
+_ENCODING_SAMPLE = 4 << 20
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp949", "cp1252"]
+
+
+class Stored:
+    """Bytes that can be read repeatedly. A pipe is first copied to a temporary file."""
+
+    def __init__(self, path: PathLike) -> None:
+        piped = os.fspath(path) == "-"
+        self.path = Path(path).expanduser()
+        self.name = "standard input" if piped else os.fspath(path)
+        with self._explained():
+            if piped and sys.stdin.isatty():
+                raise EigenaxisError("'-' means standard input, but nothing is piped into it.")
+            if piped:
+                self._spool(sys.stdin.buffer)
+            elif is_stream(self.path):
+                with self.path.open("rb") as pipe:
+                    self._spool(pipe)
+            self.size = self.path.stat().st_size
+            with self.path.open("rb") as file:
+                self.compressed = file.read(2) == b"\x1f\x8b"
+        with self.open() as file:
+            self.magic = file.read(8)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes, uncompressed."""
+        with self._explained(), (gzip.open if self.compressed else open)(self.path, "rb") as file:
+            yield cast("IO[bytes]", file)
+
+    def uncompressed(self) -> "Stored":
+        """The same bytes in a plain file, for formats that are read out of order."""
+        if self.compressed:
+            with self.open() as file:
+                self._spool(file)
+            self.compressed, self.size = False, self.path.stat().st_size
+        return self
+
+    def estimated_size(self) -> int:
+        """About how many bytes `open` gives."""
+        if not self.compressed:
+            return self.size
+        with self.path.open("rb") as file:
+            start = file.read(1 << 16)
+        return self.size * len(zlib.decompressobj(wbits=31).decompress(start)) // len(start)
+
+    def _spool(self, pipe: IO[bytes]) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="eigenaxis-")
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+        with os.fdopen(descriptor, "wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise EigenaxisError(f"There is no file {self.name!r}.{self._nearest()}") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise damaged(self.name, "gzip", error) from error
+        except OSError as error:
+            raise EigenaxisError(f"Cannot read {self.name}: {error.strerror or error}.") from error
+
+    def _nearest(self) -> str:
+        import difflib
+
+        siblings = [path.name for path in self.path.parent.glob("*")]
+        close = difflib.get_close_matches(self.path.name, siblings, n=1)
+        return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def damaged(name: str, kind: str, error: BaseException) -> EigenaxisError:
+    """The error for a file that its format's reader gave up on."""
+    reason = str(error).strip().partition("\n")[0][:200]
+    return EigenaxisError(
+        f"{name} cannot be read as {kind}: it may be damaged or cut short ({reason!r}). "
+        "Save or copy it again."
+    )
+
+
+def undecodable(place: str, encoding: str) -> str:
+    """The message for bytes that an encoding does not have."""
+    return (
+        f"The text in {place} is not {encoding}. "
+        "Name its encoding with --encoding, such as cp949 (Korean) or cp1252 (Western)."
+    )
+
+
+class Text:
+    """Stored text in any encoding and with any line end, offered as UTF-8 with LF or CRLF."""
+
+    def __init__(self, stored: Stored, encoding: str | None) -> None:
+        self._stored = stored
+        self.name = stored.name
+        self.size = stored.estimated_size()
+        with stored.open() as file:
+            start = file.read(_ENCODING_SAMPLE)
+        self.encoding = codecs.lookup(encoding or self._detect(start)).name
+        probe = start[: 1 << 18].rstrip(b"\r")
+        self._native = self.encoding == "utf-8" and probe.count(b"\r") == probe.count(b"\r\n")
+
+    def blocks(self, size: int, start: int = 0) -> Iterator[bytes]:
+        """Runs of whole lines, of about `size` bytes, from an offset into the UTF-8 text."""
+        with self._stored.open() as file:
+            if self._native:
+                file.seek(start)
+                while block := file.read(size):
+                    yield block + file.readline()
+                return
+            try:
+                with io.TextIOWrapper(file, self.encoding) as text:
+                    while piece := text.read(size):
+                        block = (piece + text.readline()).encode()
+                        if start < len(block):
+                            yield block[start:]
+                        start = max(0, start - len(block))
+            except UnicodeError as error:
+                raise EigenaxisError(undecodable(self.name, self.encoding)) from error
+
+    def place(self, line: int) -> str:
+        """Words for a line, counted from 1."""
+        return f"line {line:,} of {self.name}"
+
+    def _detect(self, start: bytes) -> str:
+        if b"\0" not in start:
+            with suppress(UnicodeDecodeError):
+                codecs.getincrementaldecoder("utf-8")().decode(start)
+                return "utf-8"
+            # Lines of digits say nothing of the encoding, and would drown those that do.
+            lines = start.splitlines()[: -1 if len(start) == _ENCODING_SAMPLE else None]
+            start = b"\n".join([line for line in lines if not line.isascii()][:200])
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        if match is None:
+            raise EigenaxisError(
+                f"{self.name} is not text in a known encoding, nor an xlsx, Parquet, Arrow or .npy "
+                "file. If it is text, name its encoding with --encoding."
+            )
+        return match.encoding

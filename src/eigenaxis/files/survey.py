@@ -1,0 +1,208 @@
+"""Working out a text table's layout from its first lines."""
+
+import re
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files import records
+from eigenaxis.files.cells import SIGNS, are_missing, are_numeric, as_labels, choose_spelling
+from eigenaxis.files.heading import Grid, find_heading
+from eigenaxis.files.options import WHITESPACE, ReadOptions
+from eigenaxis.files.roles import Role, counts_rows, role_of_whole_numbers, unique_names
+from eigenaxis.files.streams import Text, undecodable
+from eigenaxis.files.totals import is_footnote, is_total_label
+from eigenaxis.wording import Note
+
+_HEAD_BYTES = 1 << 17
+_FEWEST_LINES, _ENOUGH_LINES = 16, 200
+_MOST_HEAD_BYTES = 2 << 20
+
+
+class NoTableError(EigenaxisError):
+    """There are no rows of data to read."""
+
+
+class Survey:
+    """What the head of a file shows: its separator, heading, spelling and kinds of column."""
+
+    def __init__(self, text: Text, options: ReadOptions) -> None:
+        self._options = options
+        lines, self.complete = _head(text, options.skip_rows or 0)
+        sizes = np.cumsum([0, *(len(line.encode()) for line in lines)])
+        self.separator, found = self._split(lines, text)
+        grid = Grid(found, options)
+        self.heading = heading = find_heading(grid, self.separator, options, text.place)
+        self.rows = found[heading.first :]
+        if not self.rows:
+            raise NoTableError(f"{text.name} has no rows of data below its first line.")
+        self.header_line = None if heading.header is None else found[heading.header].line + 1
+        self.start = int(sizes[self.rows[0].line])
+        self.second_start = int(sizes[self.rows[0].end])
+        self.bytes_per_row = (sizes[self.rows[-1].end] - self.start) / len(self.rows)
+        self.width = len(heading.names)
+        self._take_sample(grid)
+        given = as_labels(pl.Series(heading.names)).fill_null("").to_list()
+        self.roles = [self._role(position, name) for position, name in enumerate(given)]
+        if heading.header is not None and not given[0] and self.roles[0] is not Role.NUMBER:
+            given[0] = "" if self.roles[0] is Role.EMPTY or "row" in given else "row"
+        self.names, renamed = unique_names(given)
+        self.notes = self._heading_notes(found, renamed)
+        self._study_numbers(text.name)
+
+    def _split(self, lines: list[str], text: Text) -> tuple[str, list[records.Record]]:
+        start = self._options.skip_rows or 0
+        if lines:
+            lines[0] = lines[0].lstrip("\ufeff")
+        declared = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*[\r\n]*', "".join(lines[:1]), re.I)
+        start = max(start, 1 if declared else 0)
+        separator = self._options.separator or (declared and declared[1])
+        separator = separator or records.choose_separator(lines, start)
+        found: list[records.Record] = []
+        try:
+            found.extend(records.split(lines, separator, start))
+        except records.LineError as error:
+            # The head may end within a quoted cell. A real fault is met again in the body.
+            if self.complete or len(found) < 2:
+                raise error.at(text.place(error.line + 1)) from None
+        if not found:
+            below = f" below line {start:,}" if start else ""
+            raise NoTableError(f"{text.name} is empty{below}.")
+        return separator, found
+
+    def _take_sample(self, grid: Grid) -> None:
+        """Keep the rows that show what columns hold: not footnotes, totals or broken rows."""
+        rows = [at for at in range(self.heading.first, len(grid.records)) if grid.spans(at)]
+        if self.complete:
+            footer = len(grid.records) - (self._options.skip_footer or 0)
+            rows = [at for at in rows if at < footer] or rows
+            while len(rows) > 1 and is_footnote(grid.records[rows[-1]].cells, self.width, True):
+                rows.pop()
+        ends = {at for at in rows[:1] + rows[-1:] if is_total_label(grid.records[at].cells)}
+        rows = [at for at in rows if at not in ends] or rows
+        index = np.array(rows, dtype=np.intp)[:, None] * grid.fields + np.arange(self.width)
+        self.cells = grid.cells.gather(index.ravel())
+        self._rows = [grid.records[at].cells for at in rows]
+        self._numbers = grid.numbers[rows, : self.width]
+        self._words = grid.words[rows, : self.width]
+        digits = self.cells.str.contains("^[0-9]+$").to_numpy().reshape(-1, self.width)
+        self._whole = (digits == self._numbers).all(axis=0)
+        self._counts = list(zip(self._numbers.sum(axis=0), self._words.sum(axis=0), strict=True))
+
+    def _role(self, position: int, name: str) -> Role:
+        numbers, words = self._counts[position]
+        if position == 0 and self.heading.one_short:
+            return Role.TEXT if words else Role.COUNTER
+        role = role_by_count(numbers, words)
+        if role is not Role.NUMBER or not self._whole[position]:
+            return role
+        cells = [row[position] for row in compress(self._rows, self._numbers[:, position])]
+        if name or (position == 0 and self.heading.header is not None):
+            return role_of_whole_numbers(name, cells)
+        # With no name to go by, only a first column that counts from the start is no measurement.
+        enough = len(cells) > 4 and self.width > 2
+        if position == 0 and enough and cells[0] in ("0", "1") and counts_rows(cells):
+            return Role.COUNTER
+        return role_of_whole_numbers("x", cells)
+
+    def _study_numbers(self, name: str) -> None:
+        numeric = np.array([role is Role.NUMBER for role in self.roles])
+        chosen = {label.casefold() for label in self._options.labels}
+        numeric &= [column.casefold() not in chosen for column in self.names]
+        numbers = self.cells.filter((self._numbers & numeric).ravel())
+        self.spelling = choose_spelling(numbers, self.separator, self._options, name)
+        grouped = numbers.str.extract(f"[0-9]([{self.spelling.grouping or 'x'}])[0-9]").drop_nulls()
+        self.thousands: str | None = grouped[0] if len(grouped) else None
+        absent = ~self._numbers & ~self._words & numeric
+        markers = self.cells.filter(absent.ravel())
+        self.markers = markers.filter(markers != "").unique(maintain_order=True).to_list()
+        signed = self._matching(SIGNS).any(axis=0) & numeric
+        percents = self._matching("%").sum(axis=0)
+        self.percent = 2 * percents > self._numbers.sum(axis=0)
+        self.plain = not (signed.any() or self.thousands or len(self.markers) > 1)
+        self.values = self.spelling.parse(self.cells)[0].reshape(-1, self.width)
+        largest = np.fmax.reduce(np.abs(self.values), initial=0)
+        self.huge = (largest >= 2**53) & (largest < 2**63)
+        if self.huge.any():
+            self.huge &= (self._matching("^[-+]?[0-9]+$") == self._numbers).all(axis=0)
+        self.notes += self._spelling_notes(list(compress(self.names, signed)), numbers)
+
+    def _matching(self, pattern: str) -> np.ndarray:
+        found = self.cells.str.contains(pattern).to_numpy().reshape(-1, self.width)
+        return np.logical_and(found, self._numbers)
+
+    def _heading_notes(self, found: Sequence[records.Record], renamed: list[str]) -> list[Note]:
+        header, first = self.heading.header, self.heading.first
+        notes = []
+        if titles := first if header is None else header:
+            notes.append(Note("files.titles", {"count": titles, "text": excerpt(found[0].cells)}))
+        if header is None:
+            notes.append(Note("files.no_header"))
+        elif records.has_number(found[header].cells[-1:]) and self._options.header is None:
+            notes.append(Note("files.numeric_header", {"text": excerpt(found[header].cells)}))
+        if header is not None and first > header + 1:
+            text = excerpt(found[header + 1].cells)
+            notes.append(Note("files.units", {"count": first - header - 1, "text": text}))
+        if self.heading.one_short:
+            notes.append(Note("files.one_short"))
+        if renamed:
+            notes.append(Note("files.renamed", {"columns": renamed}))
+        return notes
+
+    def _spelling_notes(self, signed: list[str], numbers: pl.Series) -> list[Note]:
+        options, notes = self._options, []
+        if self.separator != "," and self.width > 1 and options.separator is None:
+            blank = {"\t": "tabs", " ": "spaces", WHITESPACE: "spaces"}.get(self.separator)
+            notes.append(Note(f"files.{blank or 'separator'}", {"mark": self.separator}))
+        if self.spelling.decimal == "," and numbers.str.contains(",").any() and not options.decimal:
+            notes.append(Note("files.decimal_comma"))
+        if self.thousands and options.thousands is None:
+            notes.append(Note("files.thousands", {"mark": self.thousands}))
+        if signed:
+            notes.append(Note("files.signs", {"columns": signed}))
+        if self.markers:
+            notes.append(Note("files.markers", {"markers": [f"'{m}'" for m in self.markers]}))
+        return notes
+
+
+def role_by_count(numbers: int, words: int) -> Role:
+    """A column is numeric if half its cells are; the others are then errors, not text."""
+    if numbers >= words:
+        return Role.NUMBER if numbers else Role.EMPTY
+    return Role.MIXED if numbers else Role.TEXT
+
+
+def role_of_cells(cells: pl.Series, markers: Sequence[str]) -> Role:
+    """The role of a column of stripped cells."""
+    numbers = are_numeric(cells)
+    return role_by_count(int(numbers.sum()), int((~numbers & ~are_missing(cells, markers)).sum()))
+
+
+def excerpt(cells: Sequence[str]) -> str:
+    """The start of a row, to recognise it by."""
+    text = " ".join(", ".join(cell for cell in cells[:20] if cell).split())
+    return text if len(text) <= 50 else text[:49] + "…"
+
+
+def _head(text: Text, skipped: int) -> tuple[list[str], bool]:
+    """The first lines, and whether they are all there is."""
+    head, count, complete = bytearray(), -skipped, True
+    for block in text.blocks(_HEAD_BYTES):
+        if count >= (_FEWEST_LINES if len(head) > _MOST_HEAD_BYTES else _ENOUGH_LINES):
+            complete = False
+            break
+        head += block
+        count += block.count(b"\n") - block.count(b"\n\n")
+    if b"\0" in head:
+        raise EigenaxisError(
+            f"{text.name} is not text, nor an xlsx, Parquet, Arrow or .npy file. "
+            "Save the table in one of these forms."
+        )
+    try:
+        return records.lines_of(head.decode()), complete
+    except UnicodeDecodeError as error:
+        place = text.place(head.count(b"\n", 0, error.start) + 1)
+        raise EigenaxisError(undecodable(place, text.encoding)) from None

@@ -1,0 +1,117 @@
+"""A worksheet, read as the text table that it would be if saved as CSV."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.files.delimited import Delimited
+from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.part import Layout, Part
+from eigenaxis.files.roles import Role
+from eigenaxis.files.streams import Stored, Text, damaged
+from eigenaxis.files.survey import NoTableError
+from eigenaxis.wording import Note
+
+
+class SheetText(Text):
+    """A sheet's cells as CSV in memory."""
+
+    def __init__(self, cells: pl.DataFrame, name: str) -> None:
+        self.name, self.encoding = name, "utf-8"
+        self._data = cells.write_csv(include_header=False).encode() if cells.width else b""
+        self.size = len(self._data)
+        self._row_ends = np.empty(0, int)
+        if cells.width:
+            breaks = pl.sum_horizontal(pl.all().str.count_matches("\r\n|\r|\n"))
+            self._row_ends = cells.select(breaks + 1).to_series().cum_sum().to_numpy()
+
+    def blocks(self, size: int, start: int = 0) -> Iterator[bytes]:
+        while start < self.size:
+            end = self._data.find(b"\n", start + size) + 1 or self.size
+            yield self._data[start:end]
+            start = end
+
+    def place(self, line: int) -> str:
+        return f"row {self.row(line):,} of {self.name}"
+
+    def row(self, line: int) -> int:
+        """The sheet's row for a line of the text, since a cell may hold several lines."""
+        return int(np.searchsorted(self._row_ends, line)) + 1
+
+
+def open_workbook(stored: Stored, options: ReadOptions) -> Part:
+    """The sheet that was asked for, or else the first that holds a table of numbers."""
+    try:
+        with stored.open() as file:
+            book = fastexcel.read_excel(file.read())
+        if options.sheet is not None:
+            return _open_sheet(book, _find_sheet(book.sheet_names, options.sheet), stored, options)
+        part = _first_table(book, stored, options)
+    except fastexcel.FastExcelError as error:
+        raise damaged(stored.name, "a workbook", error) from error
+    if others := [name for name in book.sheet_names if name != part.layout.sheet]:
+        part.notes.insert(0, Note("files.sheet", {"sheet": part.layout.sheet, "others": others}))
+    return part
+
+
+def _first_table(book: fastexcel.ExcelReader, stored: Stored, options: ReadOptions) -> Part:
+    """A cover sheet may have a number or two, so a lone column is taken only as a last resort."""
+    fallback = None
+    for name in book.sheet_names:
+        try:
+            part = _open_sheet(book, name, stored, options)
+        except NoTableError:
+            continue
+        if part.roles.count(Role.NUMBER) > 1 and part.estimated_rows > 1:
+            return part
+        if fallback is None and Role.NUMBER in part.roles:
+            fallback = part
+    if fallback is None:
+        raise EigenaxisError(
+            f"No sheet of {stored.name} holds a table of numbers. It has {listing(book.sheet_names)}."
+        )
+    return fallback
+
+
+def _find_sheet(names: list[str], wanted: str | int) -> str:
+    for name in sorted(names, key=lambda name: name != wanted):
+        if isinstance(wanted, str) and name.strip().casefold() == wanted.strip().casefold():
+            return name
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise EigenaxisError(
+        f"There is no sheet {wanted!r}. Give --sheet a number from 1 to {len(names)}, "
+        f"or one of {listing(names, most=20)}."
+    )
+
+
+def _open_sheet(
+    book: fastexcel.ExcelReader, sheet: str, stored: Stored, options: ReadOptions
+) -> Part:
+    text = SheetText(_cells(book, sheet), f"sheet {sheet!r} of {stored.name}")
+    part = Delimited(text, replace(options, separator=",", encoding=None))
+    header, first = part.layout.header_line, part.layout.first_data_line
+    part.layout = Layout(
+        stored.name,
+        "workbook",
+        sheet=sheet,
+        header_line=header and text.row(header),
+        first_data_line=first and text.row(first),
+    )
+    return part
+
+
+def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
+    """Every cell as text. The reader rounds numbers when it words them, so they are read apart."""
+    words = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    values = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for word, value in zip(words, values, strict=True):
+        rounded = (word.cast(pl.Float64, strict=False) != value).fill_null(False)
+        exact = value.cast(pl.String).zip_with(rounded, word)
+        columns.append(exact.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"))
+    return pl.DataFrame(columns)
