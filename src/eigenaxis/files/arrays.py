@@ -45,7 +45,7 @@ class Matrix(Part):
                 for at in labels
             ]
             values = rows if everything else rows[:, columns]
-            yield frame_of(texts, np.asarray(values, self._number_type, order="F"))
+            yield frame_of(texts, np.asarray(values, self._number_type))
 
     def label_type(self, position: int) -> pl.DataType:
         if position < len(self._samples):

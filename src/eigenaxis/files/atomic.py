@@ -12,6 +12,8 @@ from typing import BinaryIO
 from eigenaxis.errors import EigenaxisError
 
 PathLike = str | os.PathLike[str]
+# The files that are read when a folder is given as a table.
+FOLDER_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather")
 
 
 def is_stdout(path: PathLike) -> bool:
@@ -30,7 +32,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     with _explained(path):
         if is_stream(path):
             return
-        target = Path(path).resolve()
+        target = Path(path).expanduser().resolve()
         if target.is_dir():
             raise EigenaxisError(f"{_shown(path)} is a folder. Give the name of a file to write.")
         if not target.parent.is_dir():
@@ -39,7 +41,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
             )
         if not target.exists():
             writable = os.access(target.parent, os.W_OK)
-        elif any(Path(source).exists() and target.samefile(source) for source in inputs):
+        elif any(_holds(Path(source).expanduser(), target) for source in inputs):
             raise EigenaxisError(
                 f"{_shown(path)} is one of the inputs, and would be lost. Write to another name."
             )
@@ -65,8 +67,14 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Binar
             with Path(path).open("wb") as file:
                 yield file
         else:
-            with _renamed_at_end(Path(path).resolve()) as file:
+            with _renamed_at_end(Path(path).expanduser().resolve()) as file:
                 yield file
+
+
+def _holds(source: Path, target: Path) -> bool:
+    if source.is_dir():
+        return target.suffix.lower() in FOLDER_SUFFIXES and target.is_relative_to(source.resolve())
+    return source.exists() and target.samefile(source)
 
 
 @contextmanager

@@ -15,12 +15,9 @@ from numpy.typing import NDArray
 from eigenaxis.files import records
 from eigenaxis.files.cells import as_labels, looks_numeric
 from eigenaxis.files.options import WHITESPACE
-from eigenaxis.files.part import frame_of, slots, without_nan
+from eigenaxis.files.part import Numbers, frame_of, named_by_slot, slots, without_nan
 from eigenaxis.files.records import NEWLINE, LineError
 from eigenaxis.files.survey import Survey, excerpt
-
-# Beyond this, Polars' cost for each column outweighs its speed within one.
-_WIDEST_TYPED = 2000
 
 
 class BlockParser:
@@ -43,7 +40,6 @@ class BlockParser:
         self._typed = (
             survey.plain
             and bool(numbers)
-            and self._fields <= _WIDEST_TYPED
             and not survey.spelling.numeric_markers
             and not set(labels) & set(numbers)
             and self._separator != survey.spelling.decimal
@@ -51,6 +47,11 @@ class BlockParser:
 
     def parse(self, block: bytes) -> pl.DataFrame:
         """The labels and numbers in a block that ends with a line end."""
+        parsed = self.parse_cheaply(block)
+        return parsed if isinstance(parsed, pl.DataFrame) else frame_of([], parsed)
+
+    def parse_cheaply(self, block: bytes) -> Numbers:
+        """As `parse`, but floats that were read as a matrix stay one."""
         cells = None
         if records.quotes_are_regular(block, self._survey.separator):
             tidy = records.single_spaced(block) if self._survey.separator == WHITESPACE else block
@@ -87,8 +88,7 @@ class BlockParser:
         numbers = [columns[at] for at in self._numbers]
         if b"n" in block or b"N" in block:
             numbers = list(map(without_nan, numbers))
-        named = dict(zip(slots(len(labels + numbers)), labels + numbers, strict=True))
-        return pl.DataFrame(named, height=frame.height)
+        return named_by_slot(labels + numbers, frame.height)
 
     def _rows_are_whole(self, frame: pl.DataFrame, block: bytes) -> bool:
         """Polars refuses long rows, but pads short and blank ones in silence."""
@@ -143,7 +143,7 @@ class BlockParser:
             flat += cells[:width] + padding
         return pl.Series(flat, dtype=pl.String)
 
-    def _convert(self, cells: pl.Series, block: bytes) -> pl.DataFrame:
+    def _convert(self, cells: pl.Series, block: bytes) -> Numbers:
         survey, width = self._survey, len(self._numbers)
         starts = np.arange(0, len(cells), self._fields)
         labels = [as_labels(cells.gather(starts + at)) for at in self._labels]
@@ -156,8 +156,11 @@ class BlockParser:
                 raise self._fault(block, cells, int(strays[0]), _stray)
             if len(mixed := self._mixed_percents(cells, values, block)):
                 raise self._fault(block, cells, int(mixed[0]), _mixed_percent)
+        huge = [] if self._lenient else np.flatnonzero(survey.huge[self._numbers]).tolist()
+        if not (labels or huge):
+            return values
         frame = frame_of(labels, values)
-        for slot in [] if self._lenient else np.flatnonzero(survey.huge[self._numbers]).tolist():
+        for slot in huge:
             digits = survey.spelling.digits(cells.gather_every(width, slot).str.strip_chars())
             whole = digits.cast(pl.Int64, strict=False)
             if len(lost := np.flatnonzero(whole.is_null().to_numpy() != np.isnan(values[:, slot]))):

@@ -17,7 +17,16 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling
 from eigenaxis.files.options import ReadOptions
-from eigenaxis.files.part import BATCH_BYTES, Layout, Part, frame_of, slots, without_nan
+from eigenaxis.files.part import (
+    BATCH_BYTES,
+    Layout,
+    Numbers,
+    Part,
+    columns_of,
+    named_by_slot,
+    slots,
+    without_nan,
+)
 from eigenaxis.files.roles import (
     Role,
     may_number_rows,
@@ -85,25 +94,45 @@ class Columnar(Part):
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
         asked = [self._sources[at] for at in (*labels, *numbers)]
         fields = sorted({field for field, _ in asked})
-        width = sum(self._lengths.get(field, 1) for field in fields)
-        # Text may be long, so a row is also taken to be as large as it is on disk.
-        row_bytes = max(8 * width, self._stored.size // max(1, self.estimated_rows), 8)
         start = 0
         with self._explained():
-            for batch in self._read(fields, max(64, BATCH_BYTES // row_bytes)):
+            for batch in self._read(fields, self._batch_rows(fields)):
                 columns = self._columns(batch, fields, start)
                 chosen = [columns[field][entry or 0] for field, entry in asked]
                 for slot, position in enumerate(numbers, len(labels)):
                     if asked[slot][1] is None or self._spelling.numeric_markers:
                         chosen[slot] = self._as_numbers(chosen[slot], position, start)
-                named = dict(zip(slots(len(chosen)), chosen, strict=True))
-                yield pl.DataFrame(named, height=len(batch))
+                yield named_by_slot(chosen, len(batch))
+                start += len(batch)
+
+    def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
+        asked = [self._sources[at] for at in numbers]
+        fields = sorted({field for field, _ in asked})
+        types = {self._schema.field(field).type for field in fields}
+        one_list = len(fields) == 1 and len(asked) == self._lengths.get(fields[0])
+        floats = types in ({pa.float32()}, {pa.float64()})
+        if not (one_list or floats) or asked != sorted(asked) or self._spelling.numeric_markers:
+            yield from self.batches([], numbers)
+            return
+        start = 0
+        with self._explained():
+            for batch in self._read(fields, self._batch_rows(fields)):
+                if one_list:
+                    yield self._matrix(batch.column(0), fields[0], start)
+                else:
+                    yield batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
                 start += len(batch)
 
     def label_type(self, position: int) -> pl.DataType:
         field, entry = self._sources[position]
         kind = self._schema.field(field).type
         return pl.Series(pa.nulls(0, kind if entry is None else kind.value_type)).dtype
+
+    def _batch_rows(self, fields: list[int]) -> int:
+        width = sum(self._lengths.get(field, 1) for field in fields)
+        # Text may be long, so a row is also taken to be as large as it is on disk.
+        row_bytes = max(8 * width, self._stored.size // max(1, self.estimated_rows), 8)
+        return max(64, BATCH_BYTES // row_bytes)
 
     def _columns(self, batch: Any, fields: list[int], start: int) -> dict[int, list[pl.Series]]:
         batch = batch.rename_columns(slots(len(fields)))
@@ -113,7 +142,7 @@ class Columnar(Part):
         for slot, field in enumerate(fields):
             if field in self._lengths:
                 matrix = self._matrix(batch.column(slot), field, start)
-                columns[field] = frame_of([], matrix).get_columns()
+                columns[field] = columns_of(matrix)
         return columns
 
     def _matrix(self, vectors: Any, field: int, start: int) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from eigenaxis.files import records
 from eigenaxis.files.blocks import BlockParser
 from eigenaxis.files.options import ReadOptions
-from eigenaxis.files.part import Layout, Part, ahead
+from eigenaxis.files.part import Layout, Numbers, Part, ahead
 from eigenaxis.files.records import LineError, Record
 from eigenaxis.files.roles import Role, overridden, role_notes
 from eigenaxis.files.streams import Text
@@ -22,6 +22,7 @@ from eigenaxis.wording import Note
 
 BLOCK_BYTES = 8 << 20
 _TAIL_LINES, _TAIL_BYTES = 40, 1 << 16
+_Batch = TypeVar("_Batch", bound=Numbers)
 
 
 class Block(NamedTuple):
@@ -65,23 +66,32 @@ class Delimited(Part):
             self.n_rows = self.estimated_rows = sum(len(self._records(block)) for block in blocks)
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
-        trusted = find_columns(self._options.numeric, self.names)
-        parser = BlockParser(self._survey, labels, numbers, trusted)
-        count = 0
-        for frame in self._parsed(parser, self._data_blocks()):
-            count += frame.height
-            yield frame
-        self.n_rows = self.estimated_rows = count
+        return self._counted(self._parser(labels, numbers).parse)
+
+    def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
+        return self._counted(self._parser([], numbers).parse_cheaply)
 
     def locate(self, row: int) -> str:
         parser = BlockParser(self._survey, [], self._numeric[:1], lenient=True)
         rest = row
         for block in self._data_blocks():
-            height = parser.parse(block.data).height
+            with self._placing(block):
+                height = len(parser.parse_cheaply(block.data))
             if rest < height:
                 return self._place(block, self._records(block)[rest].line)
             rest -= height
         return super().locate(row)
+
+    def _parser(self, labels: Sequence[int], numbers: Sequence[int]) -> BlockParser:
+        trusted = find_columns(self._options.numeric, self.names)
+        return BlockParser(self._survey, labels, numbers, trusted)
+
+    def _counted(self, parse: Callable[[bytes], _Batch]) -> Iterator[_Batch]:
+        count = 0
+        for batch in self._parsed(parse, self._data_blocks()):
+            count += len(batch)
+            yield batch
+        self.n_rows = self.estimated_rows = count
 
     @property
     def _numeric(self) -> list[int]:
@@ -93,7 +103,7 @@ class Delimited(Part):
         empty = [position for position, role in enumerate(roles) if role is Role.EMPTY]
         if empty and not self._survey.complete:
             parser = BlockParser(self._survey, empty, [])
-            for frame in self._parsed(parser, self._body_blocks()):
+            for frame in self._parsed(parser.parse, self._body_blocks()):
                 for position, cells in zip(empty, frame, strict=True):
                     if roles[position] is Role.EMPTY and cells.null_count() < len(cells):
                         roles[position] = role_of_cells(cells, self._options.missing_markers)
@@ -101,13 +111,15 @@ class Delimited(Part):
                     break
         return roles
 
-    def _parsed(self, parser: BlockParser, blocks: Iterator[Block]) -> Iterator[pl.DataFrame]:
-        def parse(block: Block) -> pl.DataFrame:
+    def _parsed(
+        self, parse: Callable[[bytes], _Batch], blocks: Iterator[Block]
+    ) -> Iterator[_Batch]:
+        def placed(block: Block) -> _Batch:
             with self._placing(block):
-                return parser.parse(block.data)
+                return parse(block.data)
 
-        frames = map(parse, blocks) if self._survey.complete else ahead(parse, blocks)
-        return (frame for frame in frames if frame.height)
+        batches = map(placed, blocks) if self._survey.complete else ahead(placed, blocks)
+        return (batch for batch in batches if len(batch))
 
     def _data_blocks(self) -> Iterator[Block]:
         """The rows of data alone."""
@@ -119,7 +131,8 @@ class Delimited(Part):
 
     def _blocks(self, start: int, find_end: Callable[[Block], int]) -> Iterator[Block]:
         """Blocks that end where a record does. The last is cut where `find_end` says."""
-        size = min(max(BLOCK_BYTES, 400 * self._survey.width), 4 * BLOCK_BYTES)
+        # Cells cut out as text take several times the memory of cells parsed in place.
+        size = BLOCK_BYTES if self._survey.plain else BLOCK_BYTES // 2
         held = b""
         for data in self._text.blocks(size, start):
             # A short last piece joins the one before, so that the footer lies in one block.
@@ -170,11 +183,11 @@ class Delimited(Part):
 
     def _count_footnotes(self, tail: list[Record]) -> int:
         """Below a blank line, or over a column of numbers, a lone word labels no row."""
-        first = len(tail)
+        first, spacing = len(tail), records.line_spacing(tail)
         while first > 1 and is_footnote(tail[first - 1].cells, self._survey.width, True):
             first -= 1
         for at in range(first, len(tail)):
-            unlabelled = self.roles[0] is Role.NUMBER or tail[at - 1].end < tail[at].line
+            unlabelled = self.roles[0] is Role.NUMBER or tail[at].line - tail[at - 1].end > spacing
             if is_footnote(tail[at].cells, self._survey.width, unlabelled):
                 return len(tail) - at
         return 0
@@ -210,7 +223,7 @@ class Delimited(Part):
     def _sums(self) -> tuple[Vector, int]:
         parser = BlockParser(self._survey, [], self._numeric, lenient=True)
         sums, count = np.zeros(len(self._numeric)), 0
-        for frame in self._parsed(parser, self._body_blocks()):
+        for frame in self._parsed(parser.parse, self._body_blocks()):
             sums += np.nansum(frame.to_numpy(), axis=0, dtype=np.float64)
             count += frame.height
         return sums, count

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling, are_missing, are_numeric
 from eigenaxis.files.options import WHITESPACE, ReadOptions
-from eigenaxis.files.records import Record, has_number, trimmed, usual_width
+from eigenaxis.files.records import (
+    Record,
+    has_number,
+    is_comment,
+    line_spacing,
+    trimmed,
+    usual_width,
+)
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%°℃‰$€£₩²³].{0,3}|[^/]{1,6}/[^/]{1,6}|[kmcµμn]?(?:m|g|l|s|mol|hz|pa|w)[23]?"
@@ -44,7 +51,9 @@ class Grid:
     def __init__(self, records: list[Record], options: ReadOptions) -> None:
         self.records = records
         rows = [record.cells for record in records]
-        self.fields = usual_width([cells for cells in rows if has_number(cells)] or rows)
+        self.spacing = line_spacing(records)
+        numeric = [cells for cells in rows if has_number(cells) and not is_comment(cells)]
+        self.fields = usual_width(numeric or rows)
         padding = [""] * self.fields
         flat = [cell for cells in rows for cell in (cells + padding)[: self.fields]]
         self.cells = pl.Series(flat, dtype=pl.String)
@@ -99,6 +108,8 @@ def find_heading(
         header = _best_header(grid, first, prefer_last=separator in (" ", WHITESPACE))
         if header is None and (options.header or _numbers_name(grid, first)):
             header = first
+    if not grid.numbers.any():
+        header = 0
     if header is None or options.header is False:
         return _without_header(grid, first, options, place)
     if options.units_rows is not None:
@@ -122,6 +133,8 @@ def _without_header(
 ) -> Heading:
     # Rows with nothing but missing cells are data too, unlike a title padded with separators.
     while first and grid.spans(first - 1) and grid.filled[first - 1].sum() > 1:
+        if is_comment(grid.records[first - 1].cells):
+            break
         first -= 1
     if first and options.header is None:
         above = grid.records[first - 1]
@@ -147,7 +160,8 @@ def _first_with_numbers(grid: Grid) -> int:
     wordy = np.flatnonzero((grid.words & grid.numeric).any(axis=1))
     headers = [row for row in map(int, wordy) if row < grid.body[-1] and _is_header(grid, row)]
     for row in rows:
-        if not grid.count(grid.numbers, row) or row in headers[:1]:
+        remark = is_comment(grid.records[row].cells) and row < grid.body[-1]
+        if remark or not grid.count(grid.numbers, row) or row in headers[:1]:
             continue
         later = next((header for header in headers if header > row), None)
         if later is None or not _is_metadata(grid, row, later, headed=headers[0] < row):
@@ -187,6 +201,11 @@ def _is_header(grid: Grid, row: int) -> bool:
 def _best_header(grid: Grid, first: int, prefer_last: bool) -> int | None:
     """Of the rows of words above the data, the one that best tells the columns apart."""
     rows = [row for row in range(first) if _is_header(grid, row)]
+    # A comment is the header only where it touches the data, as numpy.savetxt writes one.
+    touching = [] if _follows_blank(grid, first) else [first - 1]
+    if not prefer_last:
+        touching += [row for row in rows if grid.records[row].cells[0] == "#"]
+    rows = [row for row in rows if row in touching or not is_comment(grid.records[row].cells)]
     prefer_last |= any(grid.records[row].cells[0].endswith(":") for row in rows)
 
     # A blank line parts titles from the header, but not the header from its units.
@@ -222,7 +241,7 @@ def _describes_columns(grid: Grid, row: int, header: int) -> bool:
 
 
 def _follows_blank(grid: Grid, row: int) -> bool:
-    return grid.records[row - 1].end < grid.records[row].line
+    return grid.records[row - 1].end + grid.spacing < grid.records[row].line
 
 
 def _is_units(grid: Grid, row: int) -> bool:
@@ -268,7 +287,8 @@ def _numbers_name(grid: Grid, row: int) -> bool:
     even = len(steps) > 1 and bool((steps == steps[0]).all())
     if _is_years(grid, row):
         return even or steps[0] == 1 or _stands_out(grid, row)
-    if even and (grid.count(grid.words, row) or not grid.filled[row, 0]):
+    corner = not grid.filled[row, 0] and _can_name_rows(grid)
+    if corner or (even and grid.count(grid.words, row)):
         return True
     if len(steps) + 1 >= _CONVINCING_RUN and not any(map(_is_monotonic, below)):
         return True

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -16,6 +15,7 @@ from eigenaxis.files.roles import Role
 from eigenaxis.wording import Note
 
 BATCH_BYTES = 16 << 20
+Numbers = pl.DataFrame | NDArray[Any]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -51,6 +51,10 @@ class Part(ABC):
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
         """Frames of the labels and then the numbers, named by `slots`."""
 
+    def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
+        """Batches of numbers alone, as matrices with NaN where frames would cost more."""
+        return self.batches([], numbers)
+
     def label_type(self, position: int) -> pl.DataType:
         """The type that a column has as a label."""
         return pl.String()
@@ -60,23 +64,26 @@ class Part(ABC):
         return f"row {row + 1:,} of {self.layout.file}"
 
 
-def slots(count: int, start: int = 0) -> list[str]:
+def slots(count: int) -> list[str]:
     """Provisional column names, since one column may be asked for in two ways."""
-    return [str(slot) for slot in range(start, start + count)]
+    return [str(slot) for slot in range(count)]
 
 
 def frame_of(labels: Sequence[pl.Series], values: NDArray[Any]) -> pl.DataFrame:
     """Labels beside a matrix, with null for NaN."""
-    named = [label.alias(slot) for label, slot in zip(labels, slots(len(labels)), strict=True)]
-    if not values.shape[1]:
-        return pl.DataFrame(named, height=len(values))
-    numbers = pl.DataFrame(
-        np.asfortranarray(values),
-        schema=slots(values.shape[1], len(labels)),
-        orient="row",
-        nan_to_null=values.dtype.kind == "f" and bool(np.isnan(values).any()),
-    )
-    return pl.DataFrame(named).hstack(numbers) if named else numbers
+    return named_by_slot([*labels, *columns_of(values)], len(values))
+
+
+def columns_of(values: NDArray[Any]) -> list[pl.Series]:
+    """Slices of one long series, which cost a tenth as much to make as a series each."""
+    height, width = values.shape
+    flat = without_nan(pl.Series(values.ravel(order="F")))
+    return [flat.slice(column * height, height) for column in range(width)]
+
+
+def named_by_slot(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
+    """A frame of columns whose own names may repeat."""
+    return pl.DataFrame(dict(zip(slots(len(columns)), columns, strict=True)) or None, height=height)
 
 
 def without_nan(column: pl.Series) -> pl.Series:

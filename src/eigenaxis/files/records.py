@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ LONGEST_CELL = 16 << 20
 NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '
 UNCLOSED_QUOTE = 'A quotation mark (") in {place} is never closed. Close or remove it.'
 # In order of preference: the later ones also occur inside labels and numbers.
-_SEPARATORS = ("\t", ";", "|", ",", WHITESPACE, " ")
+_SEPARATORS = ("\t", ";", "|", ",", " ")
 _UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d")
-_UNSPLIT_BY_COMMA = re.compile(rf"{_UNSPLIT.pattern}|\d +-?\d")
+# Where blanks separate numbers with decimal commas, a cut at the commas leaves cells like "5 12".
+_UNSPLIT_BY_COMMA = re.compile(rf"{_UNSPLIT.pattern}|^\d+\S? ")
 
 
 class Record(NamedTuple):
@@ -88,17 +90,18 @@ def _check_quotes(lines: list[str], delimiter: str, line: int) -> None:
 def choose_separator(lines: list[str], start: int) -> str:
     """The separator that most steadily cuts the lines into equal rows with numbers in them."""
     text = "".join(lines[start:])
-    fits = {}
-    for separator in _SEPARATORS:
-        if separator in text or (separator == WHITESPACE and (" " in text or "\t" in text)):
-            fits[separator] = _fit(lines, separator, start)
+    marks = [mark for mark in _SEPARATORS if mark in text]
+    marks += [WHITESPACE] if " " in text or "\t" in text else []
+    fits = {mark: _fit(lines, mark, start) for mark in marks}
+    if " " in fits:
+        # Two spaces in a row are padding, unless the rows are more even with a cell between them.
+        padded = re.search(r"\t|  |^ | \r?$", text, re.MULTILINE)
+        del fits[" " if padded and fits[WHITESPACE][0] >= fits[" "][0] else WHITESPACE]
     most = max((count for count, _ in fits.values()), default=0)
     if not most:
         # One column, or no numbers at all.
         return next((mark for mark in "\t;," if all(mark in line for line in lines[-2:])), "\t")
-    best = max((mark for mark in fits if 2 * fits[mark][0] > most), key=lambda mark: fits[mark][1])
-    padded = re.search(r"\t|  |^ | \r?$", text, re.MULTILINE) if best == WHITESPACE else True
-    return best if padded else " "
+    return max((mark for mark in fits if 2 * fits[mark][0] > most), key=lambda mark: fits[mark][1])
 
 
 def _fit(lines: list[str], separator: str, start: int) -> tuple[int, float]:
@@ -106,7 +109,8 @@ def _fit(lines: list[str], separator: str, start: int) -> tuple[int, float]:
     rows = []
     try:
         for record in split(lines, separator, start):
-            rows.append(record.cells)
+            if not is_comment(record.cells):
+                rows.append(record.cells)
     except LineError:
         pass  # Reported later, if this separator is chosen.
     numeric = [cells for cells in rows if len(cells) > 1 and has_number(cells)]
@@ -116,12 +120,21 @@ def _fit(lines: list[str], separator: str, start: int) -> tuple[int, float]:
     good = [at for at, cells in enumerate(rows) if len(cells) == width and has_number(cells)]
     steady = sum(len(cells) == width for cells in rows[good[0] : good[-1] + 1])
     unsplit = _UNSPLIT_BY_COMMA if separator == "," else _UNSPLIT
-    sample = [rows[at][:40] for at in good[-20:]]
-    leftovers = sum(
-        bool(unsplit.search(cell)) and not looks_numeric(cell) for row in sample for cell in row
-    )
-    tidy = 1 - leftovers / sum(map(len, sample))
+    sample = [cell for at in good[-20:] for cell in rows[at][:20] + rows[at][-20:]]
+    others = [cell for cell in sample if not looks_numeric(cell)]
+    numbers = len(sample) - len(others) + 1
+    tidy = numbers / (numbers + sum(len(unsplit.findall(cell)) for cell in others))
     return len(good), tidy * steady / (good[-1] - good[0] + 1)
+
+
+def is_comment(cells: list[str]) -> bool:
+    """Whether a row starts with # and a blank."""
+    return cells[0] == "#" or cells[0].startswith(("# ", "##"))
+
+
+def line_spacing(found: list[Record]) -> int:
+    """The blank lines between any two records, as in a file with doubled line ends."""
+    return min((below.line - above.end for above, below in pairwise(found)), default=0)
 
 
 def has_number(cells: list[str]) -> bool:

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,9 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, is_stream
 
 _ENCODING_SAMPLE = 4 << 20
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp949", "cp1252"]
+_UTF16 = ["utf_16", "utf_16_le", "utf_16_be"]
+# Without this, "°C" in a Western file would pass for a rare Korean syllable.
+_COMMON_HANGUL = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]")
 
 
 class Stored:
@@ -143,6 +146,7 @@ class Text:
         return f"line {line:,} of {self.name}"
 
     def _detect(self, start: bytes) -> str:
+        candidates = _UTF16
         if b"\0" not in start:
             with suppress(UnicodeDecodeError):
                 codecs.getincrementaldecoder("utf-8")().decode(start)
@@ -150,9 +154,10 @@ class Text:
             # Lines of digits say nothing of the encoding, and would drown those that do.
             lines = start.splitlines()[: -1 if len(start) == _ENCODING_SAMPLE else None]
             start = b"\n".join([line for line in lines if not line.isascii()][:200])
+            candidates = ["cp949", "cp1252"] if _COMMON_HANGUL.search(start) else ["cp1252"]
         from charset_normalizer import from_bytes
 
-        match = from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        match = from_bytes(start, cp_isolation=candidates, threshold=1.0).best()
         if match is None:
             raise EigenaxisError(
                 f"{self.name} is not text in a known encoding, nor an xlsx, Parquet, Arrow or .npy "

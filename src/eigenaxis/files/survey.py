@@ -1,5 +1,6 @@
 """Working out a text table's layout from its first lines."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from itertools import compress
@@ -20,6 +21,8 @@ from eigenaxis.wording import Note
 _HEAD_BYTES = 1 << 17
 _FEWEST_LINES, _ENOUGH_LINES = 16, 200
 _MOST_HEAD_BYTES = 2 << 20
+# Beyond this, the typed parser's cost for each column outweighs its speed within one.
+_WIDEST_PLAIN = 2000
 
 
 class NoTableError(EigenaxisError):
@@ -33,6 +36,8 @@ class Survey:
         self._options = options
         lines, self.complete = _head(text, options.skip_rows or 0)
         sizes = np.cumsum([0, *(len(line.encode()) for line in lines)])
+        if lines and lines[0].startswith("\ufeff"):
+            lines[0], sizes[0] = lines[0][1:], len(codecs.BOM_UTF8)
         self.separator, found = self._split(lines, text)
         grid = Grid(found, options)
         self.heading = heading = find_heading(grid, self.separator, options, text.place)
@@ -55,8 +60,6 @@ class Survey:
 
     def _split(self, lines: list[str], text: Text) -> tuple[str, list[records.Record]]:
         start = self._options.skip_rows or 0
-        if lines:
-            lines[0] = lines[0].lstrip("\ufeff")
         declared = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*[\r\n]*', "".join(lines[:1]), re.I)
         start = max(start, 1 if declared else 0)
         separator = self._options.separator or (declared and declared[1])
@@ -122,7 +125,8 @@ class Survey:
         signed = self._matching(SIGNS).any(axis=0) & numeric
         percents = self._matching("%").sum(axis=0)
         self.percent = 2 * percents > self._numbers.sum(axis=0)
-        self.plain = not (signed.any() or self.thousands or len(self.markers) > 1)
+        wide = self.heading.fields > _WIDEST_PLAIN
+        self.plain = not (wide or signed.any() or self.thousands or len(self.markers) > 1)
         self.values = self.spelling.parse(self.cells)[0].reshape(-1, self.width)
         largest = np.fmax.reduce(np.abs(self.values), initial=0)
         self.huge = (largest >= 2**53) & (largest < 2**63)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.arrays import open_npy, transposed
-from eigenaxis.files.atomic import PathLike
+from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
 from eigenaxis.files.delimited import Delimited
 from eigenaxis.files.options import ReadOptions
-from eigenaxis.files.part import Layout, Part
+from eigenaxis.files.part import Layout, Numbers, Part
 from eigenaxis.files.roles import Role, unique_names
 from eigenaxis.files.streams import Stored, Text
 from eigenaxis.names import find_columns
@@ -22,7 +22,6 @@ from eigenaxis.wording import Note
 
 _COLUMNAR = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_FOLDER_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather")
 
 
 class Table:
@@ -93,6 +92,19 @@ class Table:
         names = names[len(numbers) :] + names[: len(numbers)]
         plans = [(self._find(part, texts), self._require(part, numbers)) for part in self._parts]
         return self._stream(plans, names)
+
+    def numbers(self, columns: Sequence[str] | None = None) -> Iterator[Numbers]:
+        """As `batches` with no labels, but a batch may be a matrix, with NaN for missing cells.
+
+        That saves taking embeddings and very wide rows apart into columns.
+        """
+        positions = find_columns(self.columns if columns is None else columns, self._names)
+        plans = [self._require(part, positions) for part in self._parts]
+        for part, plan in zip(self._parts, plans, strict=True):
+            for batch in part.numbers(plan):
+                if isinstance(batch, pl.DataFrame):
+                    batch.columns = [self._names[at] for at in positions]
+                yield batch
 
     def locate(self, row: int) -> str:
         """Words for a row of data, counted from 0, such as "line 17 of a.csv"."""
@@ -185,7 +197,7 @@ def _files_in(path: PathLike) -> list[PathLike]:
     files: list[PathLike] = [
         file
         for file in sorted(folder.rglob("*"), key=_natural_order)
-        if file.suffix.lower() in _FOLDER_SUFFIXES
+        if file.suffix.lower() in FOLDER_SUFFIXES
         and file.is_file()
         # Spark and others keep their own records under such names.
         and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
