@@ -152,7 +152,8 @@ def test_npy_is_mapped(tmp_path, dtype):
     np.save(tmp_path / "a.npy", array)
     table = read(tmp_path / "a.npy")
     assert isinstance(table.array, np.memmap)
-    assert not (table.array.flags.writeable or table.named)
+    assert not table.array.flags.writeable
+    assert not table.named
     np.testing.assert_array_equal(values(table), array)
     np.testing.assert_array_equal(values(read(tmp_path / "a.npy", transpose=True)), array.T)
 

@@ -79,6 +79,7 @@ FORMS = {
     "separators after data only": [HEADER, *(row + "," for row in ROWS)],
     "separator after header only": [HEADER + ",", *ROWS],
     "footnotes": [*CLEAN, "", "Source: a survey, 2020", "All figures are rounded"],
+    "code fence": ["```csv", *CLEAN, "```"],
     "padded footnote": [*CLEAN, ",,,", "All figures are rounded,,,"],
     "last total": [*CLEAN, "Total," + ",".join(map(plain, NUMBERS.sum(axis=0)))],
     "first total": [HEADER, "Everyone," + ",".join(map(plain, NUMBERS.sum(axis=0))), *ROWS],
@@ -190,6 +191,12 @@ def test_labels_stay_as_written(saved):
             2,
         ),
         ("a\n1.5\n2\n", (), ("a",), 2),
+        ("a\n1,5\n2,5\n", (), ("a",), 2),
+        ("X,# of rooms\n1,1\n2,4\n3,9\n", (), ("X", "# of rooms"), 3),
+        ("Date,updated\n45322,45322\n45323,31000\n", ("Date",), ("updated",), 2),
+        ("n,r,s,a\nA,u,v,\nB,,,4\nC,,,6\nD,,,1\n", ("n", "r", "s"), ("a",), 4),
+        ("1990,1991\n2001,2004\n2002,2010\n", (), ("x1", "x2"), 3),
+        ("n,a\nx^2,1\nx^3,2\n", ("n",), ("a",), 2),
         ("a,b\n1,2\n2,3\n3,5\n", (), ("a", "b"), 3),
         ("n,a,b\nA,1,2\nB,2,3\nZimbabwe,,\n", ("n",), ("a", "b"), 3),
         ("n,a,b\nA,1,2\nB,2,3\nTotal,9,9\n", ("n",), ("a", "b"), 3),
@@ -231,6 +238,7 @@ def test_timestamps_stay_exact(saved):
         ("a,b\n5%,1\n0.07,2\n6%,3\n", "'0.07' in line 3.*% sign"),
         ("a,b\n1,2\n3,\x1b[2J\n4,5\n", r"'\\x1b\[2J'"),
         (b"\x00\x01\x02\xff" * 50 + b"\0\0\0", "not text"),
+        ("name,a\nAnn,1\nBo\0,2\n", "NUL byte in line 3"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 999)[:-12], "damaged or cut short"),
     ],
 )
@@ -282,7 +290,8 @@ def test_bad_options_are_refused(saved, options):
 
 
 def test_each_assumption_has_a_note(saved):
-    text = "Größe\nid;a;a;\n;m;kg;\n1;1.000,5 €;NA;\n2;2,5 €;3;\n3;1 €;4;\nSumme;1.004 €;7;\nQuelle: x\n"
+    text = "Größe\nid;a;a;\n;m;kg;\n"
+    text += "1;1.000,5 €;NA;\n2;2,5 €;3;\n3;1 €;4;\nSumme;1.004 €;7;\nQuelle: x\n"
     assert codes(saved(text.encode("cp1252"))) == {
         *("encoding", "titles", "units", "renamed", "separator", "decimal_comma", "thousands"),
         *("signs", "markers", "counter_columns", "last_total", "footnotes"),

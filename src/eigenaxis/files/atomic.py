@@ -72,6 +72,8 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Binar
 
 
 def _holds(source: Path, target: Path) -> bool:
+    if str(source) == "-":
+        source = Path("/dev/stdin")  # The shell may have redirected it from a file.
     if source.is_dir():
         return target.suffix.lower() in FOLDER_SUFFIXES and target.is_relative_to(source.resolve())
     return source.exists() and target.samefile(source)

@@ -55,7 +55,8 @@ class BlockParser:
         cells = None
         if records.quotes_are_regular(block, self._survey.separator):
             tidy = records.single_spaced(block) if self._survey.separator == WHITESPACE else block
-            with suppress(pl.exceptions.PolarsError):
+            # Polars takes a block that starts with "x^" for compressed data, hence OSError.
+            with suppress(pl.exceptions.PolarsError, OSError):
                 if self._typed and (frame := self._parse_typed(tidy)) is not None:
                     return frame
             with suppress(pl.exceptions.PolarsError):
@@ -104,7 +105,7 @@ class BlockParser:
         if not nulls[-1]:
             return True
         separators = np.count_nonzero(records.unquoted(block, ord(self._separator)))
-        return separators == frame.height * (self._fields - 1)
+        return int(separators) == frame.height * (self._fields - 1)
 
     def _cut_at_once(self, block: bytes) -> pl.Series | None:
         """Every cell in one long column, row after row, or None if the rows are irregular."""
@@ -117,9 +118,10 @@ class BlockParser:
         cuts = np.flatnonzero(separators | records.unquoted(block, NEWLINE))
         counts = np.diff(np.flatnonzero(data[cuts] == NEWLINE), prepend=-1)
         data[cuts] = NEWLINE
-        cells = pl.read_csv(
-            data.tobytes(), has_header=False, separator=self._separator, schema={"": pl.String}
-        ).to_series()
+        # Without a header, Polars would skip empty cells at the start as blank lines.
+        column = b"".join((b"cell\n", data.data))
+        schema = {"cell": pl.String}
+        cells = pl.read_csv(column, separator=self._separator, schema=schema).to_series()
         if len(cells) != len(cuts):
             return None
         filled = (cells.str.strip_chars() != "").fill_null(False).to_numpy()

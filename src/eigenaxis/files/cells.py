@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.options import ReadOptions
 
-MISSING = frozenset(
-    ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "\\n", "nd", "n.d.")
-    + ("?", "-", "--", "–", "—", ".", "..", "...", "…")
-    + ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
-    + ("#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#nombre!", "#¡div/0!", "#¡valor!")
+_MARKERS = (
+    "na n/a n.a. <na> nan -nan null none \\n nd n.d. ? - -- – — . .. ... … "
+    "#n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! "
+    "#nv #wert! #zahl! #bezug! #valeur! #nombre! #¡div/0! #¡valor!"
 )
 _CURRENCY = "(?:US\\$|R\\$|[$€£¥₩￦￥₹₽₺¢원])"
 _BLANKS = " \u00a0\u202f\u2009"
@@ -57,7 +56,7 @@ def are_numeric(cells: pl.Series) -> NDArray[np.bool_]:
 
 def are_missing(cells: pl.Series, markers: Iterable[str]) -> NDArray[np.bool_]:
     """Which stripped cells are empty, a usual marker or one of `markers`, in any letter case."""
-    spellings = [*MISSING, *(marker.strip().lower() for marker in markers)]
+    spellings = ["", *_MARKERS.split(), *(marker.strip().lower() for marker in markers)]
     # An accounting format writes nothing as "$ -".
     bare = cells.str.to_lowercase().str.strip_chars_start("$€£₩ ")
     found = bare.is_in(spellings) & ((bare != "") | (cells == ""))
@@ -116,7 +115,7 @@ def choose_spelling(
         point, comma = numbers.str.contains(_POINT), numbers.str.contains(_COMMA)
         votes = int((point & ~comma).sum()), int((comma & ~point).sum())
         if any(votes):
-            decimal = "." if votes[0] >= votes[1] else ","
+            decimal = "." if votes[0] >= votes[1] + (separator == ";") else ","
         else:
             decimal, certain = _customary_decimal(numbers, separator, name), separator == ","
     other = {".": ",", ",": "."}[decimal]

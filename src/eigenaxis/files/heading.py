@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files.cells import Spelling, are_missing, are_numeric
+from eigenaxis.files.cells import Spelling, are_missing, are_numeric, looks_numeric
 from eigenaxis.files.options import WHITESPACE, ReadOptions
 from eigenaxis.files.records import (
     Record,
@@ -23,8 +23,8 @@ from eigenaxis.files.records import (
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%°℃‰$€£₩²³].{0,3}|[^/]{1,6}/[^/]{1,6}|[kmcµμn]?(?:m|g|l|s|mol|hz|pa|w)[23]?"
-    r"|kwh|hpa|ppm|ppb|psi|rpm|bar|min|sec|hr?|deg ?[cf]?|lbs?|ft|in|usd|eur|krw|years?|days?|units?"
-    r"|count|percent|[천만억]?\s?[명원개건톤]|세|점|년|단위",
+    r"|kwh|hpa|ppm|ppb|psi|rpm|bar|min|sec|hr?|deg ?[cf]?|lbs?|ft|in|usd|eur|krw"
+    r"|years?|days?|units?|count|percent|[천만억]?\s?[명원개건톤]|세|점|년|단위",
     re.IGNORECASE,
 )
 _YEAR_LABEL = re.compile(
@@ -64,13 +64,13 @@ class Grid:
         self.filled = (self.cells != "").to_numpy().reshape(-1, self.fields)
         body = [at for at, cells in enumerate(rows) if len(cells) == self.fields]
         body = [at for at in body if self.numbers[at].any()] or body
+        # The first rows may be titles that happen to hold numbers.
         self.body = body[len(body) // 3 :]
         counts = self.numbers[self.body].sum(axis=0)
         self.textual: NDArray[np.bool_] = self.words[self.body].sum(axis=0) > counts
-        self.numeric: NDArray[np.bool_] = ~self.textual
+        self.numeric: NDArray[np.bool_] = ~self.textual & self.numbers[body].any(axis=0)
         # Separators at the end of every line make no column.
         self.width = max(len(trimmed(rows[at])) for at in body)
-        self.width = min(self.width, self.fields)
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
@@ -93,7 +93,7 @@ class Grid:
         cells = self.records[row].cells
         if cells[0] == "#" and len(cells) > self.fields:
             return cells[1:]
-        return [cells[0].removeprefix("# "), *cells[1:]]
+        return [re.sub("^# (?!of )", "", cells[0]), *cells[1:]]
 
 
 def find_heading(
@@ -216,8 +216,9 @@ def _best_header(grid: Grid, first: int, prefer_last: bool) -> int | None:
         names = grid.names(row)
         names = [""] * (grid.width - len(names)) + names
         distinct = {name for name, numeric in zip(names, grid.numeric, strict=False) if numeric}
+        words = sum(not looks_numeric(name) for name in distinct - {""})
         units = row != rows[0] and _is_units(grid, row)
-        return not units, len(distinct - {""}), row if prefer_last else -row
+        return not units, words, row if prefer_last else -row
 
     return max(rows, key=merit, default=None)
 
@@ -286,7 +287,7 @@ def _numbers_name(grid: Grid, row: int) -> bool:
         return False
     even = len(steps) > 1 and bool((steps == steps[0]).all())
     if _is_years(grid, row):
-        return even or steps[0] == 1 or _stands_out(grid, row)
+        return even or (steps[0] == 1 and not _is_years(grid, row + 1)) or _stands_out(grid, row)
     corner = not grid.filled[row, 0] and _can_name_rows(grid)
     if corner or (even and grid.count(grid.words, row)):
         return True

@@ -23,7 +23,7 @@ UNCLOSED_QUOTE = 'A quotation mark (") in {place} is never closed. Close or remo
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d")
 # Where blanks separate numbers with decimal commas, a cut at the commas leaves cells like "5 12".
-_UNSPLIT_BY_COMMA = re.compile(rf"{_UNSPLIT.pattern}|^\d+\S? ")
+_UNSPLIT_BY_COMMA = re.compile(rf"{_UNSPLIT.pattern}|^\d+\S? |\d%? +\S?-?(?=\d)")
 
 
 class Record(NamedTuple):
@@ -97,11 +97,19 @@ def choose_separator(lines: list[str], start: int) -> str:
         # Two spaces in a row are padding, unless the rows are more even with a cell between them.
         padded = re.search(r"\t|  |^ | \r?$", text, re.MULTILINE)
         del fits[" " if padded and fits[WHITESPACE][0] >= fits[" "][0] else WHITESPACE]
+    if _is_one_column_with_commas(lines[start:]):
+        return "\t"
     most = max((count for count, _ in fits.values()), default=0)
     if not most:
         # One column, or no numbers at all.
         return next((mark for mark in "\t;," if all(mark in line for line in lines[-2:])), "\t")
     return max((mark for mark in fits if 2 * fits[mark][0] > most), key=lambda mark: fits[mark][1])
+
+
+def _is_one_column_with_commas(lines: list[str]) -> bool:
+    name, *cells = [line.strip() for line in lines if line.strip()] or [""]
+    lone = re.fullmatch(r"[^,;|\t]+", name) and not looks_numeric(name)
+    return bool(lone) and "," in "".join(cells) and all(map(looks_numeric, cells))
 
 
 def _fit(lines: list[str], separator: str, start: int) -> tuple[int, float]:

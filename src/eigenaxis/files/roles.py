@@ -15,12 +15,14 @@ _NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
 _IDENTIFIER = re.compile(r"(?i:(?:.*[\W_])?id|id[\W_].*|.*아이디|학번|사번)|.*[a-z가-힣](?:Id|ID)")
 # These may also name a measurement, so their values must count the rows one by one.
 _COUNTER = re.compile(
-    r"(?:.*[\W_])?(?:no|nr|num|number|index|idx|key|code)\.?|#|n[°º]?|x|s/?n|seq|serial|record"
+    r"(?:.*[\W_])?(?:no|nr|num|number|index|idx|key|code)\.?|#|n[°º]|s/?n|seq|serial|record"
     r"|(?:row|obs|case|sample|subject|patient|participant|respondent|item|observation|individual)"
     r"(?:s|id|names?|num|no)?|.*번호|순번|연번",
     re.IGNORECASE,
 )
-_DATE_NAME = re.compile(r"date|day|datum|fecha|ymd|일자|날짜|일시|[월준]일", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datum|fecha|ymd)(?![a-z])|Date$|일자|날짜|[월준]일$")
+# A spreadsheet's count of days, from 1954 to 2064.
+_SERIAL_DATE = re.compile(r"[2-5]\d{4}")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
 
 
@@ -40,13 +42,14 @@ def role_of_whole_numbers(name: str, cells: Sequence[str]) -> Role:
     """The role of a column under a header whose cells are all unsigned whole numbers."""
     if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
         return Role.CODE
+    if _DATE_NAME.search(name) and all(map(_SERIAL_DATE.fullmatch, cells)):
+        return Role.CODE
     dated = _DATE_NAME.search(name) or (len(cells) > 9 and len(set(cells)) > 1)
     if dated and all(map(_COMPACT_DATE.fullmatch, cells)):
         return Role.CODE
     if _NAMELESS.fullmatch(name) or _IDENTIFIER.fullmatch(name):
         return Role.COUNTER if len(set(cells)) == len(cells) else Role.NUMBER
-    # R names its row numbers X when it reads them back; a small x is a coordinate.
-    if name not in ("x", "n") and _COUNTER.fullmatch(name) and counts_rows(cells):
+    if _COUNTER.fullmatch(name) and counts_rows(cells):
         return Role.COUNTER
     return Role.NUMBER
 

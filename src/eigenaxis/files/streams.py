@@ -147,7 +147,8 @@ class Text:
 
     def _detect(self, start: bytes) -> str:
         candidates = _UTF16
-        if b"\0" not in start:
+        # In UTF-16 every digit and separator has a zero byte.
+        if start.count(0) <= len(start) // 8 and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
             with suppress(UnicodeDecodeError):
                 codecs.getincrementaldecoder("utf-8")().decode(start)
                 return "utf-8"

@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import records
@@ -89,7 +90,7 @@ class Survey:
         index = np.array(rows, dtype=np.intp)[:, None] * grid.fields + np.arange(self.width)
         self.cells = grid.cells.gather(index.ravel())
         self._rows = [grid.records[at].cells for at in rows]
-        self._numbers = grid.numbers[rows, : self.width]
+        self._numbers: NDArray[np.bool_] = grid.numbers[rows, : self.width]
         self._words = grid.words[rows, : self.width]
         digits = self.cells.str.contains("^[0-9]+$").to_numpy().reshape(-1, self.width)
         self._whole = (digits == self._numbers).all(axis=0)
@@ -109,7 +110,7 @@ class Survey:
         enough = len(cells) > 4 and self.width > 2
         if position == 0 and enough and cells[0] in ("0", "1") and counts_rows(cells):
             return Role.COUNTER
-        return role_of_whole_numbers("x", cells)
+        return role_of_whole_numbers("unnamed", cells)
 
     def _study_numbers(self, name: str) -> None:
         numeric = np.array([role is Role.NUMBER for role in self.roles])
@@ -134,9 +135,11 @@ class Survey:
             self.huge &= (self._matching("^[-+]?[0-9]+$") == self._numbers).all(axis=0)
         self.notes += self._spelling_notes(list(compress(self.names, signed)), numbers)
 
-    def _matching(self, pattern: str) -> np.ndarray:
-        found = self.cells.str.contains(pattern).to_numpy().reshape(-1, self.width)
-        return np.logical_and(found, self._numbers)
+    def _matching(self, pattern: str) -> NDArray[np.bool_]:
+        found: NDArray[np.bool_] = (
+            self.cells.str.contains(pattern).to_numpy().reshape(-1, self.width)
+        )
+        return found & self._numbers
 
     def _heading_notes(self, found: Sequence[records.Record], renamed: list[str]) -> list[Note]:
         header, first = self.heading.header, self.heading.first
@@ -201,9 +204,10 @@ def _head(text: Text, skipped: int) -> tuple[list[str], bool]:
         head += block
         count += block.count(b"\n") - block.count(b"\n\n")
     if b"\0" in head:
+        place = text.place(head.count(b"\n", 0, head.index(0)) + 1)
         raise EigenaxisError(
-            f"{text.name} is not text, nor an xlsx, Parquet, Arrow or .npy file. "
-            "Save the table in one of these forms."
+            f"There is a NUL byte in {place}, so it is not text, and it is no xlsx, Parquet, Arrow "
+            "or .npy file. Remove the byte, or save the table in one of these forms."
         )
     try:
         return records.lines_of(head.decode()), complete

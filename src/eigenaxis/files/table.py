@@ -170,8 +170,8 @@ class Table:
             self._names[at] for at, own in zip(positions, found, strict=True) if own is None
         ]:
             raise EigenaxisError(
-                f"{part.layout.file} has no column {listing(absent)}, which {self.layout.file} has. "
-                f"Its columns are {listing(part.names)}. Rename it there, or leave it out."
+                f"{part.layout.file} has no column {listing(absent)}, which {self.layout.file} "
+                f"has. Its columns are {listing(part.names)}. Rename it there, or leave it out."
             )
         return [at for at in found if at is not None]
 
@@ -204,7 +204,7 @@ def _files_in(path: PathLike) -> list[PathLike]:
     ]
     if not files:
         raise EigenaxisError(
-            f"{os.fspath(path)!r} is a folder with no Parquet or Arrow files. Name the files to read."
+            f"{os.fspath(path)!r} is a folder with no Parquet or Arrow files. Name the files."
         )
     return files
 

@@ -36,12 +36,10 @@ def is_footnote(cells: list[str], width: int, needs_number: bool) -> bool:
         return len(cells) != width or not has_number(cells[1:])
     if has_number(cells) or width == 1:
         return False
-    lone = len(trimmed(cells)) == 1
-    return (
-        (lone or len(cells) < width)
-        and (len(cells) < width or needs_number)
-        and (any(character.isalpha() for character in cells[0]) and len(cells[0]) > 4)
-    )
+    sentence = " " in cells[0]
+    if len(cells) < width:
+        return sentence or len(cells) == 1
+    return sentence and needs_number and len(trimmed(cells)) == 1
 
 
 def is_total(
@@ -64,9 +62,9 @@ def is_total(
         agree = np.abs(row - others) <= (_LABELLED_ROUNDING if labelled else _ROUNDING) * abs(row)
     if labelled:
         # Its rates and averages are no sums.
-        return count > 2 and 2 * int((agree & (row != 0)).sum()) >= np.count_nonzero(row)
+        return count > 2 and 2 * int((agree & (row != 0)).sum()) >= int(np.count_nonzero(row))
     # Among very few small numbers, a sum happens by chance.
-    evidence = np.count_nonzero(row)
+    evidence = int(np.count_nonzero(row))
     return bool(agree.all()) and evidence > 1 and count > 3 and evidence * count > 8
 
 

@@ -72,7 +72,8 @@ def _first_table(book: fastexcel.ExcelReader, stored: Stored, options: ReadOptio
             fallback = part
     if fallback is None:
         raise EigenaxisError(
-            f"No sheet of {stored.name} holds a table of numbers. It has {listing(book.sheet_names)}."
+            f"No sheet of {stored.name} holds a table of numbers. "
+            f"It has {listing(book.sheet_names)}."
         )
     return fallback
 
