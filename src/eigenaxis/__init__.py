@@ -1,6 +1,41 @@
-"""Exact, fast principal component analysis."""
+"""Exact, fast principal component analysis.
+
+>>> import eigenaxis as ea
+>>> model = ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], n_components=1)
+>>> model.reconstruct([5, 3]).round(10).tolist()
+[4.5, 3.5]
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.fitting import fit, moments
+from eigenaxis.model import Info, Model
+from eigenaxis.stats.moments import Moments
+from eigenaxis.wording import Note
+
+if TYPE_CHECKING:
+    from eigenaxis.files import read as read
+    from eigenaxis.loading import load as load
 
 __version__ = "0.1.0"
-__all__ = ["EigenaxisError"]
+
+# Imported on first use, so that importing the package costs little more than NumPy does.
+_HOMES = {
+    "load": "eigenaxis.loading",
+    "read": "eigenaxis.files",
+}
+
+__all__ = ["EigenaxisError", "Info", "Model", "Moments", "Note", "fit", "moments"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'eigenaxis' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

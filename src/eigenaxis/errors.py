@@ -41,3 +41,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 class MissingExtraError(EigenaxisError, ImportError):
     """An optional dependency is not installed."""
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse an option that is not one of its allowed words."""
+    if not isinstance(value, str) or value not in choices:
+        raise EigenaxisError(f"{name} must be one of {listing(choices)}, but is {value!r}.")

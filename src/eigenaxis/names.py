@@ -53,3 +53,10 @@ def default_names(count: int) -> tuple[str, ...]:
 def axis_names(count: int) -> tuple[str, ...]:
     """Names of the score columns."""
     return tuple(f"PC{number}" for number in range(1, count + 1))
+
+
+def printable(text: str) -> str:
+    """The text with control codes spelled out, so that a terminal shows them and does not obey."""
+    return "".join(
+        c if c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1] for c in text
+    )

@@ -1,0 +1,159 @@
+"""From a complete source and a known request to a model: solve, orient, and note."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError, require_choice
+from eigenaxis.limits import require_memory
+from eigenaxis.model import Info, Model
+from eigenaxis.names import default_names
+from eigenaxis.solvers import covariance, gram, krylov
+from eigenaxis.solvers.choice import FEW_COLUMNS, NARROW, ONE_PASS, SOLVERS, Choice, choose_solver
+from eigenaxis.solvers.costs import Shape
+from eigenaxis.solvers.lanczos import Budget, OverBudgetError
+from eigenaxis.solvers.problem import Request, Solution, require_count_within
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.matrices import Floats
+from eigenaxis.stats.moments import Moments, dropped_rows_notes
+from eigenaxis.wording import Note
+
+_ROUTES = {"covariance": covariance.solve, "gram": gram.solve, "krylov": krylov.solve}
+_DOMINANT_SHARE = 0.9
+# A stream of unknown length has shown that it has more rows than columns, or than memory holds.
+_ASSUMED_ROWS_PER_COLUMN = 10
+
+
+def decompose(source: Source, request: Request, ddof: int = 0, solver: str = "auto") -> Model:
+    """The principal axes of a source that has no missing cells."""
+    require_choice("solver", solver, SOLVERS)
+    require_count_within(request.n_axes, None, source.n_columns)
+    choice = _choose(source, request) if solver == "auto" else Choice(solver, "asked for")
+    wasted = 0
+    if choice.fallback is None:
+        solution = _ROUTES[choice.solver](source, request)
+    else:
+        budget = Budget(choice.fallback_seconds)
+        try:
+            solution = krylov.solve(source, request, budget)
+        except OverBudgetError:
+            choice, wasted = Choice(choice.fallback, "iterating converged slowly"), budget.passes
+            solution = _ROUTES[choice.solver](source, request)
+    info = Info(*choice[:2], solution.passes + wasted, solution.error, _dtype_name(solution))
+    return _model(solution, request, ddof, source.names, info, source.notes)
+
+
+def decompose_moments(moments: Moments, request: Request, ddof: int) -> Model:
+    """The principal axes of a covariance. With no rows to go back to, nothing can be refined."""
+    solution = covariance.solve_scatter(moments.scatter, request, None)
+    info = Info("covariance", "only the moments are known", 0, solution.error, "float64")
+    return _model(solution, request, ddof, moments.columns, info, moments.reading_notes)
+
+
+def _dtype_name(solution: Solution) -> str:
+    return "float32" if solution.dtype.itemsize == 4 else "float64"
+
+
+def _choose(source: Source, request: Request) -> Choice:
+    if source.n_columns <= FEW_COLUMNS:
+        return NARROW
+    if not source.rereadable:
+        return ONE_PASS
+    rows = source.expected_rows
+    shape = Shape(
+        _ASSUMED_ROWS_PER_COLUMN * source.n_columns if rows is None else max(rows, 1),
+        source.n_columns,
+        source.fast_type.itemsize,
+        source.density,
+        source.bytes_per_second,
+    )
+    return choose_solver(shape, request, source.column_access)
+
+
+def _model(
+    solution: Solution,
+    request: Request,
+    ddof: int,
+    names: tuple[str, ...] | None,
+    info: Info,
+    notes: Sequence[Note],
+) -> Model:
+    scaling, scatter = solution.scaling, solution.scaling.scatter
+    if not len(solution.axes):
+        raise EigenaxisError("No direction varies by more than the rounding of the values.")
+    inflation = scatter.inflation(ddof)
+    # Standardising with the same divisor cancels it.
+    factor = 1.0 if request.standardize else inflation
+    spectrum = solution.variances * factor
+    axes, variances = solution.axes, spectrum[: len(solution.axes)]
+    if (lacking := (request.n_axes or 0) - len(axes)) > 0:
+        axes, variances = _completed(axes, lacking), np.append(variances, np.zeros(lacking))
+    return Model(
+        components=oriented(axes, request.tolerance.residual),
+        variances=variances,
+        total_variance=scaling.total_variance * factor,
+        spectrum=spectrum if solution.is_whole_spectrum else None,
+        centre=scatter.centre,
+        std=scaling.std * math.sqrt(inflation),
+        resolution=scaling.resolution,
+        standardized=request.standardize,
+        n_rows=scatter.n_rows,
+        ddof=ddof,
+        columns=names,
+        info=info,
+        notes=(
+            *notes,
+            *dropped_rows_notes(scatter),
+            *_column_notes(solution, request, names),
+            *_axis_notes(solution, request),
+        ),
+    )
+
+
+def oriented(axes: Floats, tolerance: float) -> Floats:
+    """Each axis with its largest entry positive; of those tied within the tolerance, the first."""
+    sizes = np.abs(axes)
+    leaders = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - tolerance)).argmax(axis=1)
+    signs = np.sign(axes[np.arange(len(axes)), leaders])
+    result: Floats = np.multiply(axes, signs[:, None], order="C")
+    result += 0.0  # Turns −0 into 0.
+    return result
+
+
+def _completed(axes: Floats, count: int) -> Floats:
+    """With more axes, orthogonal to these. They depend on the axes' span alone."""
+    require_memory(32 * count * axes.shape[1], f"Holding {count:,} more axes", "Ask for fewer.")
+    extra = np.random.default_rng(0).standard_normal((count, axes.shape[1]))
+    for _ in range(2):
+        extra = np.linalg.qr((extra - (extra @ axes.T) @ axes).T)[0].T
+    return np.vstack([axes, extra])
+
+
+def _column_notes(
+    solution: Solution, request: Request, names: tuple[str, ...] | None
+) -> Iterator[Note]:
+    scaling = solution.scaling
+    std = scaling.std
+    if len(scaling.varying) < len(std):
+        names = names or default_names(len(std))
+        constant = [names[at] for at in np.flatnonzero(std == 0)]
+        yield Note("fit.constant_columns", {"columns": constant, "count": len(constant)})
+    if not request.standardize and len(scaling.varying) > 1:
+        largest = int(std.argmax())
+        if (share := float(std[largest]) ** 2 / scaling.total_variance) > _DOMINANT_SHARE:
+            name = names[largest] if names else f"x{largest + 1}"
+            yield Note("fit.dominant_column", {"column": name, "share": share})
+
+
+def _axis_notes(solution: Solution, request: Request) -> Iterator[Note]:
+    count = len(solution.axes)
+    if (request.n_axes or 0) > count:
+        yield Note("fit.beyond_rank", {"rank": count, "first_axis": count + 1})
+    variances = solution.variances
+    tied = variances[1:] >= variances[:-1] * (1 - request.tolerance.variance)
+    if not np.count_nonzero(tied[:count]):
+        return
+    edges = np.flatnonzero(np.diff(tied, prepend=False, append=False)).reshape(-1, 2)
+    for first, last in edges[edges[:, 0] < count].tolist():
+        yield Note("fit.tied_axes", {"first_axis": first + 1, "last_axis": last + 1})

@@ -1,0 +1,126 @@
+"""The archive of a saved model: an uncompressed ZIP of one JSON file and float64 arrays."""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.atomic import PathLike, replacing
+
+FORMAT_VERSION = 1
+_MANIFEST = "eigenaxis.json"
+_FLOAT = np.dtype("<f8")
+_MOST_MANIFEST_BYTES = 256 << 20
+# What the ZIP, JSON and .npy readers raise on bytes that are not what they should be.
+_DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, SyntaxError)
+
+
+def write_archive(
+    path: PathLike,
+    kind: str,
+    facts: Mapping[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+    inputs: Iterable[PathLike] = (),
+) -> None:
+    """Write whole or not at all. The same content always gives the same bytes."""
+    manifest = {"format": "eigenaxis", "version": FORMAT_VERSION, "kind": kind, **facts}
+    text = json.dumps(manifest, allow_nan=False, indent=1, default=lambda number: number.item())
+    with replacing(path, inputs) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                npy.write_array(member, np.ascontiguousarray(array, _FLOAT), version=(1, 0))
+
+
+class DamagedError(ValueError):
+    """Says what is wrong inside an archive."""
+
+
+class Archive:
+    """Nothing is allocated that the file's own size does not account for."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self._archive, self._size = archive, size
+        member = self._member(_MANIFEST)
+        if member.file_size > _MOST_MANIFEST_BYTES:
+            raise DamagedError("its description is implausibly large")
+        self.facts = json.loads(archive.read(member))
+        if not isinstance(self.facts, dict) or self.facts.get("format") != "eigenaxis":
+            raise DamagedError("its description is of something else")
+
+    def has(self, name: str) -> bool:
+        """Whether there is an array of this name."""
+        return f"{name}.npy" in self._archive.namelist()
+
+    def array(self, name: str, *shape: int | None) -> NDArray[Any]:
+        """A finite array of this shape, in which None allows any length."""
+        member = self._member(f"{name}.npy")
+        with self._archive.open(member) as file:
+            npy.read_magic(file)
+            found, is_fortran, dtype = npy.read_array_header_1_0(file)
+            fits = len(found) == len(shape) and all(
+                size >= 0 and wanted in (None, size)
+                for size, wanted in zip(found, shape, strict=True)
+            )
+            if not fits or is_fortran or dtype != _FLOAT:
+                raise DamagedError(f"{name} is {dtype} of shape {found}, which does not fit")
+            if file.tell() + 8 * math.prod(found) != member.file_size:
+                raise DamagedError(f"{name} is not as long as its shape says")
+            values = np.frombuffer(file.read(), _FLOAT).reshape(found).astype(float, copy=False)
+        if not np.isfinite(values).all():
+            raise DamagedError(f"{name} has values that are not finite")
+        return values
+
+    def fact(self, name: str, *kinds: type | None) -> Any:
+        """A JSON value of one of these types, where None allows null."""
+        value = self.facts.get(name, ...)
+        if (None if value is None else type(value)) not in kinds:
+            raise DamagedError(f"its {name} is missing or of the wrong type")
+        return value
+
+    def _member(self, name: str) -> zipfile.ZipInfo:
+        if name not in self._archive.namelist():
+            raise DamagedError(f"it has no {name}")
+        member = self._archive.getinfo(name)
+        if member.compress_type != zipfile.ZIP_STORED or member.file_size > self._size:
+            raise DamagedError(f"{name} is compressed, or claims to be larger than the file")
+        return member
+
+
+@contextmanager
+def read_archive(path: PathLike) -> Iterator[Archive]:
+    """Open an archive. Any damage found while it is open becomes one clear error."""
+    name = repr(os.fspath(path))
+    try:
+        file = Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise EigenaxisError(f"Cannot read the model {name}: {error.strerror}.") from None
+    try:
+        with file, zipfile.ZipFile(file) as zipped:
+            archive = Archive(zipped, os.fstat(file.fileno()).st_size)
+            if (version := archive.fact("version", int)) > FORMAT_VERSION:
+                raise EigenaxisError(
+                    f"{name} is in format version {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade eigenaxis to open it."
+                )
+            if version < 1:
+                raise DamagedError(f"there is no format version {version}")
+            yield archive
+    except EigenaxisError:
+        raise
+    except _DAMAGE as error:
+        cause = (
+            error if isinstance(error, DamagedError) else "it is cut short, or another kind of file"
+        )
+        raise EigenaxisError(
+            f"{name} is not a whole eigenaxis model: {cause}. Save or copy it again."
+        ) from None

@@ -1,0 +1,88 @@
+"""`fit` and `moments`: open the data, settle missing cells and k, and compute."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Literal
+
+from eigenaxis.decompose import decompose, decompose_moments
+from eigenaxis.errors import EigenaxisError, require_choice
+from eigenaxis.model import Missing, Model
+from eigenaxis.preparing import prepare
+from eigenaxis.solvers.problem import parse_request
+from eigenaxis.sources.progress import Progress
+from eigenaxis.stats.moments import Moments
+from eigenaxis.stats.scatter import measure, require_ddof
+
+
+def fit(
+    data: Any,
+    n_components: int | float | Literal["auto"] | None = None,
+    standardize: bool = False,
+    ddof: int | None = None,
+    weights: Any = None,
+    columns: Iterable[Any] | None = None,
+    missing: Missing = "error",
+    solver: Literal["auto", "covariance", "gram", "krylov"] = "auto",
+    *,
+    log1p: bool = False,
+) -> Model:
+    """Find the principal axes of some data, whose rows are the observations.
+
+    Args:
+        data: An array, nested lists, a frame, a sparse matrix, a Dask, PyTorch or CuPy array,
+            paths, an iterator of batches, a function that returns one, or a `Moments`.
+        n_components: How many axes to keep. A float in (0, 1] keeps the fewest that reach that
+            share of the variance, and None keeps all that have variance.
+        standardize: Divide each centred column by its standard deviation.
+        ddof: Variances have the divisor n − ddof. The default is 0, or a `Moments`' own.
+        weights: How many times each row counts, or the name of the column that says so.
+        columns: The columns to analyse, by name or position. For an array, strings name them.
+        missing: Whether a row with a missing cell is an error, is left out, or is completed.
+        solver: The route to take. All give the same answer.
+        log1p: Analyse log(1 + x), as suits counts. The model does the same to new rows.
+
+    >>> fit([[5, 3], [4, 4], [1, 1], [2, 0]]).variances.round(10).tolist()
+    [4.5, 0.5]
+    """
+    require_ddof(ddof or 0)
+    if isinstance(data, Moments):
+        _refuse_row_options(weights=weights, columns=columns, log1p=log1p or None)
+        require_choice("For a Moments, solver", solver, ("auto", "covariance"))
+        request = parse_request(n_components, standardize)
+        return decompose_moments(data, request, data.ddof if ddof is None else ddof)
+    with Progress():
+        source = prepare(data, columns, weights, missing, log1p)
+        request = parse_request(n_components, standardize, source.float_type)
+        model = decompose(source, request, ddof or 0, solver)
+    return (
+        model if missing == "error" and not log1p else replace(model, missing=missing, log1p=log1p)
+    )
+
+
+def moments(
+    data: Any,
+    ddof: int = 0,
+    weights: Any = None,
+    columns: Iterable[Any] | None = None,
+    missing: Literal["error", "drop"] = "error",
+) -> Moments:
+    """The count, mean and covariance of some data, from one pass in float64.
+
+    The arguments are those of `fit`.
+
+    >>> moments([[5, 3], [4, 4], [1, 1], [2, 0]]).covariance.tolist()
+    [[2.5, 2.0], [2.0, 2.5]]
+    """
+    require_ddof(ddof)
+    require_choice("missing", missing, ("error", "drop"))
+    source = prepare(data, columns, weights, missing)
+    scatter = measure(source)
+    if scatter is None:
+        raise EigenaxisError("The data has no rows, or none that is complete and has weight.")
+    return Moments(scatter, ddof, source.names, tuple(source.notes))
+
+
+def _refuse_row_options(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise EigenaxisError(f"{name} applies to rows, and a Moments has none. Pass the data.")

@@ -1,0 +1,36 @@
+"""What this machine's memory can hold, checked before anything large is allocated."""
+
+from functools import cache
+from pathlib import Path
+
+from eigenaxis.errors import EigenaxisError
+
+_ALWAYS_FITS = 256 << 20
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def fits_in_memory(n_bytes: float) -> bool:
+    """Whether this much can be allocated at all."""
+    return n_bytes <= _ALWAYS_FITS or n_bytes <= memory_size()
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse work that cannot fit, rather than let the system kill the process."""
+    if not fits_in_memory(n_bytes):
+        raise EigenaxisError(
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and there is "
+            f"{memory_size() / 1e9:,.1f} GB. {remedy}"
+        )
+
+
+@cache
+def memory_size() -> int:
+    """Bytes of memory in all. Free memory would make the choice of solver vary between runs."""
+    import psutil
+
+    sizes = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_AS"):
+        sizes.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        sizes.append(int(text))
+    return int(min(size for size in sizes if size > 0))

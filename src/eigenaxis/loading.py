@@ -1,0 +1,135 @@
+"""Reading a saved model or moments back, and checking that its parts agree."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.files.archive import Archive, DamagedError, read_archive
+from eigenaxis.model import MISSING_WAYS, Info, Model
+from eigenaxis.stats.centring import Centre
+from eigenaxis.stats.moments import Moments
+from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter
+from eigenaxis.wording import LANGUAGES, Note
+
+# Looser than any fit leaves them: these checks are for damage, not for accuracy.
+_SLACK = 1e-3
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The `Model` or `Moments` that was saved at this path."""
+    with read_archive(path) as archive:
+        kind = archive.fact("kind", str)
+        _require(kind in ("model", "moments"), f"it holds an unknown kind of thing, {kind!r}")
+        return _model(archive) if kind == "model" else _moments(archive)
+
+
+def _model(archive: Archive) -> Model:
+    centre = _centre(archive)
+    size = len(centre.origin)
+    variances = archive.array("variances", None)
+    _require(0 < len(variances) <= size, "it has no axes, or more axes than columns")
+    model = Model(
+        components=archive.array("components", len(variances), size),
+        variances=variances,
+        total_variance=archive.fact("total_variance", float, int),
+        spectrum=archive.array("spectrum", None) if archive.has("spectrum") else None,
+        centre=centre,
+        std=archive.array("std", size),
+        resolution=archive.array("resolution", size),
+        standardized=archive.fact("standardized", bool),
+        n_rows=archive.fact("n_rows", float, int, None),
+        ddof=archive.fact("ddof", int),
+        columns=_columns(archive, size),
+        info=_info(archive),
+        notes=_notes(archive),
+        missing=archive.fact("missing", str),
+        log1p=archive.fact("log1p", bool),
+        calibration=archive.fact("calibration", dict, None),
+    )
+    _check_model(model)
+    return model
+
+
+@np.errstate(all="ignore")
+def _check_model(model: Model) -> None:
+    axes, variances, total = model.components, model.variances, model.total_variance
+    _require(model.missing in MISSING_WAYS, "its way with missing cells is unknown")
+    _require(0 <= model.ddof < (model.n_rows or 1) < math.inf, "its n_rows or ddof is out of range")
+    _require(model.n_rows != 0, "it has no rows")
+    _require(min(model.std.min(), model.resolution.min()) >= 0, "a spread is negative")
+    for values in (variances, variances if model.spectrum is None else model.spectrum):
+        is_ordered = len(values) and values[-1] >= 0 and (np.diff(values) <= 0).all()
+        _require(is_ordered and values[0] > 0, "its variances are negative or out of order")
+        _require(values.sum() <= total * (1 + _SLACK), "its variances exceed their total")
+    of_columns = np.square(model.std / model.scale).sum()
+    _require(abs(of_columns / total - 1) <= _SLACK, "its total variance is not its columns'")
+    # One product with a fixed vector tests orthonormality without a k × k matrix.
+    probe = np.cos(np.arange(len(axes)))
+    _require(np.abs(axes @ (probe @ axes) - probe).max() <= _SLACK, "its axes are not orthonormal")
+
+
+def _moments(archive: Archive) -> Moments:
+    centre = _centre(archive)
+    size = len(centre.origin)
+    count = archive.fact("count", int, None)
+    scatter = Scatter(
+        UNKNOWN_COUNT if count is None else count,
+        float(archive.fact("weight", float, int)),
+        centre,
+        archive.array("sums", size, size),
+        archive.array("precision", size),
+        archive.array("rounding", size),
+        archive.fact("dropped", int),
+    )
+    ddof, sums = archive.fact("ddof", int), scatter.sums
+    is_counted = scatter.count > 0 and 0 < scatter.weight < math.inf
+    _require(is_counted and min(ddof, scatter.dropped) >= 0, "a count is out of range")
+    _require(min(scatter.precision.min(), scatter.rounding.min()) >= 0, "a spread is negative")
+    sizes = np.sqrt(np.abs(sums.diagonal()) + scatter.rounding)
+    bounds = np.outer(sizes, sizes)
+    _require((np.abs(sums - sums.T) <= _SLACK * bounds).all(), "its covariance is not symmetric")
+    is_bounded = (np.abs(sums) <= (1 + _SLACK) * bounds).all()
+    is_positive = (sums.diagonal() >= -100 * scatter.rounding).all()
+    _require(is_bounded and is_positive, "its covariance is not one that data could have")
+    return Moments(scatter, ddof, _columns(archive, size), _notes(archive))
+
+
+def _centre(archive: Archive) -> Centre:
+    origin = archive.array("origin", None)
+    _require(len(origin), "it has no columns")
+    return Centre(origin, archive.array("offset", len(origin)))
+
+
+def _columns(archive: Archive, size: int) -> tuple[str, ...] | None:
+    names = archive.fact("columns", list, None)
+    if names is None:
+        return None
+    is_text = all(isinstance(name, str) for name in names)
+    _require(is_text and len(set(names)) == len(names) == size, "its column names do not fit")
+    return tuple(names)
+
+
+def _info(archive: Archive) -> Info:
+    given = archive.fact("info", dict)
+    kinds = {name: type(value) for name, value in given.items()}
+    _require(kinds == Info.__annotations__, "its record of the fit is incomplete")
+    return Info(**given)
+
+
+def _notes(archive: Archive) -> tuple[Note, ...]:
+    try:
+        notes = tuple(Note(**note) for note in archive.fact("notes", list))
+        for note in notes:
+            _require(note.code.replace(".", "_").isidentifier(), "a note has an unknown code")
+            for lang in LANGUAGES:
+                note.text(lang)
+    except (TypeError, LookupError, AttributeError, OSError):
+        raise DamagedError("a note cannot be read") from None
+    return notes
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise DamagedError(problem)

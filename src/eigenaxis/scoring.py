@@ -1,0 +1,124 @@
+"""A model's arithmetic on one block of rows: scores, reconstructions and residuals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.mapping import require_finite_result
+from eigenaxis.sources.matrices import (
+    EPS32,
+    FLOAT32,
+    FLOAT64,
+    Floats,
+    Matrix,
+    as_floats,
+    beside,
+    cast,
+    is_on_device,
+    namespace,
+    stack_rows,
+    to_host,
+)
+from eigenaxis.stats.centring import Centre, centred
+from eigenaxis.stats.products import row_squares, subtract_row, times
+from eigenaxis.stats.projection import Projection
+
+# ‖x‖² − ‖z‖² is trusted while it keeps this share of ‖x‖²; below that, cancellation shows.
+_TRUSTED_RESIDUAL = {FLOAT32: 0.02, FLOAT64: 1e-3}
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Holds only arrays, so it travels to threads and workers as it is.
+
+    With `allow_missing`, a row with a missing cell gives NaN; otherwise it is an error.
+    """
+
+    centre: Centre
+    std: Floats
+    scale: Floats
+    components: Floats
+    variances: Floats
+    log1p: bool
+    allow_missing: bool
+
+    @cached_property
+    def _plain(self) -> Projection:
+        matrix = (self.components / self.scale).T
+        return Projection(self.centre, self.std, matrix, np.sqrt(self.variances))
+
+    @cached_property
+    def _whitening(self) -> Projection:
+        has_variance = self.variances > 0
+        factors = has_variance / np.sqrt(self.variances + ~has_variance)
+        return Projection(self.centre, self.std, self._plain.matrix * factors, 1.0 * has_variance)
+
+    @cached_property
+    def _factors(self) -> Floats | None:
+        return None if (self.scale == 1).all() else 1 / self.scale
+
+    @cached_property
+    def _back(self) -> Floats:
+        return self.components * self.scale
+
+    def scores(self, block: Block) -> Matrix:
+        """(rows, k)."""
+        return self._checked(block, self._plain(block))
+
+    def whitened_scores(self, block: Block) -> Matrix:
+        """(rows, k), of variance 1; 0 along an axis that has no variance."""
+        return self._checked(block, self._whitening(block))
+
+    def _checked(self, block: Block, scores: Matrix) -> Matrix:
+        require_finite_result(block, scores[:, 0], self.allow_missing)
+        return scores
+
+    def reconstructions(self, block: Block) -> Matrix:
+        """(rows, d), in the data's units."""
+        return self._restored(self.scores(block))
+
+    def from_scores(self, whitened: bool, block: Block) -> Matrix:
+        """(rows, d), from a block whose values are scores."""
+        values = block.values
+        scores = cast(values, FLOAT64) if is_on_device(values) else as_floats(values)
+        require_finite_result(block, scores, self.allow_missing)
+        if whitened:
+            scores = scores * beside(scores, np.sqrt(self.variances))
+        is_single = np.min(block.precision) >= EPS32 and not is_on_device(values)
+        return self._restored(cast(scores, FLOAT32) if is_single else scores)
+
+    def _restored(self, scores: Matrix) -> Matrix:
+        dtype = FLOAT32 if "32" in str(scores.dtype) else FLOAT64
+        rows = times(scores, beside(scores, self._back, dtype))
+        subtract_row(rows, beside(rows, -self.centre.point, dtype), rows)
+        return namespace(rows).expm1(rows) if self.log1p else rows
+
+    def residuals(self, block: Block) -> Matrix:
+        """(rows, d): what the axes leave of each row, dense, in float64 and the analysed units."""
+        rows = centred(block, self.centre, self._factors)
+        axes = beside(rows, self.components)
+        return rows - times(times(rows, axes.T), axes)
+
+    def scores_and_errors(self, block: Block) -> tuple[Matrix, Matrix]:
+        """The scores, and each row's squared residual in the analysed units."""
+        product = self._plain.for_block(block, centre_fully=True)
+        shifted = product.shift(block)
+        scores = self._checked(block, product.of_shifted(shifted))
+        weights = None if self._factors is None else np.square(self._factors)
+        offset = product.centre.offset
+        pulled = offset if weights is None else offset * weights
+        lengths = row_squares(shifted, weights, product.dtype) + float(offset @ pulled)
+        errors = lengths - 2 * (shifted @ beside(shifted, pulled, product.dtype))
+        errors -= row_squares(scores)
+        doubtful = np.flatnonzero(to_host(errors < _TRUSTED_RESIDUAL[product.dtype] * lengths))
+        if len(doubtful):
+            chosen = block if len(doubtful) == len(block.rows) else block.take(doubtful)
+            exact = [row_squares(self.residuals(piece)) for piece in chosen.dense_pieces()]
+            errors[beside(errors, doubtful)] = cast(stack_rows(exact), product.dtype)
+        return scores, errors
+
+    def errors(self, block: Block) -> Matrix:
+        """(rows,): the squared residuals."""
+        return self.scores_and_errors(block)[1]

@@ -1,0 +1,1 @@
+"""Routes from a source to its leading axes. They see neither labels nor files."""

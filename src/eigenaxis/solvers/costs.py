@@ -1,0 +1,106 @@
+"""Rough running times, in seconds on two cores. Only their ratios matter.
+
+They are fixed, not measured on the spot, so that the same input always takes the same route.
+"""
+
+from typing import NamedTuple
+
+from eigenaxis.sources.base import MEMORY_BYTES_PER_SECOND
+from eigenaxis.stats.products import SPARSE_PRODUCT_COST
+
+_BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
+_SPARSE_FLOPS = 14e9
+_BLOCK_SIZES = (4, 8, 16, 32, 64, 128)
+_SECONDS_PER_STEP = 3e-4
+
+
+class Shape(NamedTuple):
+    """What the cost of each route depends on."""
+
+    rows: int
+    columns: int
+    itemsize: int = 8
+    density: float | None = None
+    bytes_per_second: float = MEMORY_BYTES_PER_SECOND
+
+    @property
+    def entries(self) -> float:
+        """How many values are stored."""
+        return self.rows * self.columns * (1.0 if self.density is None else self.density)
+
+    @property
+    def reading(self) -> float:
+        """The time to go through the values once."""
+        return self.entries * self.itemsize / self.bytes_per_second
+
+    def arithmetic(self, flops: float) -> float:
+        """The time for dense products."""
+        return flops * self.itemsize / _BYTES_TIMES_FLOPS
+
+
+def eigensolver(size: int, count: int) -> float:
+    """LAPACK, on a symmetric matrix."""
+    return size**2 * (3e-8 + 2.5e-11 * size + 4e-11 * min(count, size))
+
+
+def summary_pass(shape: Shape) -> float:
+    """Means and variances."""
+    return (1.5 if shape.density is None else 6) * shape.reading
+
+
+def _cross_products(shape: Shape, size: int, length: int) -> float:
+    """All products between `size` vectors of this length."""
+    if shape.density is None:
+        return shape.reading + shape.arithmetic(length * size * (size + 48)) + 8e-9 * size**2
+    work = length * size**2 * min(1.0, SPARSE_PRODUCT_COST * shape.density**2)
+    return 6 * shape.reading + shape._replace(itemsize=8).arithmetic(work) + 2e-8 * size**2
+
+
+def covariance(shape: Shape, count: int) -> float:
+    """The whole covariance route."""
+    size = shape.columns
+    return _cross_products(shape, size, shape.rows) + leading_pairs(size, count)
+
+
+def gram(shape: Shape, count: int) -> float:
+    """The whole Gram route."""
+    size = shape.rows
+    axes = krylov_pass(shape, count // 2) + 6e-11 * count**2 * shape.columns
+    products = _cross_products(shape, size, shape.columns)
+    return 2e-4 + summary_pass(shape) + products + leading_pairs(size, count) + axes
+
+
+def leading_pairs(size: int, count: int) -> float:
+    """The cheaper of LAPACK and iteration, on a symmetric matrix in memory."""
+    return min(eigensolver(size, count), 2 * iteration(symmetric(size), count)[0])
+
+
+def symmetric(size: int) -> Shape:
+    """Multiplying by a symmetric matrix is half of a pass over data of its size, on one core."""
+    return Shape(size, size)
+
+
+def krylov_pass(shape: Shape, block: int) -> float:
+    """Multiplying a block of vectors by the data and then by its transpose."""
+    flops = 4 * shape.entries * block
+    if shape.density is not None:
+        return 3 * shape.reading + flops * shape.itemsize / 8 / _SPARSE_FLOPS
+    return 0.7 * shape.reading + shape.arithmetic(flops)
+
+
+def krylov_step(shape: Shape, count: int, block: int) -> float:
+    """A pass, and keeping the basis orthogonal."""
+    basis = count + 6 * block
+    upkeep = 2e-10 * basis * block * shape.columns + _SECONDS_PER_STEP
+    return krylov_pass(shape, block) + upkeep
+
+
+def iteration(shape: Shape, count: int) -> tuple[float, int]:
+    """The time for block Krylov on a decaying spectrum, and the block size that gives it."""
+
+    def seconds(block: int) -> float:
+        passes = (5.5 if shape.itemsize == 8 else 4.5) + 2.2 * count / block
+        basis = int(passes * block)
+        return passes * krylov_step(shape, count, block) + 3 * eigensolver(basis, basis)
+
+    return min((seconds(block), block) for block in _BLOCK_SIZES)

@@ -1,0 +1,144 @@
+"""The route for a few axes of large data: block Krylov, at one pass over the rows a step."""
+
+import math
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.limits import require_memory
+from eigenaxis.solvers import costs
+from eigenaxis.solvers.lanczos import Budget, Lanczos, Pairs, basis_size
+from eigenaxis.solvers.passes import CovariancePass
+from eigenaxis.solvers.problem import Request, Solution, scaling_for
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT32, FLOAT64, Floats
+from eigenaxis.sources.threads import single_threaded_blas
+from eigenaxis.stats.rank import Scaling
+from eigenaxis.stats.scatter import measure
+
+FIRST_COUNT_FOR_SHARE = 16
+_THREADED_BASIS_COLUMNS = 30_000
+
+
+def solve(source: Source, request: Request, budget: Budget | None = None) -> Solution:
+    """Raises `OverBudgetError` rather than return an answer that has not converged."""
+    if not source.rereadable:
+        raise EigenaxisError(
+            'solver="krylov" makes several passes, but an iterator can be read only once. '
+            "Pass a function that returns a fresh iterator each time it is called."
+        )
+    budget = budget or Budget()
+    # With few columns, BLAS threads woken for the basis would only spin through the next pass.
+    is_short = source.n_columns < _THREADED_BASIS_COLUMNS
+    with single_threaded_blas() if is_short else nullcontext():
+        solution = _solve_in(source.fast_type, source, request, budget)
+        if solution.dtype == FLOAT32 and solution.error > request.tolerance.variance:
+            solution = _solve_in(FLOAT64, source, request, budget)
+    return replace(solution, passes=budget.passes)
+
+
+def _solve_in(dtype: np.dtype[Any], source: Source, request: Request, budget: Budget) -> Solution:
+    scaling = scaling_for(measure(source, diagonal=True, dtype=dtype), request)
+    budget.charge(0.0)
+    search = _Search(CovariancePass(source, scaling, dtype, is_careful=False), request, budget)
+    if request.share is None:
+        return search.leading(request.n_axes or scaling.most_axes)
+    count = FIRST_COUNT_FOR_SHARE
+    while True:
+        solution = search.leading(count)
+        found = solution.variances[: len(solution.axes)]
+        lacking = request.share * scaling.total_variance - found.sum()
+        if lacking <= 0 or len(found) < count or solution.error > 1:
+            kept = request.count_among(found, scaling.total_variance)
+            return replace(solution, axes=solution.axes[:kept])
+        count = max(2 * count, count + math.ceil(1.5 * lacking / found[-1]))
+
+
+class _Search:
+    """Resolves variances in stages, each from what the larger ones leave."""
+
+    def __init__(self, multiply: CovariancePass, request: Request, budget: Budget) -> None:
+        self._multiply, self._request, self._budget = multiply, request, budget
+        self._scaling: Scaling = multiply.scaling
+        source = multiply.source
+        self._shape = costs.Shape(
+            self._scaling.scatter.count,
+            len(self._scaling.varying),
+            multiply.dtype.itemsize,
+            source.density,
+            source.bytes_per_second,
+        )
+
+    def leading(self, count: int) -> Solution:
+        scaling, dtype = self._scaling, self._multiply.dtype
+        count = min(count, scaling.most_axes)
+        self._require_affordable(count)
+        locked = np.empty((0, self._shape.columns))
+        values, errors, real = np.empty(0), np.empty(0), np.empty(0, dtype=bool)
+        following: list[float] = []
+        while (lacking := count - int(real.sum())) and len(locked) < scaling.most_axes:
+            if len(locked) and dtype == FLOAT32:
+                return Solution(scaling, locked, values, False, math.inf, 0, dtype)
+            pairs = self._stage(min(lacking, scaling.most_axes - len(locked)), locked)
+            following = [pairs.following] if pairs.following > 0 else []
+            if not len(pairs.values):
+                break
+            locked = np.vstack([locked, pairs.vectors])
+            values = np.append(values, pairs.values)
+            errors = np.append(errors, self._errors(pairs))
+            real = np.append(real, scaling.has_variance(pairs.values, scaling.widen(pairs.vectors)))
+        (kept,) = real.nonzero()
+        kept = kept[np.argsort(-values[kept], kind="stable")][:count]
+        is_whole = len(kept) < count or count == scaling.most_axes
+        variances = np.append(values[kept], [] if is_whole else following)
+        error = float(errors[kept].max(initial=0.0))
+        return Solution(scaling, scaling.widen(locked[kept]), variances, is_whole, error, 0, dtype)
+
+    def _require_affordable(self, count: int) -> None:
+        seconds, block = costs.iteration(self._shape, count)
+        self._budget.require(seconds)
+        size = min(basis_size(count, block), self._shape.columns)
+        require_memory(
+            8 * (2 * size * self._shape.columns + 4 * size * size),
+            f"Finding {count:,} axes of {self._shape.columns:,} columns",
+            "Ask for fewer with n_components.",
+        )
+
+    def _stage(self, count: int, locked: Floats) -> Pairs:
+        multiply = replace(self._multiply, is_careful=len(locked) > 0)
+        total = self._scaling.total_variance
+        lanczos = Lanczos(
+            lambda vectors: multiply(vectors).of_directions / total,
+            self._shape,
+            self._request.tolerance,
+            self._budget,
+            lambda value, vector: self._is_negligible(value * total, vector),
+        )
+        pairs = lanczos.leading(count, locked)
+        return Pairs(
+            pairs.values * total,
+            pairs.vectors,
+            pairs.errors * total,
+            pairs.cancelled * total,
+            pairs.following * total,
+        )
+
+    def _is_negligible(self, variance: float, vector: Floats) -> bool:
+        """Mere rounding, with no column so small that a real axis could lie beneath it."""
+        scaling = self._scaling
+        smallest = (scaling.std * scaling.factors)[scaling.varying].min() ** 2
+        is_real = scaling.has_variance(np.array([variance]), scaling.widen(vector[None]))[0]
+        return bool(not is_real and 100 * variance < smallest)
+
+    def _errors(self, pairs: Pairs) -> Floats:
+        scaling = self._scaling
+        eps = EPS32 if self._multiply.dtype == FLOAT32 else EPS64
+        terms = np.square(scaling.widen(pairs.vectors)) @ np.square(scaling.std * scaling.factors)
+        rounding = 4 * np.sqrt(terms) * np.sqrt(pairs.values)
+        if eps == EPS32:
+            rounding += pairs.cancelled
+        errors: Floats = (pairs.errors + eps * rounding) / pairs.values
+        return errors

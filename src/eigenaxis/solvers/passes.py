@@ -1,0 +1,83 @@
+"""Multiplying directions by the covariance, in one pass and without forming it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.blocks import Stripe
+from eigenaxis.sources.matrices import FLOAT32, FLOAT64, Floats, beside, to_host
+from eigenaxis.stats.products import add_to, column_sums, tile_rows, transposed_times
+from eigenaxis.stats.projection import Product, centre_for
+from eigenaxis.stats.rank import Scaling
+
+# Rounding in a pass grows with the first power of mean / spread and averages out over the rows,
+# so up to these ratios the rows need no shifting.
+_UNCENTRED_RATIO = {FLOAT32: 64.0, FLOAT64: 1024.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """For directions Q (rows): Q Σ, and if asked Q Σ Qᵀ, taken from the scores themselves."""
+
+    of_directions: Floats
+    of_scores: Floats
+
+    def __add__(self, other: "Images") -> "Images":
+        return Images(self.of_directions + other.of_directions, self.of_scores + other.of_scores)
+
+
+@dataclass(frozen=True)
+class CovariancePass:
+    """Directions and their images are over the varying columns, in the scaling's units."""
+
+    source: Source
+    scaling: Scaling
+    dtype: np.dtype[Any] = FLOAT64
+    is_careful: bool = True
+    """Whether to centre even where that matters only to the smallest variances."""
+
+    def __call__(self, directions: Floats, with_scores: bool = False) -> Images:
+        scaling, scatter = self.scaling, self.scaling.scatter
+        far = np.abs(scatter.centre.point) > _UNCENTRED_RATIO[self.dtype] * scaling.std
+        subtract = self.is_careful or bool(far[scaling.varying].any())
+        is_sparse = self.source.density is not None
+        centre = centre_for(scatter.centre, scaling.std, self.dtype, is_sparse, subtract)
+        # Dividing by the total spread keeps the products in range whatever the units.
+        unit = scaling.total_variance**0.5
+        matrix = (scaling.widen(directions) * (scaling.factors / unit)).T
+        kernel = _Multiply(Product(centre, matrix, self.dtype), len(directions), with_scores)
+        sums = self.source.reduce(kernel, min(4 * len(directions), 1024))
+        if sums is None or not np.isfinite(sums.of_directions).all():
+            raise EigenaxisError("The data changed between passes. It must stay as it is.")
+        images = sums.of_directions * (scaling.factors * (unit / scatter.weight))
+        if len(scaling.varying) < len(scaling.factors):
+            images = images[:, scaling.varying]
+        return Images(images, sums.of_scores * (unit * unit / scatter.weight))
+
+
+@dataclass(frozen=True)
+class _Multiply:
+    product: Product
+    width: int
+    with_scores: bool
+
+    def __call__(self, stripe: Stripe) -> Images | None:
+        product = self.product
+        images = score_sums = score_products = None
+        at_least = 128 if tile_rows(len(product.centre.origin), self.width) else 512
+        for block in stripe.blocks(at_least, self.width):
+            shifted = product.shift(block)
+            weighted = scores = product.of_shifted(shifted)
+            if block.weights is not None:
+                weighted = scores * beside(scores, block.weights[:, None], product.dtype)
+            images = add_to(images, transposed_times(weighted, shifted))
+            score_sums = add_to(score_sums, column_sums(weighted, None, product.dtype))
+            if self.with_scores:
+                score_products = add_to(score_products, weighted.T @ scores)
+        if images is None:
+            return None
+        centred = to_host(images) - np.outer(to_host(score_sums), product.centre.offset)
+        return Images(centred, to_host(score_products) if self.with_scores else np.empty(0))

@@ -1,0 +1,48 @@
+"""Opening data that is all in memory, be it the whole input or one batch of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.sources.arrays import open_array
+from eigenaxis.sources.base import RowFunction, Source
+from eigenaxis.sources.blocks import Step
+from eigenaxis.sources.matrices import Matrix, stack_rows
+
+_FRAME_TYPES = frozenset({"DataFrame", "LazyFrame", "Series", "Table", "RecordBatch"})
+_FRAME_PACKAGES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
+
+
+def is_frame(data: object) -> bool:
+    """Whether this is a frame or series, without importing any library to find out."""
+    return type(data) is not np.ndarray and any(
+        kind.__name__ in _FRAME_TYPES and kind.__module__.partition(".")[0] in _FRAME_PACKAGES
+        for kind in type(data).__mro__
+    )
+
+
+def open_batch(data: Any, columns: Sequence[Any] | None, weights: Any) -> Source:
+    """A source for one frame or matrix."""
+    if not is_frame(data):
+        return open_array(data, columns, weights)
+    from eigenaxis.sources.frames import FrameSource
+
+    return FrameSource(data, columns, weights)
+
+
+def map_batch(
+    batch: Source, steps: Sequence[Step], function: RowFunction, out: Matrix | None = None
+) -> Any:
+    """Map one batch of a larger source, through that source's steps."""
+    batch.steps = (*batch.steps, *steps)
+    return batch.map(function, out)
+
+
+def join_results(results: Sequence[Any]) -> Any:
+    """Join what `map` gave for each batch."""
+    if not is_frame(results[0]):
+        return stack_rows(results)
+    from eigenaxis.sources.frames import concatenate
+
+    return concatenate(results)

@@ -1,0 +1,268 @@
+"""Dask arrays and frames, reduced in a tree on the user's scheduler. Rows stay on the workers."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.sources.arrays import column_blocks, picking
+from eigenaxis.sources.base import (
+    Columnwise,
+    Kernel,
+    RowFunction,
+    Source,
+    check_output,
+    merge,
+    run_kernel,
+)
+from eigenaxis.sources.batches import map_batch, open_batch
+from eigenaxis.sources.blocks import Block, DataError, Step, Stripe
+from eigenaxis.sources.checks import array_columns, as_matrix, as_weights, wrong_weight_count
+from eigenaxis.sources.matrices import Matrix, is_on_device, is_sparse, precision_of
+from eigenaxis.sources.threads import single_threaded_blas
+
+T = TypeVar("T")
+
+FAN_IN = 8
+_MOST_CHUNK_BYTES = 256 << 20
+_ASSUMED_DENSITY = 0.01
+
+
+class DaskSource(Source):
+    """One task for each chunk of rows. Only the merged result reaches the client."""
+
+    bytes_per_second = 5e9
+
+    def __init__(self, data: Any, no_rows: Any, columns: Sequence[Any] | None, weights: Any):
+        self._data, self._columns, self._weights = data, columns, weights
+        sample = open_batch(no_rows, columns, weights if isinstance(weights, str) else None)
+        self.n_columns, self.names, self.labels = sample.n_columns, sample.names, sample.labels
+        self.float_type = sample.float_type
+
+    @property
+    def column_access(self) -> str:
+        return "never"
+
+    def _chunks(self) -> list[Any]:
+        return list(self._data.to_delayed())
+
+    def _chunk_rows(self) -> Sequence[int] | None:
+        return None
+
+    def columnwise(self) -> Columnwise | None:
+        raise _rows_stay_on_workers()
+
+    def _count_chunk_rows(self) -> Sequence[int]:
+        counts: Sequence[int] = dask.compute(*map(dask.delayed(_length), self._chunks()))
+        return counts
+
+    def _chunk_weights(self, counts: Sequence[int] | None) -> Iterable[Any]:
+        weights = self._weights
+        if counts is None or weights is None or isinstance(weights, str):
+            return itertools.repeat(weights)
+        if not dask.is_dask_collection(weights):
+            return np.split(as_weights(weights, sum(counts)), np.cumsum(counts)[:-1])  # type: ignore[arg-type]
+        weights = weights.to_dask_array(True) if hasattr(weights, "to_dask_array") else weights
+        if math.isnan(weights.shape[0]):
+            weights = weights.copy().compute_chunk_sizes()
+        if weights.shape != (sum(counts),):
+            raise wrong_weight_count(weights.shape, sum(counts))
+        return list(weights.rechunk((tuple(counts),)).to_delayed())
+
+    def parts(self) -> Iterator[Block]:
+        raise _rows_stay_on_workers()
+
+    def reduce(self, kernel: Kernel[T], width: int = 1) -> T | None:
+        counts = self._chunk_rows()
+        if counts is None and not (self._weights is None or isinstance(self._weights, str)):
+            counts = self._count_chunk_rows()
+        starts = itertools.repeat(None) if counts is None else itertools.accumulate([0, *counts])
+        job = _shared(partial(_reduce_chunk, kernel, self._columns, self.names, self.steps))
+        chunks = zip(self._chunks(), self._chunk_weights(counts), starts, strict=False)
+        result: T | None = _merge_in_tree(
+            [_call(job, *chunk, number) for number, chunk in enumerate(chunks)]
+        )
+        return result
+
+    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
+        if out is not None:
+            raise EigenaxisError("Dask results are lazy, so out does not apply: store the result.")
+        job = partial(_map_chunk, function, self._columns, self.steps)
+        return self._data.map_partitions(job, meta=job(self._data._meta))
+
+
+class DaskArraySource(DaskSource):
+    """Any chunking will do: chunks that share rows are joined on the workers."""
+
+    def __init__(self, data: Any, weights: Any) -> None:
+        data = data[:, None] if data.ndim == 1 else data
+        if data.ndim == 2 and math.isnan(data.shape[1]):
+            data = data.copy().compute_chunk_sizes()
+        super().__init__(data, np.empty((0, *data.shape[1:]), data.dtype), None, weights)
+        self._as_given = data
+        self.has_true_float32 = not is_on_device(data._meta)
+        self.n_rows = None if math.isnan(data.shape[0]) else int(data.shape[0])
+        if hasattr(data._meta, "tocsr"):
+            self.density = _ASSUMED_DENSITY
+        self._data = data if data.numblocks[1] == 1 else self._whole_along(data, 1)
+
+    def _whole_along(self, data: Any, axis: int) -> Any:
+        other = 1 - axis
+        size = max(data.chunks[other]) * data.shape[axis] * data.dtype.itemsize
+        if size * (self.density or 1) > _MOST_CHUNK_BYTES:
+            return data.rechunk({axis: -1, other: "auto"})
+        return data.rechunk({axis: -1})
+
+    def _chunks(self) -> list[Any]:
+        return list(self._data.to_delayed().ravel())
+
+    def _chunk_rows(self) -> Sequence[int] | None:
+        return None if self.n_rows is None else self._data.chunks[0]
+
+    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
+        shape = function.shape(0)
+        result = self._data.map_blocks(
+            partial(_map_chunk, function, None, self.steps),
+            chunks=(self._data.chunks[0], *((size,) for size in shape[1:])),
+            drop_axis=1 if function.width is None else None,
+            meta=np.empty((0,) * len(shape), self.float_type),
+        )
+        if out is None:
+            return result
+        result = result if self.n_rows is not None else result.compute_chunk_sizes()
+        check_output(out, result.shape)
+        for rows, chunk in zip(_spans(result.chunks[0]), result.to_delayed().ravel(), strict=True):
+            out[rows.start : rows.stop] = chunk.compute()
+        return out
+
+    @property
+    def column_access(self) -> str:
+        return "never" if self.steps or self.n_rows is None else "in place"
+
+    def columnwise(self) -> Columnwise | None:
+        if self.steps:
+            raise _rows_stay_on_workers()
+        data = self._as_given
+        data = data.copy().compute_chunk_sizes() if self.n_rows is None else data
+        return _DaskColumns(self._whole_along(data, 0), as_weights(self._weights, len(data)))
+
+
+class _DaskColumns(Columnwise):
+    def __init__(self, data: Any, weights: Any) -> None:
+        self._data, self.weights, self.n_rows = data, weights, data.shape[0]
+
+    def reduce(self, kernel: Callable[[Iterable[Block]], T], at_least: int) -> T:
+        job = _shared(partial(_reduce_columns, kernel, at_least))
+        chunks = zip(self._data.to_delayed().ravel(), _spans(self._data.chunks[1]), strict=True)
+        result: T = _merge_in_tree(
+            [_call(job, chunk, span.start) for chunk, span in chunks if span]
+        )
+        return result
+
+
+def open_dask(data: Any, columns: Sequence[Any] | None, weights: Any) -> Source:
+    """A source for a Dask array, frame or series."""
+    if hasattr(data, "map_partitions"):
+        frame = data.to_frame() if data.ndim == 1 else data
+        return DaskSource(frame, frame._meta, columns, weights)
+    source = DaskArraySource(data, weights)
+    source.names, positions = array_columns(columns, source.n_columns)
+    return picking(source, positions)
+
+
+def _rows_stay_on_workers() -> EigenaxisError:
+    return EigenaxisError(
+        "This would bring the rows to the client, and Dask data stays on its workers. "
+        'Use solver="auto", or compute() the data if it fits in memory.'
+    )
+
+
+def _spans(sizes: Iterable[int]) -> list[range]:
+    return list(itertools.starmap(range, itertools.pairwise(itertools.accumulate([0, *sizes]))))
+
+
+def _shared(job: Callable[..., Any]) -> Any:
+    """The job as one node of the graph, so that its arrays reach each worker only once."""
+    return dask.delayed(_Opaque(job), traverse=False, pure=False)
+
+
+class _Opaque:
+    """Hides a function's arguments from Dask, which would search and hash them."""
+
+    def __init__(self, job: Callable[..., Any]) -> None:
+        self.job = job
+
+
+@dask.delayed(pure=False)  # type: ignore[untyped-decorator]
+def _call(shared: _Opaque, *arguments: Any) -> Any:
+    # The scheduler already runs a task on each core.
+    with single_threaded_blas():
+        return shared.job(*arguments)
+
+
+def _merge_in_tree(results: list[Any]) -> Any:
+    merged = dask.delayed(_merge_copies, pure=False)
+    while len(results) > 1:
+        results = [merged(*results[at : at + FAN_IN]) for at in range(0, len(results), FAN_IN)]
+    return results[0].compute()
+
+
+def _merge_copies(*results: Any) -> Any:
+    """A task must leave its inputs alone, since it may be run again after a worker dies."""
+    present = [result for result in results if result is not None]
+    return merge([present[0] + present[1], *present[2:]] if len(present) > 1 else present)
+
+
+def _length(chunk: Any) -> int:
+    return int(chunk.shape[0])
+
+
+def _plain(chunk: Any) -> Any:
+    """Chunks from the `sparse` package convert themselves to SciPy's."""
+    return chunk.tocsr() if hasattr(chunk, "tocsr") else chunk
+
+
+def _reduce_chunk(
+    kernel: Kernel[T],
+    columns: Sequence[Any] | None,
+    names: Sequence[str] | None,
+    steps: Sequence[Step],
+    chunk: Any,
+    weights: Any,
+    first_row: int | None,
+    number: int,
+) -> Any:
+    results = []
+    start = first_row or 0
+    try:
+        for part in open_batch(_plain(chunk), columns, weights).parts():
+            part.rows = range(start, start + len(part.rows))
+            start = part.rows.stop
+            results.append(run_kernel(kernel, Stripe(part, steps)))
+    except DataError as error:
+        within = f" of chunk {number}" if first_row is None else ""
+        raise error.worded(names, f"row {{}}{within}".format) from None
+    return merge(results)
+
+
+def _reduce_columns(
+    kernel: Callable[[Iterable[Block]], T], at_least: int, chunk: Any, first: int
+) -> T:
+    values = as_matrix(_plain(chunk))
+    columns = range(first, first + values.shape[1])
+    stripe = Stripe(Block(None, None, columns, precision_of(values), {}), ())
+    values = values.tocsc() if is_sparse(values) else values
+    return run_kernel(kernel, column_blocks(values, stripe, at_least, first))
+
+
+def _map_chunk(
+    function: RowFunction, columns: Sequence[Any] | None, steps: Sequence[Step], chunk: Any
+) -> Any:
+    batch = open_batch(_plain(chunk), columns, None)
+    batch.locate = "row {} of its chunk".format
+    return map_batch(batch, steps, function)

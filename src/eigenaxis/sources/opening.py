@@ -1,0 +1,83 @@
+"""From whatever the caller passed to a source."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.sources.arrays import open_array
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.batches import is_frame, open_batch
+from eigenaxis.sources.streams import StreamSource
+
+
+def open_source(data: Any, columns: Iterable[Any] | None = None, weights: Any = None) -> Source:
+    """Open any kind of data.
+
+    `columns` picks by name or position; for an array, strings name the columns instead.
+    `weights` is one number for each row, or the name of a column.
+    """
+    chosen = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    if chosen == []:
+        raise EigenaxisError("columns is empty. List at least one, or pass None for all.")
+    if type(data) is np.ndarray:
+        return open_array(data, chosen, weights)
+    if isinstance(data, Source):
+        if chosen is not None or weights is not None:
+            raise EigenaxisError("The columns and weights of an open source cannot be changed.")
+        return data
+    if (table := as_table(data)) is not None:
+        from eigenaxis.sources.tables import open_table
+
+        return open_table(table, chosen, weights)
+    if _is_dask(data):
+        from eigenaxis.sources.cluster import open_dask
+
+        return open_dask(data, chosen, weights)
+    if _is_batches(data):
+        return StreamSource(data, chosen, weights)
+    return open_batch(data, chosen, weights)
+
+
+def open_rows(rows: Any, names: Sequence[str] | None, n_columns: int) -> Source:
+    """Open rows to be scored: by name where both sides have names, otherwise by position."""
+    rows = as_table(rows) or rows
+    is_named = is_frame(rows) or hasattr(rows, "map_partitions") or getattr(rows, "named", False)
+    # A stream may yield frames. Arrays take the names as their own, which checks their width.
+    source = open_source(rows, names if is_named or _is_batches(rows) else None)
+    if source.n_columns != n_columns:
+        expected = f" ({listing(names)})" if names else ""
+        raise EigenaxisError(
+            f"These rows have {source.n_columns} numeric columns, but {n_columns} are "
+            f"expected{expected}. Pass the same columns, in the same order."
+        )
+    source.names = source.names or (None if names is None else tuple(names))
+    return source
+
+
+def as_table(data: Any) -> Any:
+    """The `Table` that the data is or names; None for any other data."""
+    module = sys.modules.get("eigenaxis.files.table")
+    if module is not None and isinstance(data, module.Table):
+        return data
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if not isinstance(first, str | os.PathLike):
+        return None
+    from eigenaxis.files import read
+
+    return read(data)
+
+
+def _is_dask(data: object) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def _is_batches(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and len(getattr(data[0], "shape", ())) == 2
+    is_matrix = hasattr(data, "shape") or hasattr(data, "__array__") or is_frame(data)
+    is_plain = isinstance(data, dict | set | range | bytes)
+    return (callable(data) or isinstance(data, Iterable)) and not (is_matrix or is_plain)

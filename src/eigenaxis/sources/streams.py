@@ -1,0 +1,207 @@
+"""Data that arrives in batches: an iterator, or a function that returns a fresh one."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.limits import memory_size
+from eigenaxis.sources.arrays import copied, in_memory, join_blocks
+from eigenaxis.sources.base import RowFunction, Source, check_output
+from eigenaxis.sources.batches import is_frame, join_results, map_batch, open_batch
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.checks import as_weights, wrong_weight_count
+from eigenaxis.sources.matrices import Matrix, kind_of, stored_cells
+from eigenaxis.sources.progress import Progress
+
+_SMALL_BATCH_CELLS = 1 << 16
+_FEW_ROWS = 512
+_JOINED_CELLS = 1 << 21
+_MOST_JOINED_BATCHES = 1024
+_ALWAYS_KEPT_CELLS = 1 << 19
+_MOST_KEPT_CELLS_IF_REREADABLE = 1 << 25
+
+
+@dataclass
+class _Reading:
+    """Shared by the copies that `with_step` makes, since they read the same stream."""
+
+    begun_batches: Iterator[Source] | None
+    begun_parts: Iterator[Block] | None = None
+    counted: int | None = None
+
+
+class StreamSource(Source):
+    """The first batch settles the columns. A batch's buffer may be reused by its producer."""
+
+    bytes_per_second = 3e9
+
+    def __init__(self, data: Any, columns: Sequence[Any] | None, weights: Any) -> None:
+        start: Callable[[], Iterable[Any]] = data if callable(data) else lambda: data
+        self._start, self._columns = start, columns
+        self.rereadable = not isinstance(data, Iterator)
+        self._weight_column = weights if isinstance(weights, str) else None
+        self._weights = None if isinstance(weights, str) else as_weights(weights, None)
+        batches = self._open(start)
+        first = next(batches, None)
+        if first is None:
+            raise EigenaxisError(
+                "The data has no rows. If it is an iterator, it may have been used up already."
+            )
+        self.n_columns, self.names, self.labels = first.n_columns, first.names, first.labels
+        self.float_type, self.density = first.float_type, first.density
+        self.has_true_float32 = first.has_true_float32
+        self._reading = _Reading(itertools.chain([first], batches))
+
+    def _open(self, start: Callable[[], Iterable[Any]]) -> Iterator[Source]:
+        batches = start()
+        if is_frame(batches) or hasattr(batches, "shape") or not isinstance(batches, Iterable):
+            raise EigenaxisError(
+                f"The function returned a {type(batches).__name__}, not an iterator of batches. "
+                "Yield the batches from it, or pass the data itself."
+            )
+        first_row = 0
+        for number, batch in enumerate(batches):
+            if isinstance(batch, list | tuple) and not batch:
+                continue
+            source = self._open_batch(batch, number)
+            if source.n_rows:
+                source.locate = partial(self._locate_from, first_row)
+                first_row += source.n_rows
+                yield source
+
+    def _locate_from(self, first_row: int, row: int) -> str:
+        return self.locate(first_row + row)
+
+    def _open_batch(self, batch: Any, number: int) -> Source:
+        framed = is_frame(batch)
+        if not framed and getattr(batch, "ndim", None) == 1:
+            batch = batch[None, :]
+        elif isinstance(batch, list | tuple) and not hasattr(batch[0], "__len__"):
+            batch = [batch]
+        columns = self.names if framed and self.names else self._columns
+        try:
+            source = open_batch(batch, columns, self._weight_column)
+        except EigenaxisError as error:
+            raise EigenaxisError(f"In batch {number}: {error}") from None
+        if source.n_rows and source.n_columns != getattr(self, "n_columns", source.n_columns):
+            raise EigenaxisError(
+                f"Batch {number} has {source.n_columns} columns, but the first has "
+                f"{self.n_columns}. Every batch must have the same columns."
+            )
+        return source
+
+    def _batches(self) -> Iterator[Source]:
+        begun, self._reading.begun_batches = self._reading.begun_batches, None
+        if begun is not None:
+            return begun
+        if not self.rereadable:
+            raise EigenaxisError(
+                "This needs another pass over the data, but an iterator can be read only once. "
+                "Pass a function that returns a fresh iterator each time it is called."
+            )
+        return self._open(self._start)
+
+    def parts(self) -> Iterator[Block]:
+        begun, self._reading.begun_parts = self._reading.begun_parts, None
+        return begun or _joining_small(self._numbered(self._batches()))
+
+    def _numbered(self, batches: Iterable[Source]) -> Iterator[Block]:
+        count = 0
+        for batch in batches:
+            for part in batch.parts():
+                part.rows = rows = range(count, count + len(part.rows))
+                count = rows.stop
+                for step in batch.steps:
+                    part = step(part)
+                if self._weights is not None:
+                    if count > len(self._weights):
+                        raise wrong_weight_count(self._weights.shape, f"at least {count}")
+                    part.weights = self._weights[rows.start : count]
+                yield part
+        self._check_count(count)
+
+    def _check_count(self, count: int) -> None:
+        if self._weights is not None and count != len(self._weights):
+            raise wrong_weight_count(self._weights.shape, count)
+        if self._reading.counted not in (None, count):
+            raise EigenaxisError(
+                f"The data had {self._reading.counted:,} rows on one pass and {count:,} on the "
+                "next. A function must return a fresh iterator over the same rows each time."
+            )
+        self._reading.counted = count
+
+    @property
+    def expected_rows(self) -> int | None:
+        return self._reading.counted or self.n_rows
+
+    def for_fitting(self) -> Source:
+        """Rows that are few, or smaller than their covariance would be, are kept in memory."""
+        most = _MOST_KEPT_CELLS_IF_REREADABLE
+        if not self.rereadable and self.n_columns**2 > most:
+            most = memory_size() // 32
+        room = max(_ALWAYS_KEPT_CELLS, min(self.n_columns**2, most))
+        parts, kept = self.parts(), deque[Block]()
+        for part in parts:
+            if (room := room - stored_cells(part.values)) < 0:
+                kept.append(part)
+                draining = (kept.popleft() for _ in range(len(kept)))
+                self._reading.begun_parts = itertools.chain(draining, parts)
+                return self
+            kept.append(copied(part))
+        source = in_memory(list(kept), self)
+        source.steps = self.steps
+        return source
+
+    def map_batches(self, function: RowFunction) -> Iterator[Any]:
+        for batch in self._with_progress(self._batches()):
+            yield map_batch(batch, self.steps, function)
+
+    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
+        if out is None:
+            return join_results(list(self.map_batches(function)))
+        check_output(out, function.shape(len(out)))
+        start = 0
+        for batch in self._with_progress(self._batches()):
+            stop = start + (batch.n_rows or 0)
+            if stop > len(out):
+                raise EigenaxisError(f"out has {len(out):,} rows, and the data has more.")
+            map_batch(batch, self.steps, function, out[start:stop])
+            start = stop
+        check_output(out, function.shape(start))
+        return out
+
+    def _with_progress(self, batches: Iterable[Source]) -> Iterator[Source]:
+        with closing(Progress()) as progress:
+            progress.start_pass(self.expected_rows)
+            for batch in batches:
+                yield batch
+                progress.advance(batch.n_rows or 0)
+
+
+def _joining_small(parts: Iterable[Block]) -> Iterator[Block]:
+    """Each part costs a merge of the whole state, so small neighbours are copied into one."""
+    waiting: list[Block] = []
+    cells = 0
+    for part in parts:
+        count, width = len(part.rows), part.values.shape[1]
+        size = stored_cells(part.values)
+        is_small = size < _SMALL_BATCH_CELLS or (count < _FEW_ROWS and size < _JOINED_CELLS)
+        if waiting and not (is_small and kind_of(part.values) == kind_of(waiting[0].values)):
+            yield join_blocks(waiting)
+            waiting, cells = [], 0
+        if not is_small:
+            yield part
+            continue
+        waiting.append(copied(part))
+        cells += size
+        enough = min(max(_JOINED_CELLS // 8, 2 * _FEW_ROWS * width), _JOINED_CELLS)
+        if cells >= enough or len(waiting) >= _MOST_JOINED_BATCHES:
+            yield join_blocks(waiting)
+            waiting, cells = [], 0
+    if waiting:
+        yield join_blocks(waiting)

@@ -1,0 +1,150 @@
+"""Threads over rows, with BLAS held to one thread while they run."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+THREADED_SIZE = 1024
+_UNTHREADED_SIZE = 32
+_MOST_THREADS = 32
+_SMALL_KERNEL_CORES = frozenset({"SkylakeX", "Cooperlake", "SapphireRapids"})
+# A bounded wait lets Ctrl-C through on every platform.
+_WAIT_SECONDS = 0.1
+
+
+@cache
+def _scan_libraries(scipy_loaded: bool) -> list[Any]:
+    """The argument is only a cache key: SciPy brings a BLAS that an earlier scan has missed."""
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _libraries() -> list[Any]:
+    return _scan_libraries("scipy.linalg" in sys.modules)
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the last of any overlapping holders is the one to lift it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._saved: dict[str, tuple[Any, int]] = {}
+
+    def acquire(self) -> int:
+        """Hold BLAS to one thread, and return the number that the user had allowed it."""
+        with self._lock:
+            self._holders += 1
+            for library in _libraries():
+                if library.filepath not in self._saved:
+                    self._saved[library.filepath] = (library, library.num_threads)
+                    library.set_num_threads(1)
+            return min((count for _, count in self._saved.values()), default=os.cpu_count() or 1)
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders <= 0:
+                self._restore()
+
+    def reset_after_fork(self) -> None:
+        """The holders were threads of the parent, and will never release it here."""
+        self._lock = threading.Lock()
+        self._restore()
+
+    def _restore(self) -> None:
+        self._holders = 0
+        for library, count in self._saved.values():
+            library.set_num_threads(count)
+        self._saved = {}
+
+
+_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.reset_after_fork)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many threads may be used in its place.
+
+    That number is BLAS's own, so ``OMP_NUM_THREADS``, threadpoolctl and joblib all govern it.
+    """
+    try:
+        yield min(_limit.acquire(), _MOST_THREADS)
+    finally:
+        _limit.release()
+
+
+@cache
+def has_small_kernel() -> bool:
+    """Whether BLAS multiplies small matrices where they lie, without packing them first."""
+    return any(getattr(lib, "architecture", None) in _SMALL_KERNEL_CORES for lib in _libraries())
+
+
+class CancelledError(Exception):
+    """Ends a helper thread whose result is no longer wanted."""
+
+
+def run_together(tasks: Sequence[Callable[[], T]], cancel: threading.Event) -> list[T]:
+    """Run the first task here and each other one on a new thread, which is safe after a fork.
+
+    The tasks must watch ``cancel``. Of several errors, the earliest task's is raised.
+    """
+    outcomes = [_Outcome(task) for task in tasks[1:]]
+    try:
+        for outcome in outcomes:
+            outcome.start()
+        return [tasks[0](), *(outcome.result() for outcome in outcomes)]
+    except BaseException:
+        cancel.set()
+        for outcome in outcomes:
+            if outcome.is_alive():
+                outcome.join()
+        raise
+
+
+def lapack(size: int, call: Callable[[], T]) -> T:
+    """Run LAPACK on one thread unless the matrix is large: idle BLAS threads spin for a while."""
+    if size <= _UNTHREADED_SIZE:
+        return call()
+    if size >= THREADED_SIZE:
+        return _interruptibly(call)
+    with single_threaded_blas():
+        return call()
+
+
+def _interruptibly(task: Callable[[], T]) -> T:
+    """Run one long LAPACK call aside, since Ctrl-C cannot reach a thread that is inside it."""
+    outcome = _Outcome(task)
+    outcome.start()
+    result: T = outcome.result()
+    return result
+
+
+class _Outcome(threading.Thread):
+    def __init__(self, task: Callable[[], Any]) -> None:
+        super().__init__(name="eigenaxis", daemon=True)
+        self._task = task
+        self._value: Any = None
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self._value = self._task()
+        except BaseException as error:
+            self._error = error
+
+    def result(self) -> Any:
+        while self.is_alive():
+            self.join(_WAIT_SECONDS)
+        if self._error is not None:
+            raise self._error
+        return self._value

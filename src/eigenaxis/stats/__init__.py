@@ -1,0 +1,1 @@
+"""Count, mean and centred scatter; merging them; and the geometry that they imply."""

@@ -1,0 +1,100 @@
+"""What counts as variance, and what as rounding. Every decision on rank is made here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenaxis.sources.matrices import EPS64, Floats
+from eigenaxis.stats.scatter import Scatter
+
+# Measured errors stay below a third of the estimates that this factor gives.
+ERROR_MARGIN = 8.0
+
+
+def resolution_of(scatter: Scatter, std: Floats) -> Floats:
+    """For each column, the spread that rounding alone accounts for.
+
+    That is an ulp or two of the stored values (none for integers), plus what float64 arithmetic
+    on the centred values adds.
+    """
+    centre = scatter.centre
+    arithmetic = (4 + len(std) ** 0.5) * EPS64 * (std + np.abs(centre.offset))
+    resolution: Floats = scatter.precision * np.hypot(centre.point, std) + arithmetic
+    return resolution
+
+
+def has_variance(
+    variances: Floats, axes: Floats, resolution: Floats, count: int
+) -> NDArray[np.bool_]:
+    """Which unit axes have more variance than rounding `count` rows would give them."""
+    # With fewer rows than columns, rounding piles up in the few directions that the rows span.
+    crowding = max(1.0, len(resolution) / (4 * count))
+    rounding: Floats = crowding * (np.square(axes) @ np.square(resolution))
+    return variances > rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """How centred columns become the analysed ones: constant ones are zeroed."""
+
+    scatter: Scatter
+    std: Floats
+    """In the data's units, with divisor n; 0 for a constant column."""
+    resolution: Floats
+    """In the data's units."""
+    factors: Floats
+    """What each centred column is multiplied by."""
+    varying: NDArray[np.intp]
+    """The positions of the columns that are not constant."""
+    total_variance: float
+    """In the analysed units."""
+
+    @classmethod
+    def of(cls, scatter: Scatter, standardize: bool) -> "Scaling":
+        """Find the constant columns, and scale the others to variance 1 if asked."""
+        std = np.sqrt(np.maximum(scatter.variances, 0.0))
+        resolution = resolution_of(scatter, std)
+        varies = std > resolution
+        std *= varies
+        (varying,) = varies.nonzero()
+        factors = varies / (std + ~varies) if standardize else varies.astype(float)
+        total = len(varying) if standardize else std @ std
+        return cls(scatter, std, resolution, factors, varying, float(total))
+
+    @property
+    def most_axes(self) -> int:
+        """No more axes than this can have variance."""
+        return min(len(self.varying), self.scatter.count - 1)
+
+    def has_variance(self, variances: Floats, axes: Floats) -> NDArray[np.bool_]:
+        """For axes over all the columns, in the analysed units."""
+        return has_variance(variances, axes, self.resolution * self.factors, self.scatter.count)
+
+    def covariance(self) -> Floats:
+        """Of the varying columns, in the analysed units."""
+        sums, factors = self.scatter.sums, self.factors
+        if len(self.varying) < len(factors):
+            sums, factors = sums[np.ix_(self.varying, self.varying)], factors[self.varying]
+        covariance: Floats = sums * (factors / self.scatter.weight)
+        covariance *= factors[:, None]
+        return covariance
+
+    def rounding(self) -> Floats:
+        """The scale of the error in each column's variance, in the analysed units."""
+        rounding: Floats = self.scatter.rounding * self.factors**2 / self.scatter.weight
+        return rounding
+
+    def widen(self, axes: Floats) -> Floats:
+        """Axes over the varying columns, with zeros put in for the constant ones."""
+        if len(self.varying) == len(self.factors):
+            return axes
+        widened = np.zeros((len(axes), len(self.factors)))
+        widened[:, self.varying] = axes
+        return widened
+
+
+def correlation_floor(standardized: Scaling, largest: float) -> float:
+    """The eigenvalue of a correlation matrix below which its own rounding hides the data's."""
+    entries = np.sqrt(len(standardized.varying)) * standardized.rounding().max()
+    return float(4 * ERROR_MARGIN * (entries + EPS64 * largest))

@@ -1,0 +1,272 @@
+"""Count, mean and centred scatter: one pass over a source, mergeable in any grouping."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.limits import require_memory
+from eigenaxis.sources.base import Source, reduce_tallying
+from eigenaxis.sources.blocks import Block, DataError, Stripe
+from eigenaxis.sources.matrices import (
+    EPS32,
+    EPS64,
+    FLOAT32,
+    FLOAT64,
+    Floats,
+    Matrix,
+    as_floats,
+    coarser,
+    is_sparse,
+    take_rows,
+    to_host,
+)
+from eigenaxis.stats.centring import Centre, Shift
+from eigenaxis.stats.products import CrossProducts, Squares, add_to, column_sums, scale_rows
+
+UNKNOWN_COUNT = 1 << 62
+COVARIANCE_COPIES = 5
+"""How many d × d arrays are alive at once, at most, on the way to the axes."""
+_SAMPLE_ROWS = 64
+_SAMPLE_CELLS = 1 << 19
+_FEW_CELLS = 1 << 14
+_LONG_BLOCK_ROWS = 2048
+# Squares about a point 4 standard deviations from the mean lose about one digit.
+_MOST_SQUARED_DRIFT = 16.0
+# Variances outside this range leave no room for the products and sums that follow.
+_VARIANCE_RANGE = {FLOAT32: (1e-28, 1e28), FLOAT64: (1e-280, 1e280)}
+_TRACE_OF_VARIANCE = 1e-290
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Sums of products about the mean."""
+
+    count: int
+    """Rows of non-zero weight."""
+    weight: float
+    centre: Centre
+    sums: Floats
+    """(d, d), or only its diagonal (d,)."""
+    precision: Any
+    """The relative spacing of the stored values, in all columns or in each."""
+    rounding: Floats
+    """The scale of the rounding error in each diagonal sum."""
+    dropped: int = 0
+    """Rows left out for missing cells."""
+
+    @property
+    def n_rows(self) -> float | None:
+        """The sum of the weights, as an integer if it is one. None for a bare covariance."""
+        if self.count == UNKNOWN_COUNT:
+            return None
+        return int(self.weight) if self.weight.is_integer() else self.weight
+
+    def inflation(self, ddof: int) -> float:
+        """n / (n − ddof)."""
+        if ddof and self.count == UNKNOWN_COUNT:
+            raise EigenaxisError(f"ddof={ddof} needs the row count. Give from_covariance n_rows.")
+        if self.weight <= ddof:
+            raise EigenaxisError(
+                f"The divisor n − {ddof} needs n above {ddof}, but n is {self.weight:g}. Weights "
+                "count as repeats of a row, and n is their sum. Scale them up, or use ddof=0."
+            )
+        return self.weight / (self.weight - ddof)
+
+    @property
+    def variances(self) -> Floats:
+        """Each column's variance, with divisor n."""
+        return (self.sums if self.sums.ndim == 1 else self.sums.diagonal()) / self.weight
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        weight = self.weight + other.weight
+        # From the heavier side, so that a distant speck does not leave the mean a large offset.
+        base, extra = (self, other) if self.weight >= other.weight else (other, self)
+        gap = extra.centre.from_origin(base.centre.origin).offset - base.centre.offset
+        moved = Centre(base.centre.origin, base.centre.offset + gap * (extra.weight / weight))
+        with np.errstate(over="ignore", invalid="ignore"):
+            between = gap * np.sqrt(self.weight * (other.weight / weight))
+            sums = _outer(between, self.sums.ndim)
+            sums += self.sums
+            sums += other.sums
+            rounding = self.rounding + other.rounding + EPS64 * between * between
+        return Scatter(
+            self.count + other.count,
+            weight,
+            moved.from_origin(moved.point),
+            sums,
+            coarser(self.precision, other.precision),
+            rounding,
+            self.dropped + other.dropped,
+        )
+
+
+def require_ddof(ddof: object) -> None:
+    """Refuse a divisor that makes no sense, before any work is done."""
+    if not isinstance(ddof, int | np.integer) or ddof < 0:
+        raise EigenaxisError(f"ddof must be 0 (divisor n) or 1 (divisor n − 1), but is {ddof!r}.")
+
+
+def _outer(vector: Floats, ndim: int) -> Floats:
+    return vector * vector if ndim == 1 else vector[:, None] * vector
+
+
+class _BeyondFloat32Error(EigenaxisError):
+    """Squares of these values over- or underflow in float32."""
+
+
+def measure(
+    source: Source, diagonal: bool = False, dtype: np.dtype[Any] = FLOAT64
+) -> Scatter | None:
+    """The scatter of a source, from products in `dtype` added in float64. None for no rows."""
+    width = source.n_columns
+    if not diagonal:
+        require_memory(
+            COVARIANCE_COPIES * 8 * width * width,
+            f"The covariance of {width:,} columns",
+            "Call fit(data, n_components) on the rows instead: it finds the leading axes "
+            "without a covariance. It needs data that it can read more than once.",
+        )
+    try:
+        tallied = reduce_tallying(source, _Measure(diagonal, dtype), 1 if diagonal else width)
+    except _BeyondFloat32Error:
+        return measure(source, diagonal)
+    if (scatter := tallied.result) is None:
+        return None
+    if (error := range_error(scatter, dtype)) is not None:
+        if dtype == FLOAT32:
+            return measure(source, diagonal)
+        raise error.worded(source.names, str)
+    return replace(scatter, dropped=tallied.dropped) if tallied.dropped else scatter
+
+
+def range_error(scatter: Scatter, dtype: np.dtype[Any] = FLOAT64) -> DataError | None:
+    """The error for a column whose variance `dtype` cannot hold, if there is one."""
+    variances = scatter.variances
+    least, most = _VARIANCE_RANGE[dtype]
+    if least <= variances.min() and variances.max() <= most:
+        return None
+    if (large := ~(variances <= most)).any():
+        return _out_of_range(int(np.argmax(large)), "large")
+    small = (variances > 0) & (variances < least)
+    return _out_of_range(int(np.argmax(small)), "small") if small.any() else None
+
+
+def _out_of_range(column: int, size: str) -> DataError:
+    return DataError(
+        f"{{column}} varies on a scale too {size} to square in floating point. "
+        "Change its unit, so that its spread lies between 1e-140 and 1e140.",
+        column=column,
+    )
+
+
+@dataclass(frozen=True)
+class _Measure:
+    diagonal: bool
+    dtype: np.dtype[Any]
+
+    def __call__(self, stripe: Stripe) -> Scatter | None:
+        scatter, squares = self._about(stripe, None)
+        if scatter is None:
+            return None
+        if (squares > (1 + _MOST_SQUARED_DRIFT) * scatter.variances).any():
+            # The first rows were a poor guide to the mean, as in sorted data with a far tail.
+            scatter, _ = self._about(stripe, scatter)
+        return scatter
+
+    def _about(self, stripe: Stripe, earlier: Scatter | None) -> tuple[Scatter | None, Any]:
+        """The scatter, and each column's mean square about the origin that was used."""
+        totals: _Totals | None = None
+        at_least = 32 if self.diagonal else _LONG_BLOCK_ROWS
+        for block in stripe.blocks(at_least, dense=not self.diagonal):
+            if block.weights is not None and not block.weights.all():
+                block = block.take(np.flatnonzero(block.weights))
+                if not len(block.rows):
+                    continue
+            if totals is None:
+                totals = _Totals(block, self.diagonal, self.dtype, earlier)
+            totals.add(block)
+        return (None, None) if totals is None else totals.finish(stripe)
+
+
+class _Totals:
+    """One stripe's running sums about one origin."""
+
+    def __init__(
+        self, first: Block, diagonal: bool, dtype: np.dtype[Any], earlier: Scatter | None
+    ) -> None:
+        self._dtype, self._precision = dtype, first.precision
+        self._remainder: Floats | None = None
+        if earlier is None:
+            self._origin = _guess_origin(first, dtype)
+        else:
+            needed = not is_sparse(first.values) or earlier.centre.point**2 > earlier.variances
+            exact = earlier.centre.for_subtracting(dtype, needed)
+            self._origin, self._remainder = exact.origin, np.where(needed, exact.offset, 0.0)
+        self._shift = Shift(self._origin, dtype)
+        self._products = Squares() if diagonal else CrossProducts()
+        self._count, self._weight = 0, 0.0
+        self._sums: Matrix = None
+        self._probe: Matrix = None
+        self._is_probing: bool | None = None
+
+    def add(self, block: Block) -> None:
+        weights, remainder = block.weights, self._remainder
+        values = self._shift(block, own=weights is not None or remainder is not None)
+        if remainder is not None:
+            values = Shift(remainder, self._dtype)(block.holding(values))
+        self._count += values.shape[0]
+        self._weight += values.shape[0] if weights is None else float(weights.sum())
+        self._sums = add_to(self._sums, column_sums(values, weights, self._dtype))
+        if weights is not None:
+            values = scale_rows(values, np.sqrt(weights), self._dtype)
+        self._products.add(values)
+        if self._is_probing is None:
+            least = _VARIANCE_RANGE[self._dtype][0]
+            self._is_probing = bool(self._products.diagonal().min() < least * self._weight)
+        if self._is_probing:
+            # Squares that underflow look like a constant column. Under irregular factors,
+            # only a column that really is constant sums to zero.
+            factors = 2 + np.sin(np.arange(values.shape[0]))
+            self._probe = add_to(self._probe, column_sums(values, factors, self._dtype))
+
+    def finish(self, stripe: Stripe) -> tuple[Scatter, Floats]:
+        squares = self._products.diagonal() / self._weight
+        most = _VARIANCE_RANGE[self._dtype][1]
+        if not squares.max() <= most:
+            for block in stripe.blocks():
+                block.require_finite()
+            if self._dtype == FLOAT32:
+                raise _BeyondFloat32Error
+            raise _out_of_range(int(np.argmax(~(squares <= most))), "large")
+        sums = self._products.total()
+        offset = to_host(self._sums) / self._weight
+        sums -= _outer(offset * self._weight**0.5, sums.ndim)
+        if self._is_probing:
+            underflowed = np.flatnonzero((squares == 0) & (to_host(self._probe) != 0))
+            sums[(underflowed,) * sums.ndim] = _TRACE_OF_VARIANCE * self._weight
+        if self._remainder is not None:
+            offset += self._remainder.astype(self._dtype)
+        rounding = squares * (self._weight * (EPS64 if self._dtype == FLOAT64 else EPS32))
+        centre = Centre(self._origin, offset)
+        return Scatter(self._count, self._weight, centre, sums, self._precision, rounding), squares
+
+
+def _guess_origin(block: Block, dtype: np.dtype[Any]) -> Floats:
+    """A point near the mean, and equal to it in a constant column; 0 where that is near enough."""
+    count, width = block.values.shape
+    size = min(count, _SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 2))
+    sample = as_floats(take_rows(block.values, slice(0, size)))
+    first = sample[0].copy()
+    sample -= first
+    offset = np.full(size, 1 / size) @ sample
+    origin: Floats = first + offset
+    if is_sparse(block.values) or count * width > _FEW_CELLS:
+        is_far = origin**2 >= np.einsum("ij,ij->j", sample, sample) / size - offset**2
+        if is_sparse(block.values):
+            filled = np.bincount(block.values.indices, minlength=width) > count / 2
+            origin = np.where(is_far & filled, origin, 0.0)
+        elif not origin[is_far].any():
+            origin = np.zeros(width)
+    return origin if dtype == FLOAT64 else origin.astype(dtype).astype(FLOAT64)
