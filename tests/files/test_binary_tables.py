@@ -14,7 +14,7 @@ import pytest
 from reading import codes, values, whole
 
 from eigenaxis import EigenaxisError
-from eigenaxis.files import columnar, read
+from eigenaxis.files import columnar, parquet, read
 
 
 def save_book(path, **sheets):
@@ -131,6 +131,15 @@ def test_options_apply_to_typed_columns(saved):
     assert whole(table).rows() == [(1, "1", 1.5, None), (2, "oops", None, 2)]
     with pytest.raises(EigenaxisError, match="'d' has 'oops' in row 2"):
         whole(table, columns=["d"])
+
+
+def test_a_huge_row_group_is_decoded_a_few_columns_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "DECODER_BYTES", 5000)
+    monkeypatch.setattr(columnar, "BATCH_BYTES", 1)
+    numbers = np.random.default_rng(0).normal(size=(500, 7))
+    frame = pl.DataFrame(numbers).insert_column(0, pl.Series("kind", list("uv") * 250))
+    SAVERS["parquet"](frame.to_arrow(), tmp_path / "a.parquet")
+    assert whole(read(tmp_path / "a.parquet")).equals(frame)
 
 
 def test_a_folder_is_read_in_order(tmp_path):

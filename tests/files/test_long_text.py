@@ -99,3 +99,6 @@ def test_a_very_wide_table(tmp_path):
     table = read(save(tmp_path / "a.csv", [",".join(map(str, row)) for row in wide], names))
     np.testing.assert_array_equal(values(table), wide)
     np.testing.assert_array_equal(np.vstack(list(table.numbers(["g7", "g2"]))), wide[:, [7, 2]])
+    labelled = whole(table, labels=["g7"])
+    assert labelled["g7_2"].to_list() == [str(number) for number in wide[:, 7]]
+    np.testing.assert_array_equal(labelled.drop("g7_2"), wide)

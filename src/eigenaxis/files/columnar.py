@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling
 from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.parquet import parquet_batches
 from eigenaxis.files.part import (
     BATCH_BYTES,
     Layout,
@@ -183,12 +184,7 @@ class Columnar(Part):
 
     def _read(self, fields: list[int], rows: int) -> Iterator[Any]:
         if self.layout.format == "parquet":
-            names = self._schema.names
-            with pq.ParquetFile(self._stored.path, buffer_size=1 << 16, pre_buffer=False) as file:
-                if len(set(names)) == len(names):
-                    yield from file.iter_batches(rows, columns=[names[at] for at in fields])
-                else:
-                    yield from (batch.select(fields) for batch in file.iter_batches(rows))
+            yield from parquet_batches(self._stored.path, fields, rows)
             return
         held: list[Any] = []
         count = 0
@@ -219,6 +215,8 @@ class Columnar(Part):
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise EigenaxisError(f"Cannot read {self._stored.name}: {error}.") from error
             raise damaged(self._stored.name, self.layout.format.title(), error) from error
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice, repeat
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,16 +12,17 @@ import polars as pl
 from eigenaxis.files import records
 from eigenaxis.files.blocks import BlockParser
 from eigenaxis.files.options import ReadOptions
-from eigenaxis.files.part import Layout, Numbers, Part, ahead
+from eigenaxis.files.part import Layout, Numbers, Part, ahead, frame_of
 from eigenaxis.files.records import LineError, Record
 from eigenaxis.files.roles import Role, overridden, role_notes
 from eigenaxis.files.streams import Text
-from eigenaxis.files.survey import Survey, excerpt, role_of_cells
+from eigenaxis.files.survey import WIDEST_PLAIN, Survey, excerpt, role_of_cells
 from eigenaxis.files.totals import Vector, is_footnote, is_total, is_total_label
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
 BLOCK_BYTES = 8 << 20
+_BLOCKS_PER_WIDE_BATCH = 6
 _TAIL_LINES, _TAIL_BYTES = 40, 1 << 16
 _Batch = TypeVar("_Batch", bound=Numbers)
 
@@ -66,6 +68,8 @@ class Delimited(Part):
             self.n_rows = self.estimated_rows = sum(len(self._records(block)) for block in blocks)
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
+        if len(numbers) > WIDEST_PLAIN and not self._survey.huge[list(numbers)].any():
+            return self._wide_batches(labels, numbers)
         return self._counted(self._parser(labels, numbers).parse)
 
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
@@ -81,6 +85,16 @@ class Delimited(Part):
                 return self._place(block, self._records(block)[rest].line)
             rest -= height
         return super().locate(row)
+
+    def _wide_batches(
+        self, labels: Sequence[int], numbers: Sequence[int]
+    ) -> Iterator[pl.DataFrame]:
+        """A frame costs time for each column, so several blocks of few rows share one."""
+        texts = self.batches(labels, []) if labels else repeat(pl.DataFrame())
+        pairs = zip(texts, self.numbers(numbers), strict=False)
+        while group := list(islice(pairs, _BLOCKS_PER_WIDE_BATCH)):
+            frames, matrices = zip(*group, strict=True)
+            yield frame_of(pl.concat(frames).get_columns(), np.concatenate(matrices))
 
     def _parser(self, labels: Sequence[int], numbers: Sequence[int]) -> BlockParser:
         trusted = find_columns(self._options.numeric, self.names)

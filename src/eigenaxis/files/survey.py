@@ -23,7 +23,7 @@ _HEAD_BYTES = 1 << 17
 _FEWEST_LINES, _ENOUGH_LINES = 16, 200
 _MOST_HEAD_BYTES = 2 << 20
 # Beyond this, the typed parser's cost for each column outweighs its speed within one.
-_WIDEST_PLAIN = 2000
+WIDEST_PLAIN = 2000
 
 
 class NoTableError(EigenaxisError):
@@ -126,7 +126,7 @@ class Survey:
         signed = self._matching(SIGNS).any(axis=0) & numeric
         percents = self._matching("%").sum(axis=0)
         self.percent = 2 * percents > self._numbers.sum(axis=0)
-        wide = self.heading.fields > _WIDEST_PLAIN
+        wide = self.heading.fields > WIDEST_PLAIN
         self.plain = not (wide or signed.any() or self.thousands or len(self.markers) > 1)
         self.values = self.spelling.parse(self.cells)[0].reshape(-1, self.width)
         largest = np.fmax.reduce(np.abs(self.values), initial=0)
