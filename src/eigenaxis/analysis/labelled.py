@@ -1,0 +1,175 @@
+"""An array that knows the names of its rows and columns."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.names import find_columns, printable
+
+_MOST_ROWS_SHOWN = 20
+_MOST_COLUMNS_SHOWN = 8
+
+
+class Labelled(np.ndarray[Any, np.dtype[Any]]):
+    """A read-only NumPy array, of one or two dimensions, that prints and converts with names.
+
+    A name can stand for a position in an index. Whatever is indexed or computed from it is
+    a plain array; only `round` keeps the names.
+
+    Args:
+        values: Not copied.
+        row_names: Anything with a length and integer indexing, such as a pandas index.
+            None numbers the rows from 0.
+        column_names: For one dimension, the single name of the values.
+        row_title: What the rows are, which heads the column of their names in a frame.
+
+    >>> table = Labelled([[0.6, 0.8], [0.8, -0.6]], ["height", "weight"], ["PC1", "PC2"])
+    >>> table
+            PC1   PC2
+    height  0.6   0.8
+    weight  0.8  -0.6
+    >>> float(table["weight", "PC2"])
+    -0.6
+    """
+
+    row_names: Any = None
+    column_names: tuple[str, ...] | None = None
+    row_title: str = "name"
+
+    def __new__(
+        cls, values: Any, row_names: Any, column_names: Sequence[str], row_title: str = "name"
+    ) -> "Labelled":
+        table = np.asarray(values).view(cls)
+        count = len(table) if row_names is None else len(row_names)
+        if (*table.shape, 1)[:2] != (count, len(column_names)) or table.ndim > 2:
+            raise EigenaxisError(
+                f"{count} row names and {len(column_names)} column names do not fit values of "
+                f"shape {table.shape}."
+            )
+        table.row_names, table.column_names = row_names, tuple(column_names)
+        table.row_title = row_title
+        table.setflags(write=False)
+        return table
+
+    def to_frame(self) -> Any:
+        """A pandas frame if pandas is installed, and otherwise a Polars one."""
+        from importlib.util import find_spec
+
+        return self.to_pandas() if find_spec("pandas") else self.to_polars()
+
+    def to_pandas(self) -> Any:
+        """A pandas frame, with the row names as its index."""
+        import pandas
+
+        index = self.row_names
+        if index is not None and not isinstance(index, pandas.Index):
+            index = pandas.Index(list(index), name=self.row_title, tupleize_cols=False)
+        return pandas.DataFrame(self._matrix(), index, list(self._headings()), copy=True)
+
+    def to_polars(self) -> Any:
+        """A Polars frame, with the row names, if there are any, as its first column."""
+        import polars as pl
+
+        frame = pl.DataFrame(self._matrix(), schema=list(self._headings()), orient="row")
+        if self.row_names is None:
+            return frame
+        title = self.row_title + "_label" * (self.row_title in frame.columns)
+        return frame.insert_column(0, pl.Series(title, list(self.row_names), strict=False))
+
+    def round(self, decimals: Any = 0, out: Any = None) -> Any:
+        """Rounded, with the same names."""
+        rounded = np.asarray(self).round(decimals, out)
+        if self.column_names is None or out is not None:
+            return rounded
+        return Labelled(rounded, self.row_names, self.column_names, self.row_title)
+
+    def _matrix(self) -> Any:
+        return np.asarray(self).reshape(len(self), len(self._headings()))
+
+    def _headings(self) -> tuple[str, ...]:
+        if self.column_names is None:
+            raise EigenaxisError("Reshaping has dropped the names. Convert the original first.")
+        return self.column_names
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.column_names is not None:
+            if not isinstance(key, tuple):
+                key = _positions(key, self.row_names)
+            elif len(key) == 2:
+                key = _positions(key[0], self.row_names), _positions(key[1], self.column_names)
+        return np.asarray(self)[key]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = np.asarray(array)
+        return plain[()] if return_scalar else plain
+
+    def __reduce__(self) -> Any:
+        if self.column_names is None:
+            return np.asarray(self).__reduce__()
+        return Labelled, (np.asarray(self), self.row_names, self.column_names, self.row_title)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        if self.column_names is None:
+            return np.array(self)
+        return Labelled(np.array(self), self.row_names, self.column_names, self.row_title)
+
+    def __repr__(self) -> str:
+        if self.column_names is None:
+            return repr(np.asarray(self))
+        values = self._matrix()
+        rows = _shown(len(values), _MOST_ROWS_SHOWN)
+        names = range(len(values)) if self.row_names is None else self.row_names
+        columns = [["", *("…" if row is None else str(names[row]) for row in rows)]]
+        for at in _shown(values.shape[1], _MOST_COLUMNS_SHOWN):
+            cells = ("…" if at is None or row is None else _cell(values[row, at]) for row in rows)
+            columns.append(["…" if at is None else self.column_names[at], *cells])
+        text = aligned(columns)
+        is_cut = len(values) > _MOST_ROWS_SHOWN or values.shape[1] > _MOST_COLUMNS_SHOWN
+        return f"{text}\n[{len(values):,} × {values.shape[1]:,}]" if is_cut else text
+
+    __str__ = __repr__
+
+
+def _positions(key: Any, names: Any) -> Any:
+    """The key with any names replaced by their positions."""
+    is_list = isinstance(key, list) and bool(key) and all(isinstance(name, str) for name in key)
+    if not (is_list or isinstance(key, str)):
+        return key
+    available = [] if names is None else [str(name) for name in names]
+    try:
+        found = find_columns(key if is_list else [key], available)
+    except EigenaxisError:
+        raise EigenaxisError(
+            f"{key!r} is not among the names here ({listing(available) or 'there are none'}). "
+            'Rows come first: table["row", "column"], or table[:, "column"].'
+        ) from None
+    return found if is_list else found[0]
+
+
+def _shown(count: int, most: int) -> list[int | None]:
+    """Every position, or the first and last few with None between."""
+    if count <= most:
+        return list(range(count))
+    return [*range(most // 2), None, *range(count - most // 2, count)]
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, np.floating) else str(value)
+
+
+def aligned(columns: Sequence[Sequence[str]]) -> str:
+    """Columns of text side by side: the first flush left, the others flush right."""
+    padded = []
+    for at, column in enumerate(columns):
+        cells = [printable(cell) for cell in column]
+        full = max(map(_width, cells))
+        gaps = [" " * (full - _width(cell)) for cell in cells]
+        padded.append([g + c if at else c + g for c, g in zip(cells, gaps, strict=True)])
+    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
