@@ -21,7 +21,7 @@ from eigenaxis.files.totals import Vector, is_footnote, is_total, is_total_label
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 6 << 20
 _BLOCKS_PER_WIDE_BATCH = 6
 _TAIL_LINES, _TAIL_BYTES = 40, 1 << 16
 _Batch = TypeVar("_Batch", bound=Numbers)
