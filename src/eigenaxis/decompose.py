@@ -15,7 +15,7 @@ from eigenaxis.solvers.costs import Shape
 from eigenaxis.solvers.lanczos import Budget, OverBudgetError
 from eigenaxis.solvers.problem import Request, Solution, require_count_within
 from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.sources.matrices import FLOAT32, Floats
 from eigenaxis.stats.moments import Moments, dropped_rows_notes
 from eigenaxis.wording import Note
 
@@ -40,7 +40,8 @@ def decompose(source: Source, request: Request, ddof: int = 0, solver: str = "au
         except OverBudgetError:
             choice, wasted = Choice(choice.fallback, "iterating converged slowly"), budget.passes
             solution = _ROUTES[choice.solver](source, request)
-    info = Info(*choice[:2], solution.passes + wasted, solution.error, _dtype_name(solution))
+    arithmetic = "float32" if solution.scaling.scatter.arithmetic == FLOAT32 else "float64"
+    info = Info(*choice[:2], solution.passes + wasted, solution.error, arithmetic)
     return _model(solution, request, ddof, source.names, info, source.notes)
 
 
@@ -49,10 +50,6 @@ def decompose_moments(moments: Moments, request: Request, ddof: int) -> Model:
     solution = covariance.solve_scatter(moments.scatter, request, None)
     info = Info("covariance", "only the moments are known", 0, solution.error, "float64")
     return _model(solution, request, ddof, moments.columns, info, moments.reading_notes)
-
-
-def _dtype_name(solution: Solution) -> str:
-    return "float32" if solution.dtype.itemsize == 4 else "float64"
 
 
 def _choose(source: Source, request: Request) -> Choice:

@@ -35,7 +35,9 @@ ONE_PASS = Choice("covariance", "the data can be read only once")
 def choose_solver(shape: costs.Shape, request: Request, gram_access: str) -> Choice:
     """`gram_access` says how columns can be read: "in place", "by copy" or "never"."""
     smaller = min(shape.rows, shape.columns)
-    count = request.n_axes or (min(smaller, 4 * FIRST_COUNT_FOR_SHARE) if request.share else smaller)
+    count = request.n_axes or (
+        min(smaller, 4 * FIRST_COUNT_FOR_SHARE) if request.share else smaller
+    )
     direct = {}
     if _state_fits(shape.columns):
         direct["covariance"] = costs.covariance(shape, count)

@@ -24,7 +24,7 @@ def solve(source: Source, request: Request) -> Solution:
         passes += 1
         scaling = scaling_for(measure(source, dtype=FLOAT32), request)
         if (solution := _directly(scaling, request)) is not None:
-            return replace(solution, dtype=FLOAT32)
+            return solution
     solution = solve_scatter(measure(source), request, source if source.rereadable else None)
     return replace(solution, passes=solution.passes + passes) if passes else solution
 

@@ -48,11 +48,11 @@ def solve(source: Source, request: Request) -> Solution:
     passes = 0
     for dtype in dict.fromkeys([source.fast_type, FLOAT64]):
         scaling = scaling_for(measure(source, diagonal=True, dtype=dtype), request)
-        rows = _Rows(columns, scaling, source.density is not None, dtype)
+        rows = _Rows(columns, scaling, source.density is not None)
         gram, rounding = rows.gram()
         passes += 2
         if (solution := _directly(rows, gram, rounding, request)) is not None:
-            return replace(solution, passes=passes + 1, dtype=dtype)
+            return replace(solution, passes=passes + 1)
     return replace(_carefully(rows, gram, request), passes=passes + 2)
 
 
@@ -108,10 +108,9 @@ def _carefully(rows: "_Rows", gram: Floats, request: Request) -> Solution:
 class _Rows:
     """The centred, scaled rows Z, each times √(weight / n), so that ZᵀZ is the covariance."""
 
-    def __init__(
-        self, columns: Columnwise, scaling: Scaling, sparse: bool, dtype: np.dtype[Any]
-    ) -> None:
-        self.scaling, self._columns, self._dtype = scaling, columns, dtype
+    def __init__(self, columns: Columnwise, scaling: Scaling, sparse: bool) -> None:
+        self.scaling, self._columns = scaling, columns
+        self._dtype = dtype = scaling.scatter.arithmetic
         scatter = scaling.scatter
         weights = np.ones(columns.n_rows) if columns.weights is None else columns.weights
         self._shares = weights / scatter.weight

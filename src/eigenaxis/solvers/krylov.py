@@ -6,17 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import require_memory
 from eigenaxis.solvers import costs
+from eigenaxis.solvers.dense import singular_pairs, square_root
 from eigenaxis.solvers.lanczos import Budget, Lanczos, Pairs, basis_size
 from eigenaxis.solvers.passes import CovariancePass
 from eigenaxis.solvers.problem import Request, Solution, scaling_for
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT32, FLOAT64, Floats
 from eigenaxis.sources.threads import single_threaded_blas
-from eigenaxis.stats.rank import Scaling
+from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import measure
 
 FIRST_COUNT_FOR_SHARE = 16
@@ -35,7 +37,7 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
     is_short = source.n_columns < _THREADED_BASIS_COLUMNS
     with single_threaded_blas() if is_short else nullcontext():
         solution = _solve_in(source.fast_type, source, request, budget)
-        if solution.dtype == FLOAT32 and solution.error > request.tolerance.variance:
+        if source.fast_type == FLOAT32 and solution.error > request.tolerance.variance:
             solution = _solve_in(FLOAT64, source, request, budget)
     return replace(solution, passes=budget.passes)
 
@@ -43,7 +45,7 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
 def _solve_in(dtype: np.dtype[Any], source: Source, request: Request, budget: Budget) -> Solution:
     scaling = scaling_for(measure(source, diagonal=True, dtype=dtype), request)
     budget.charge(0.0)
-    search = _Search(CovariancePass(source, scaling, dtype, is_careful=False), request, budget)
+    search = _Search(CovariancePass(source, scaling, is_careful=False), request, budget)
     if request.share is None:
         return search.leading(request.n_axes or scaling.most_axes)
     count = FIRST_COUNT_FOR_SHARE
@@ -67,35 +69,42 @@ class _Search:
         self._shape = costs.Shape(
             self._scaling.scatter.count,
             len(self._scaling.varying),
-            multiply.dtype.itemsize,
+            self._scaling.scatter.arithmetic.itemsize,
             source.density,
             source.bytes_per_second,
         )
 
     def leading(self, count: int) -> Solution:
-        scaling, dtype = self._scaling, self._multiply.dtype
+        scaling = self._scaling
         count = min(count, scaling.most_axes)
         self._require_affordable(count)
-        locked = np.empty((0, self._shape.columns))
-        values, errors, real = np.empty(0), np.empty(0), np.empty(0, dtype=bool)
-        following: list[float] = []
-        while (lacking := count - int(real.sum())) and len(locked) < scaling.most_axes:
-            if len(locked) and dtype == FLOAT32:
-                return Solution(scaling, locked, values, False, math.inf, 0, dtype)
-            pairs = self._stage(min(lacking, scaling.most_axes - len(locked)), locked)
-            following = [pairs.following] if pairs.following > 0 else []
-            if not len(pairs.values):
+        pairs = self._stage(count, None)
+        while (lacking := count - int(self._are_real(pairs).sum())) > 0:
+            if scaling.scatter.arithmetic == FLOAT32:
+                return Solution(scaling, pairs.vectors, pairs.values, False, math.inf, 0)
+            room = scaling.most_axes - len(pairs.values)
+            if not room or not len((more := self._stage(min(lacking, room), pairs)).values):
                 break
-            locked = np.vstack([locked, pairs.vectors])
-            values = np.append(values, pairs.values)
-            errors = np.append(errors, self._errors(pairs))
-            real = np.append(real, scaling.has_variance(pairs.values, scaling.widen(pairs.vectors)))
-        (kept,) = real.nonzero()
-        kept = kept[np.argsort(-values[kept], kind="stable")][:count]
+            known, pairs = len(pairs.values), self._joined(pairs, more)
+            if len(pairs.values) == known:
+                break
+        kept = np.flatnonzero(self._are_real(pairs))[:count]
         is_whole = len(kept) < count or count == scaling.most_axes
-        variances = np.append(values[kept], [] if is_whole else following)
-        error = float(errors[kept].max(initial=0.0))
-        return Solution(scaling, scaling.widen(locked[kept]), variances, is_whole, error, 0, dtype)
+        variances = np.append(pairs.values[kept], [] if is_whole else [pairs.following])
+        error = float(self._errors(pairs)[kept].max(initial=0.0))
+        return Solution(scaling, scaling.widen(pairs.vectors[kept]), variances, is_whole, error, 0)
+
+    def _are_real(self, pairs: Pairs) -> NDArray[np.bool_]:
+        return self._scaling.has_variance(pairs.values, self._scaling.widen(pairs.vectors))
+
+    def _joined(self, first: Pairs, second: Pairs) -> Pairs:
+        """The best axes within the span of both, from the scores, whose rounding is relative."""
+        vectors = np.vstack([first.vectors, second.vectors])
+        products = replace(self._multiply, is_careful=True)(vectors, with_scores=True).of_scores
+        self._budget.charge(0.0)
+        values, mixes, *_ = singular_pairs(square_root(products), self._request.tolerance.variance)
+        errors = np.concatenate([first.errors, second.errors])[: len(values)]
+        return Pairs(values, mixes @ vectors, errors, np.zeros(len(values)), second.following)
 
     def _require_affordable(self, count: int) -> None:
         seconds, block = costs.iteration(self._shape, count)
@@ -107,15 +116,18 @@ class _Search:
             "Ask for fewer with n_components.",
         )
 
-    def _stage(self, count: int, locked: Floats) -> Pairs:
-        multiply = replace(self._multiply, is_careful=len(locked) > 0)
+    def _stage(self, count: int, found: Pairs | None) -> Pairs:
+        multiply = replace(self._multiply, is_careful=found is not None)
+        locked = np.empty((0, self._shape.columns)) if found is None else found.vectors
+        # What the axes already found leak into the rest.
+        leak = 0.0 if found is None else (4 * ERROR_MARGIN * EPS64) ** 2 * found.values[0]
         total = self._scaling.total_variance
         lanczos = Lanczos(
             lambda vectors: multiply(vectors).of_directions / total,
             self._shape,
             self._request.tolerance,
             self._budget,
-            lambda value, vector: self._is_negligible(value * total, vector),
+            lambda value, vector: self._is_negligible(value * total - leak, vector),
         )
         pairs = lanczos.leading(count, locked)
         return Pairs(
@@ -135,9 +147,11 @@ class _Search:
 
     def _errors(self, pairs: Pairs) -> Floats:
         scaling = self._scaling
-        eps = EPS32 if self._multiply.dtype == FLOAT32 else EPS64
-        terms = np.square(scaling.widen(pairs.vectors)) @ np.square(scaling.std * scaling.factors)
-        rounding = 4 * np.sqrt(terms) * np.sqrt(pairs.values)
+        eps = EPS32 if scaling.scatter.arithmetic == FLOAT32 else EPS64
+        unsubtracted = self._multiply.centre.offset * (ERROR_MARGIN / scaling.scatter.count**0.5)
+        sizes = np.hypot(scaling.std, unsubtracted) * scaling.factors
+        terms = np.square(scaling.widen(pairs.vectors)) @ np.square(sizes)
+        rounding = ERROR_MARGIN * np.sqrt(terms) * np.sqrt(pairs.values)
         if eps == EPS32:
             rounding += pairs.cancelled
         errors: Floats = (pairs.errors + eps * rounding) / pairs.values

@@ -133,7 +133,7 @@ class Lanczos:
             allowed = np.clip(_SAFETY * self.tolerance.residual * wanted, noise, allowed + noise)
         else:
             allowed = np.full(count, noise)
-        shortfall = float((residuals / allowed).max())
+        shortfall = float((residuals / np.maximum(allowed, 4 * space.asymmetry)).max())
         if shortfall <= 1:
             errors = residuals * np.minimum(residuals / gaps, 1.0) + noise
             return Pairs(wanted, space.vectors(count), errors, space.cancelled(count), following), 0
@@ -160,6 +160,8 @@ class _Space:
         self._rotation = np.empty((0, 0))
         self._values = np.empty(0)
         self.size = 0
+        self.asymmetry = 0.0
+        """Of the latest products: the operator's own rounding, below which residuals cannot go."""
 
     @property
     def is_exhausted(self) -> bool:
@@ -179,6 +181,8 @@ class _Space:
         overlaps = products @ spanned.T
         self._spill = products - overlaps @ spanned
         self._projected[start:stop, :stop] = overlaps[:, self._locked :]
+        own = overlaps[:, self._locked + start :]
+        self.asymmetry = float(np.linalg.norm(own - own.T))
         self._product_norms[start:stop] = np.einsum("ij,ij->i", products, products)
 
     def _orthonormal(self, vectors: Floats, against: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Multiplying directions by the covariance, in one pass and without forming it."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.blocks import Stripe
 from eigenaxis.sources.matrices import FLOAT32, FLOAT64, Floats, beside, to_host
+from eigenaxis.stats.centring import Centre
 from eigenaxis.stats.products import add_to, column_sums, tile_rows, transposed_times
 from eigenaxis.stats.projection import Product, centre_for
 from eigenaxis.stats.rank import Scaling
@@ -35,20 +36,26 @@ class CovariancePass:
 
     source: Source
     scaling: Scaling
-    dtype: np.dtype[Any] = FLOAT64
     is_careful: bool = True
     """Whether to centre even where that matters only to the smallest variances."""
 
-    def __call__(self, directions: Floats, with_scores: bool = False) -> Images:
+    @cached_property
+    def centre(self) -> Centre:
+        """The mean, with the part to subtract from each block as its origin."""
         scaling, scatter = self.scaling, self.scaling.scatter
-        far = np.abs(scatter.centre.point) > _UNCENTRED_RATIO[self.dtype] * scaling.std
+        far = np.abs(scatter.centre.point) > _UNCENTRED_RATIO[scatter.arithmetic] * scaling.std
         subtract = self.is_careful or bool(far[scaling.varying].any())
         is_sparse = self.source.density is not None
-        centre = centre_for(scatter.centre, scaling.std, self.dtype, is_sparse, subtract)
+        return centre_for(scatter.centre, scaling.std, scatter.arithmetic, is_sparse, subtract)
+
+    def __call__(self, directions: Floats, with_scores: bool = False) -> Images:
+        scaling, scatter = self.scaling, self.scaling.scatter
         # Dividing by the total spread keeps the products in range whatever the units.
         unit = scaling.total_variance**0.5
         matrix = (scaling.widen(directions) * (scaling.factors / unit)).T
-        kernel = _Multiply(Product(centre, matrix, self.dtype), len(directions), with_scores)
+        kernel = _Multiply(
+            Product(self.centre, matrix, scatter.arithmetic), len(directions), with_scores
+        )
         sums = self.source.reduce(kernel, min(4 * len(directions), 1024))
         if sums is None or not np.isfinite(sums.of_directions).all():
             raise EigenaxisError("The data changed between passes. It must stay as it is.")

@@ -75,8 +75,6 @@ class Solution:
     error: float
     """An estimated bound on the relative error of the axes' variances."""
     passes: int
-    dtype: np.dtype[Any] = FLOAT64
-    """Of the products."""
 
 
 def scaling_for(scatter: Scatter | None, request: Request) -> Scaling:

@@ -79,6 +79,11 @@ def cast(values: Matrix, dtype: np.dtype[Any]) -> Matrix:
     return xp.astype(values, getattr(xp, dtype.name), copy=False)
 
 
+def dtype_of(values: Matrix) -> np.dtype[Any]:
+    """The NumPy dtype of a float32 or float64 matrix, wherever it is."""
+    return FLOAT32 if values.dtype.itemsize == 4 else FLOAT64
+
+
 def empty(like: Matrix, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
     """An uninitialised dense array where `like` is."""
     if not is_on_device(like):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.base import RowFunction, Source
@@ -59,6 +60,11 @@ def open_table(table: "Table", columns: Sequence[Any] | None, weights: Any) -> S
         positions = find_columns(columns, everything)
     else:
         positions = as_positions(columns, len(table.columns))
+    if not positions:
+        raise EigenaxisError(
+            f"The table has no numeric columns; its columns are {listing(everything)}. "
+            "Run `eigenaxis inspect` on it to see how it is read."
+        )
     if table.array is None or table.named or isinstance(weights, str):
         return TableSource(table, [everything[at] for at in positions], weights)
     is_all = positions == list(range(len(table.columns)))

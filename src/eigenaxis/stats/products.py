@@ -13,6 +13,8 @@ from eigenaxis.sources.matrices import (
     Matrix,
     beside,
     cast,
+    dtype_of,
+    is_on_device,
     is_sparse,
     namespace,
     to_host,
@@ -24,6 +26,8 @@ from eigenaxis.sources.threads import has_small_kernel
 _SMALL_PRODUCTS = 1_000_000
 _FEWEST_TILE_ROWS = 16
 _MOST_TILE_ROWS = 256
+# A device takes long blocks, and may add their terms one by one. Tiles keep those sums short.
+_DEVICE_TILE_ROWS = 1024
 _WORTH_ARRANGING_CELLS = 1 << 14
 _STRIP_COLUMNS = 32
 _MOST_STRIPPED_COLUMNS = 128
@@ -80,6 +84,12 @@ def transposed_times(left: Matrix, values: Matrix) -> Matrix:
     if is_sparse(values):
         transposed = values.T
         return (transposed @ left).T
+    if is_on_device(values) and len(values) > _DEVICE_TILE_ROWS:
+        whole = len(values) - len(values) % _DEVICE_TILE_ROWS
+        tiles = _tiled(left[:whole], _DEVICE_TILE_ROWS), _tiled(values[:whole], _DEVICE_TILE_ROWS)
+        xp = namespace(values)
+        total = xp.sum(xp.matrix_transpose(tiles[0]) @ tiles[1], axis=0, dtype=xp.float64)
+        return total + left[whole:].T @ values[whole:]
     if rows := _tile_rows_for(values, left.shape[1]):
         return _sum_of_tiles(_tiled(left, rows).mT @ _tiled(values, rows))
     return left.T @ values
@@ -87,11 +97,14 @@ def transposed_times(left: Matrix, values: Matrix) -> Matrix:
 
 def column_sums(values: Matrix, factors: Floats | None, dtype: np.dtype[Any]) -> Matrix:
     """The sum of the rows, each times its factor."""
-    if factors is not None:
-        return beside(values, factors, dtype) @ values
     count, width = values.shape
-    if (rows := fold(values)) == 1:
-        return beside(values, np.ones(count, dtype)) @ values
+    if factors is not None or (rows := fold(values)) == 1:
+        column = beside(values, np.ones(count, dtype) if factors is None else factors, dtype)
+        return (
+            transposed_times(column[:, None], values)[0]
+            if is_on_device(values)
+            else column @ values
+        )
     partial_sums = np.ones(count // rows, dtype) @ values.reshape(-1, rows * width)
     return np.add.reduce(partial_sums.reshape(rows, width), dtype=FLOAT64)
 
@@ -101,7 +114,7 @@ def _column_squares(values: Matrix) -> Matrix:
     if is_sparse(values):
         return np.bincount(values.indices, np.square(values.data), values.shape[1])
     if type(values) is not np.ndarray:
-        return namespace(values).sum(values * values, axis=0)
+        return column_sums(values * values, None, dtype_of(values))
     rows = fold(values)
     folded = values.reshape(-1, rows * values.shape[1]) if rows > 1 else values
     return np.add.reduce(np.einsum("ij,ij->j", folded, folded).reshape(rows, -1), dtype=FLOAT64)
@@ -179,6 +192,8 @@ class CrossProducts:
             rows := _tile_rows_for(values, min(width, _STRIP_COLUMNS))
         ):
             self._add_strips(values, rows)
+        elif is_on_device(values):
+            self._total = add_to(self._total, transposed_times(values, values))
         else:
             self._total = add_to(self._total, values.T @ values)
 

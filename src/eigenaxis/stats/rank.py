@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from eigenaxis.sources.matrices import EPS64, Floats
 from eigenaxis.stats.scatter import Scatter
 
-# Measured errors stay below a third of the estimates that this factor gives.
+# Turns the typical size of a rounding error into a bound; the accuracy tests hold it to that.
 ERROR_MARGIN = 8.0
 
 

@@ -55,6 +55,8 @@ class Scatter:
     """The scale of the rounding error in each diagonal sum."""
     dropped: int = 0
     """Rows left out for missing cells."""
+    arithmetic: np.dtype[Any] = FLOAT64
+    """The dtype of the products, which is float64 where float32 was asked for and overflowed."""
 
     @property
     def n_rows(self) -> float | None:
@@ -138,7 +140,8 @@ def measure(
         if dtype == FLOAT32:
             return measure(source, diagonal)
         raise error.worded(source.names, str)
-    return replace(scatter, dropped=tallied.dropped) if tallied.dropped else scatter
+    is_plain = not tallied.dropped and dtype == FLOAT64
+    return scatter if is_plain else replace(scatter, dropped=tallied.dropped, arithmetic=dtype)
 
 
 def range_error(scatter: Scatter, dtype: np.dtype[Any] = FLOAT64) -> DataError | None:
