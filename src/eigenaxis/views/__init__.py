@@ -1,0 +1,1 @@
+"""Results as people read them: summaries, charts and pages, in English and Korean."""
