@@ -1,0 +1,171 @@
+"""Every rule's answer for one model, and the one to recommend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis import rules
+from eigenaxis.analysis.labelled import Labelled, aligned
+from eigenaxis.analysis.noise import noise_edge, residual_edge
+from eigenaxis.model import Model
+from eigenaxis.names import printable
+from eigenaxis.sources.matrices import Floats
+from eigenaxis.wording import Note, say
+
+# Real noise is never quite independent, so the floor is judged with this much to spare.
+_FLOOR_MARGIN = 1.2
+_CLEAR_DROP = 1.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComponentChoice:
+    """How many axes to keep. Each rule's answer is in `rules`, and is an attribute as well."""
+
+    n_components: int
+    """The recommendation; 0 if no axis stands out from noise."""
+    rule: str
+    """The key in `rules` of the one that was followed."""
+    reason: Note
+    rules: Mapping[str, int | None]
+    """None where a rule needs more of the spectrum than is known, or finds nothing to go by."""
+    variances: Floats
+    """Those that the rules saw."""
+    thresholds: Floats
+    """What parallel analysis compares each variance with."""
+    share: float
+    """The share of the variance that the rule "variance_share" reaches."""
+    is_lower_bound: bool
+    """Whether every known axis passed, so that later ones may pass too."""
+    notes: tuple[Note, ...] = ()
+
+    def __getattr__(self, name: str) -> int | None:
+        answers: Mapping[str, int | None] = vars(self).get("rules", {})
+        if name not in answers:
+            raise AttributeError(f"ComponentChoice has no attribute or rule {name!r}")
+        return answers[name]
+
+    def rule_name(self, rule: str, lang: str = "en") -> str:
+        """A rule's name for display."""
+        return say(f"choosing.rule_{rule}", lang, share=self.share)
+
+    def to_frame(self) -> Any:
+        """A row for each rule that has an answer."""
+        known = {rule: count for rule, count in self.rules.items() if count is not None}
+        return Labelled(list(known.values()), list(known), ["n_components"], "rule").to_frame()
+
+    def text(self, lang: str = "en") -> str:
+        """The answers side by side, and the recommendation."""
+        names = [say("choosing.heading_rule", lang), *(self.rule_name(r, lang) for r in self.rules)]
+        counts = ["–" if count is None else f"{count:,}" for count in self.rules.values()]
+        marks = ["←" if rule == self.rule else "" for rule in self.rules]
+        table = aligned([names, [say("choosing.heading_axes", lang), *counts], ["", *marks]])
+        sentences = (printable(note.text(lang)) for note in (self.reason, *self.notes))
+        return "\n".join([*(line.rstrip() for line in table.splitlines()), *sentences])
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def weigh_rules(model: Model, n_rows: float, thresholds: Floats, share: float) -> ComponentChoice:
+    """Apply every rule, given the thresholds of parallel analysis."""
+    variances = known_variances(model)
+    thresholds = thresholds[: len(variances)]
+    parallel = rules.leading_count(variances > thresholds)
+    answers = {
+        "parallel": parallel,
+        "noise_floor": _noise_floor(model, n_rows),
+        **_whole_spectrum_answers(model, n_rows),
+        **_running_answers(model, n_rows, share),
+    }
+    rule, code = _recommend(model, n_rows, answers)
+    count = answers[rule] or 0
+    is_lower_bound = model.spectrum is None and parallel == len(variances)
+    kept = float(variances[:count].sum() / model.total_variance)
+    code = "at_least" if is_lower_bound else code
+    reason = Note(f"choosing.{code}", {"count": count, "share": kept, "parallel": parallel})
+    return ComponentChoice(
+        count, rule, reason, answers, variances, thresholds, share, is_lower_bound
+    )
+
+
+def known_variances(model: Model) -> Floats:
+    """Of all the axes that have any, or of the kept ones where the rest are unknown."""
+    return model.variances[model.variances > 0] if model.spectrum is None else model.spectrum
+
+
+def _n_varying(model: Model) -> int:
+    return int(np.count_nonzero(model.std))
+
+
+def _most_axes(model: Model, n_rows: float) -> int:
+    return max(min(int(n_rows) - 1, _n_varying(model)), len(known_variances(model)))
+
+
+def _whole_spectrum_answers(model: Model, n_rows: float) -> dict[str, int | None]:
+    if model.spectrum is None:
+        return {"gavish_donoho": None, "minka": None}
+    width = _n_varying(model)
+    padded = np.pad(model.spectrum, (0, _most_axes(model, n_rows) - len(model.spectrum)))
+    return {
+        "gavish_donoho": rules.gavish_donoho_rank(padded, n_rows, width),
+        # A wide table has the same spectrum as its transpose, to which the rule applies.
+        "minka": rules.minka_rank(padded, max(n_rows, width), least=0),
+    }
+
+
+def _running_answers(model: Model, n_rows: float, share: float) -> dict[str, int | None]:
+    """The rules that stop at some axis, and so may make do with the first few."""
+    variances, total = known_variances(model), model.total_variance
+    short = rules.leading_count(np.cumsum(variances) < share * total * (1 - rules.TIED))
+    counts = {
+        "kaiser": rules.kaiser_rank(variances, total, _n_varying(model)),
+        "broken_stick": rules.broken_stick_rank(variances, total, _most_axes(model, n_rows)),
+        "variance_share": short,
+    }
+    is_whole = model.spectrum is not None
+    return {
+        rule: min(count + (rule == "variance_share"), len(variances))
+        if is_whole or count < len(variances)
+        else None
+        for rule, count in counts.items()
+    }
+
+
+def _noise_floor(model: Model, n_rows: float) -> int | None:
+    """The last axis that the columns share, where a clear drop to independent noise follows.
+
+    Parallel analysis misses such an axis when stronger ones inflate the columns' variances.
+    """
+    variances, most = known_variances(model), _most_axes(model, n_rows)
+    drops = np.flatnonzero(variances[:-1] > _CLEAR_DROP * variances[1:]) + 1
+    # Ledermann's bound: with more axes than this, any remainder can be passed off as noise.
+    testable = (drops <= model.n_components) & ((most - drops) ** 2 >= most + drops)
+    for count in drops[testable][::-1].tolist():
+        is_shared = variances[count - 1] > _FLOOR_MARGIN * residual_edge(model, n_rows, count - 1)
+        if is_shared and variances[count] <= _FLOOR_MARGIN * residual_edge(model, n_rows, count):
+            return int(count)
+    return None
+
+
+def _has_equal_noise(model: Model, n_rows: float, count: int) -> bool:
+    """Whether the axes after the first `count` are as alike as those of equal noise would be."""
+    rest, width = known_variances(model)[count:], _n_varying(model) - count
+    if len(rest) < 2:
+        return False
+    return bool(rest[0] <= noise_edge(np.full(width, rest.sum() / width), n_rows - 1 - count))
+
+
+def _recommend(model: Model, n_rows: float, answers: Mapping[str, int | None]) -> tuple[str, str]:
+    """The rule to follow, and the code of the reason."""
+    rank, most = len(known_variances(model)), _most_axes(model, n_rows)
+    if model.spectrum is not None and (2 * rank <= most or most == 1):
+        return "minka", "exact_rank"
+    parallel, floor = answers["parallel"] or 0, answers["noise_floor"] or 0
+    threshold = answers["gavish_donoho"] or 0
+    if threshold > parallel and threshold >= floor and _has_equal_noise(model, n_rows, threshold):
+        return "gavish_donoho", "equal_noise"
+    if floor > parallel:
+        return "noise_floor", "overshadowed"
+    return "parallel", "above_chance" if parallel else "only_noise"

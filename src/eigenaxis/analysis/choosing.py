@@ -1,0 +1,139 @@
+"""How many axes to keep: find enough of the spectrum, then let the rules judge it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis import noise
+from eigenaxis.analysis.choice import ComponentChoice, known_variances, weigh_rules
+from eigenaxis.analysis.rules import minka_rank as minka_rank
+from eigenaxis.analysis.uncertainty import sample_size
+from eigenaxis.decompose import decompose, decompose_moments
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Missing, Model
+from eigenaxis.preparing import prepare
+from eigenaxis.solvers.problem import parse_request
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.progress import Progress
+from eigenaxis.stats.moments import Moments
+from eigenaxis.wording import Note
+
+DEFAULT_SHARE = 0.8
+_WHOLE_SPECTRUM_AXES = 2048
+_WHOLE_SPECTRUM_CELLS = 1 << 25
+_LEADING_AXES = (32, 256)
+
+
+def choose_components(
+    data: Any,
+    standardize: bool = False,
+    *,
+    weights: Any = None,
+    columns: Iterable[Any] | None = None,
+    missing: Missing = "error",
+    log1p: bool = False,
+    share: float = DEFAULT_SHARE,
+    seed: int = 0,
+) -> ComponentChoice:
+    """Compare the rules for the number of axes, and recommend one answer.
+
+    Args:
+        data: Anything that `fit` takes, or a `Model`, which brings its own scaling.
+        standardize, weights, columns, missing, log1p: As for `fit`.
+        share: The share of the variance for the rule "variance_share" to reach.
+        seed: For the shuffles of parallel analysis.
+
+    >>> rng = np.random.default_rng(0)
+    >>> rows = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 12)) + rng.normal(size=(200, 12))
+    >>> choose_components(rows).n_components
+    2
+    """
+    if not (isinstance(share, int | float | np.floating) and 0 < share <= 1):
+        raise EigenaxisError(f"share must be in (0, 1], such as 0.8 for 80%, but is {share!r}.")
+    if not (isinstance(seed, int | np.integer) and seed >= 0):
+        raise EigenaxisError(f"seed must be a whole number from 0 up, but is {seed!r}.")
+    if not isinstance(data, Model | Moments):
+        with Progress():
+            source = prepare(data, columns, weights, missing, log1p)
+            model, choice = _search(source, standardize, 0, "auto", float(share), seed)
+    elif weights is not None or columns is not None or log1p:
+        raise EigenaxisError(
+            f"weights, columns and log1p apply to rows, and a {type(data).__name__} has none. "
+            "Pass the data."
+        )
+    else:
+        model = _as_model(data, standardize)
+        choice = _judge(model, None, float(share), seed)
+    about_data = (note for note in model.notes if not _is_about_axes(note))
+    return replace(choice, notes=(*choice.notes, *about_data))
+
+
+def decompose_auto(
+    source: Source | Moments, standardize: bool, ddof: int = 0, solver: str = "auto"
+) -> Model:
+    """The model with the recommended axes, or with one if none is, and a note that says why."""
+    if isinstance(source, Moments):
+        model = decompose_moments(source, parse_request(None, standardize), ddof)
+        choice = _judge(model, None, DEFAULT_SHARE, 0)
+    else:
+        model, choice = _search(source, standardize, ddof, solver, DEFAULT_SHARE, 0)
+        if choice.n_components > model.n_components:
+            request = parse_request(choice.n_components, standardize, source.float_type)
+            model = decompose(source, request, ddof, solver)
+    count = max(choice.n_components, 1)
+    model = model.truncate(count)
+    # With `first_axis`, the note leaves a model that is cut shorter still.
+    reason = Note(choice.reason.code, {**choice.reason.parameters, "first_axis": count})
+    kept_one = () if choice.n_components else (Note("choosing.kept_one"),)
+    return replace(model, notes=(*model.notes, reason, *kept_one))
+
+
+def _is_about_axes(note: Note) -> bool:
+    return "first_axis" in note.parameters or note.code.startswith("choosing.")
+
+
+def _as_model(data: Model | Moments, standardize: bool) -> Model:
+    if isinstance(data, Moments):
+        return decompose_moments(data, parse_request(None, standardize), data.ddof)
+    if standardize and not data.standardized:
+        raise EigenaxisError(
+            "standardize=True, but this model was fitted without it. Pass the data instead."
+        )
+    return data
+
+
+def _search(
+    source: Source, standardize: bool, ddof: int, solver: str, share: float, seed: int
+) -> tuple[Model, ComponentChoice]:
+    """Every axis where that is affordable; otherwise a few, and more only if all of those pass."""
+    smaller = min(source.expected_rows or source.n_columns, source.n_columns)
+    is_affordable = (
+        smaller <= _WHOLE_SPECTRUM_AXES and smaller * source.n_columns <= _WHOLE_SPECTRUM_CELLS
+    )
+    counts: list[int | None] = [count for count in _LEADING_AXES if count < smaller]
+    if is_affordable or not source.rereadable:
+        counts = []
+    if len(counts) < len(_LEADING_AXES):
+        counts.append(None)
+    for count in counts:
+        model = decompose(
+            source, parse_request(count, standardize, source.float_type), ddof, solver
+        )
+        choice = _judge(model, source, share, seed)
+        if not choice.is_lower_bound:
+            break
+    return model, choice
+
+
+def _judge(model: Model, source: Source | None, share: float, seed: int) -> ComponentChoice:
+    n_rows = sample_size(model, "Choosing the number of axes")
+    thresholds = None
+    if source and source.rereadable and noise.is_cheap_to_shuffle(n_rows, model.n_columns):
+        thresholds = noise.shuffled_thresholds(source, model, seed)
+    method = Note("choosing.shuffled", {"count": noise.SHUFFLES})
+    if thresholds is None:
+        thresholds = noise.closed_form_thresholds(model, n_rows, len(known_variances(model)))
+        method = Note("choosing.closed_form")
+    return replace(weigh_rules(model, n_rows, thresholds, share), notes=(method,))

@@ -1,0 +1,90 @@
+"""How far another sample of the same size would move the variances and the axes."""
+
+import math
+
+import numpy as np
+
+from eigenaxis.analysis.labelled import Labelled
+from eigenaxis.analysis.rules import TIED
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.names import axis_names
+from eigenaxis.sources.matrices import Floats
+from eigenaxis.wording import Note
+
+_FEWEST_ROWS = 3
+_CHI_SQUARED_2_AT_95 = -2 * math.log(0.05)
+_MOST_MODELLED_AXES = 64
+
+
+def sample_size(model: Model, purpose: str) -> float:
+    """The model's n, where that can stand for a number of independent rows."""
+    if model.n_rows is None:
+        raise EigenaxisError(f"{purpose} needs the number of rows. Give from_covariance n_rows.")
+    if not _has_sample_size(model):
+        raise EigenaxisError(
+            f"{purpose} needs at least {_FEWEST_ROWS} rows, and more rows than axes, but n is "
+            f"{model.n_rows:g}. Weights count as repeats of a row and n is their sum, so scale "
+            "them to add up to the number of observations."
+        )
+    return model.n_rows
+
+
+def _has_sample_size(model: Model) -> bool:
+    rank = np.count_nonzero(model.variances) if model.spectrum is None else len(model.spectrum)
+    return model.n_rows is not None and model.n_rows >= max(_FEWEST_ROWS, rank) * (1 - TIED)
+
+
+def standard_errors(model: Model) -> Labelled:
+    """(k,): the standard error of each variance, for many independent Gaussian rows."""
+    freedom = sample_size(model, "A standard error") - 1
+    factors = _correlation_factors(model) if model.standardized else 1.0
+    errors = model.variances * np.sqrt(2 * factors / freedom)
+    return Labelled(errors, axis_names(model.n_components), ["standard_error"], "axis")
+
+
+def _correlation_factors(model: Model) -> Floats:
+    """1 + Σ qₐ²q_b²ρₐ_b² − 2λΣqₐ⁴ for each axis, which allows for the estimated scales.
+
+    The correlations ρ are rebuilt from the leading axes, with the rest taken to be alike.
+    """
+    count = min(model.n_components, _MOST_MODELLED_AXES)
+    leading = model.variances[:count]
+    rest = (model.total_variance - leading.sum()) / max(np.count_nonzero(model.std) - count, 1)
+    loadings = model.components[:count].T * np.sqrt(np.maximum(leading - rest, 0.0))
+    squares = np.square(model.components)
+    shared = [np.square((loadings.T * row) @ loadings).sum() for row in squares]
+    fourths = np.square(squares)
+    own = fourths @ (1 - np.square(loadings).sum(axis=1) ** 2)
+    factors: Floats = np.maximum(1 + own + shared - 2 * model.variances * fourths.sum(axis=1), 0.0)
+    return factors
+
+
+def close_axes(model: Model) -> tuple[tuple[int, int], ...]:
+    """The first and last number, from 1, of each run of axes that the sample cannot tell apart.
+
+    Neighbours are joined unless Anderson's test finds their variances unequal at the 5% level.
+    The first discarded axis counts where its variance is known. Without a sample size there
+    are no runs.
+    """
+    if model.n_rows is None or not _has_sample_size(model):
+        return ()
+    variances = model.variances if model.spectrum is None else model.spectrum
+    variances = variances[variances > 0][: model.n_components + 1]
+    roots = np.sqrt(variances[1:]) / np.sqrt(variances[:-1])
+    is_close = 2 * (model.n_rows - 1) * np.log((roots + 1 / roots) / 2) < _CHI_SQUARED_2_AT_95
+    edges = np.flatnonzero(np.diff(is_close, prepend=False, append=False)).reshape(-1, 2)
+    return tuple((first + 1, last + 1) for first, last in edges.tolist())
+
+
+def close_axes_notes(model: Model) -> tuple[Note, ...]:
+    """A note on `close_axes`, if there are any that the model does not already call tied."""
+    tied = {
+        (note.parameters["first_axis"], min(note.parameters["last_axis"], model.n_components + 1))
+        for note in model.notes
+        if note.code == "fit.tied_axes"
+    }
+    runs = [f"PC{first}–PC{last}" for first, last in close_axes(model) if (first, last) not in tied]
+    if not runs:
+        return ()
+    return (Note("interpreting.close_axes", {"axes": runs, "n_rows": model.n_rows}),)
