@@ -202,18 +202,20 @@ def sweep(
         return [run_kernel(kernel, Stripe(part, steps, progress.advance))]
     cancel = threading.Event()
 
-    def on_block(is_first: bool, rows: int) -> None:
+    def on_block(progress_factor: int, rows: int) -> None:
         if cancel.is_set():
             raise CancelledError
-        if is_first:
-            progress.advance(rows * len(tasks))
+        if progress_factor:
+            progress.advance(rows * progress_factor)
 
     with single_threaded_blas() as threads:
+        shares = _even_shares(part.values, min(threads, work // _CELLS_PER_THREAD))
         tasks: list[Callable[[], T]] = []
-        for rows in _even_shares(part.values, min(threads, work // _CELLS_PER_THREAD)):
+        for rows in shares:
             share = part.take(rows)
             share.scratch = {}
-            stripe = Stripe(share, steps, partial(on_block, not tasks))
+            # The calling thread alone reports progress, on behalf of all.
+            stripe = Stripe(share, steps, partial(on_block, 0 if tasks else len(shares)))
             tasks.append(partial(run_kernel, kernel, stripe))
         return run_together(tasks, cancel)
 

@@ -1,5 +1,6 @@
 """Rows as the arithmetic sees them: cache-sized blocks, within one thread's stripe."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -20,8 +21,9 @@ from eigenaxis.sources.matrices import (
 
 DROPPED = "dropped"
 """The key in `Block.scratch` under which a step counts the rows that it leaves out."""
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 19
 _MOST_BLOCK_CELLS = 1 << 21
+_TILE_ROWS = 256
 # A block costs a call for each column of a frame, and a kernel launch on a device.
 _FRAME_BLOCK_ROWS = 1 << 14
 _DEVICE_BLOCK_CELLS = {True: 1 << 20, False: 1 << 25}
@@ -123,8 +125,13 @@ class Stripe:
         count = len(self.whole.rows)
         self.whole.scratch[DROPPED] = 0
         size = self._block_rows(at_least, width, dense)
-        for start in range(0, count, size):
-            block = self.whole if size >= count else self.whole.take(slice(start, start + size))
+        cuts = [*range(0, count, size), count]
+        # The last block too is whole tiles (see `products`), with the few rows left on their own.
+        tiled = count - (count - cuts[-2]) % _TILE_ROWS if count else 0
+        if cuts[-2:][0] < tiled < count and count * self.whole.values.shape[1] > _BLOCK_CELLS // 8:
+            cuts.insert(-1, tiled)
+        for start, stop in itertools.pairwise(cuts):
+            block = self.whole if len(cuts) == 2 else self.whole.take(slice(start, stop))
             self.count(len(block.rows))
             for step in self._steps:
                 block = step(block)
@@ -156,8 +163,7 @@ class Stripe:
             at_least = max(at_least, min(_FRAME_BLOCK_ROWS, _MOST_BLOCK_CELLS // 2 // per_row))
         most = max(_MOST_BLOCK_CELLS // per_row, min(per_row // 2, 2048) if dense else 1)
         size = int(min(max(_BLOCK_CELLS // per_row, at_least), most))
-        # Whole tiles: see `products`.
-        return size - size % 256 if size >= 256 else 1 << (size.bit_length() - 1)
+        return size - size % _TILE_ROWS if size >= _TILE_ROWS else 1 << (size.bit_length() - 1)
 
 
 def _is_row_major(values: Matrix) -> bool:

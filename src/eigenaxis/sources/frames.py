@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import narwhals as nw
@@ -43,7 +43,7 @@ class FrameSource(Source):
         self._all_names = [str(key) for key in keys]
         self._keys = keys
         self.n_rows = len(frame)
-        self.locate = self._locate
+        self.locate = partial(_locate, nw.maybe_get_index(frame))
         weight_at = None
         if isinstance(weights, str):
             (weight_at,) = find_columns([weights], self._all_names)
@@ -111,11 +111,6 @@ class FrameSource(Source):
             f"Column {self._all_names[at]!r} {found}, which is not a number. "
             "Convert the column to numbers, or list the ones to analyse in columns=."
         )
-
-    def _locate(self, row: int) -> str:
-        index: Any = nw.maybe_get_index(self._frame)
-        label = row if index is None else index[row : row + 1].tolist()[0]
-        return f"row {row}" if label == row else f"row {row} (index {label!r})"
 
     def parts(self) -> Iterator[Block]:
         whole = self._one_array
@@ -187,6 +182,11 @@ class FrameSource(Source):
         labels = self._frame[:, self._label_positions]
         clashes = set(labels.columns).intersection(taken)
         return labels.rename({name: f"{name}_label" for name in clashes}) if clashes else labels
+
+
+def _locate(index: Any, row: int) -> str:
+    label = row if index is None else index[row : row + 1].tolist()[0]
+    return f"row {row}" if label == row else f"row {row} (index {label!r})"
 
 
 def _as_frame(data: Any) -> nw.DataFrame[Any]:

@@ -31,7 +31,7 @@ def map_rows(
     out: Matrix | None = None,
 ) -> Any:
     """The function's result for each row. One flat row gives one flat result."""
-    if _is_one_row(rows, n_columns):
+    if is_one_row(rows, n_columns):
         return map_rows(as_matrix(rows).T, names, n_columns, function, steps, out)[0]
     is_few = type(rows) is np.ndarray and 0 < rows.size <= _FEW_CELLS and not steps and out is None
     if not (is_few and rows.shape[1:] == (n_columns,) and rows.dtype.kind in "fiub"):
@@ -54,7 +54,7 @@ def open_stepped(
     return source
 
 
-def _is_one_row(rows: Any, n_columns: int) -> bool:
+def is_one_row(rows: Any, n_columns: int) -> bool:
     if isinstance(rows, np.ndarray) or is_on_device(rows):
         is_flat = rows.ndim == 1
     else:

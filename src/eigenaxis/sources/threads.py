@@ -46,7 +46,8 @@ class _BlasLimit:
                 if library.filepath not in self._saved:
                     self._saved[library.filepath] = (library, library.num_threads)
                     library.set_num_threads(1)
-            return min((count for _, count in self._saved.values()), default=os.cpu_count() or 1)
+            counts = [count for _, count in self._saved.values()]
+        return min(counts) if counts else os.cpu_count() or 1
 
     def release(self) -> None:
         with self._lock:

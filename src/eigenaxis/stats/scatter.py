@@ -31,7 +31,7 @@ COVARIANCE_COPIES = 5
 _SAMPLE_ROWS = 64
 _SAMPLE_CELLS = 1 << 19
 _FEW_CELLS = 1 << 14
-_LONG_BLOCK_ROWS = 2048
+_LONG_BLOCK_ROWS = 4096
 # Squares about a point 4 standard deviations from the mean lose about one digit.
 _MOST_SQUARED_DRIFT = 16.0
 # Variances outside this range leave no room for the products and sums that follow.

@@ -1,0 +1,135 @@
+"""Each kind of job, set up for us and for the peers."""
+
+import numpy as np
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.decomposition import PCA, IncrementalPCA
+
+import eigenaxis as ea
+from benchmarks import peers
+from benchmarks.data import relative_error, scaled_error, true_variances
+from benchmarks.timing import Contest
+
+_CHECKED_ROWS = 500
+
+
+def describe(data, count=None):
+    rows, columns = data.shape
+    dtype = getattr(data, "dtype", np.float64)
+    kind = "" if dtype == np.float64 else f" {dtype}"
+    return f"{rows:,} × {columns:,}{kind}" + ("" if count is None else f", k={count}")
+
+
+def tolerance_for(values):
+    return 1e-4 if values.dtype == np.float32 else 1e-8
+
+
+def fit(values, count, standardize=False, container=None, prefix="fit "):
+    """`container` holds the same values in the form that the contestants are given."""
+    data = values if container is None else container
+    rows, columns = values.shape
+    truth = true_variances(values, min(count or columns, rows - 1), standardize)
+    return Contest(
+        prefix + describe(values, count) + (", standardised" if standardize else ""),
+        lambda: ea.fit(data, count, standardize, ddof=1).variances,
+        peers.fits(data, count, standardize),
+        relative_error(truth),
+        tolerance_for(values),
+    )
+
+
+def batches(data, count, size):
+    def stream():
+        return (data[start : start + size] for start in range(0, len(data), size))
+
+    def incremental():
+        estimator = IncrementalPCA(count)
+        for batch in stream():
+            estimator.partial_fit(batch)
+        return estimator.explained_variance_
+
+    return Contest(
+        f"fit {describe(data, count)}, in batches of {size:,}",
+        lambda: ea.fit(stream(), count, ddof=1).variances,
+        {"IncrementalPCA": incremental},
+        relative_error(true_variances(data, count)),
+        tolerance_for(data),
+    )
+
+
+def dask_fit(data, count, chunk_rows):
+    import dask.array as da
+    from dask_ml.decomposition import PCA as DaskPCA
+
+    chunked = da.from_array(data, chunks=(chunk_rows, -1)).persist()
+    return Contest(
+        f"fit Dask {describe(data, count)}",
+        lambda: ea.fit(chunked, count, ddof=1).variances,
+        {
+            f"dask-ml {solver}": lambda solver=solver: (
+                DaskPCA(count, svd_solver=solver).fit(chunked).explained_variance_
+            )
+            for solver in ("full", "randomized")
+        },
+        relative_error(true_variances(data, count)),
+        tolerance_for(data),
+    )
+
+
+def _with_same_axes(model, data, make=PCA):
+    """A peer's estimator holding our axes, so that only the scoring is compared."""
+    sample = data[: model.n_components + 2]
+    estimator = make(model.n_components, svd_solver="arpack" if hasattr(data, "nnz") else "full")
+    estimator.fit(sample)
+    dtype = estimator.components_.dtype
+    estimator.components_ = model.components.astype(dtype)
+    estimator.mean_ = model.mean.astype(dtype)
+    return estimator
+
+
+def _head(values):
+    head = values[:_CHECKED_ROWS]
+    return (head.toarray() if hasattr(head, "nnz") else head).astype(np.float64)
+
+
+def transform(values, count, rows=None, container=None):
+    data = values if container is None else container
+    model = ea.fit(data, count)
+    estimator = _with_same_axes(model, data)
+    scored = data if rows is None else data[:rows]
+    truth = (_head(values[:rows]) - model.mean) @ model.components.T
+    return Contest(
+        "transform " + ("one row" if rows == 1 else describe(values, count)),
+        lambda: model.transform(scored),
+        {"scikit-learn": lambda: estimator.transform(scored)},
+        scaled_error(truth),
+        tolerance_for(values),
+    )
+
+
+def reconstruct(values, count, container=None):
+    data = values if container is None else container
+    model = ea.fit(data, count)
+    estimator = _with_same_axes(model, data)
+    truth = (_head(values) - model.mean) @ model.components.T @ model.components + model.mean
+    return Contest(
+        f"reconstruct {describe(values, count)}",
+        lambda: model.reconstruct(data),
+        {"scikit-learn": lambda: estimator.inverse_transform(estimator.transform(data))},
+        scaled_error(truth),
+        tolerance_for(values),
+    )
+
+
+def mahalanobis(values, container=None):
+    data = values if container is None else container
+    moments, estimator = ea.moments(data), EmpiricalCovariance().fit(data)
+    centred = _head(values) - moments.mean
+    covariance = np.cov(values.astype(np.float64).T, ddof=0)
+    truth = (np.linalg.solve(covariance, centred.T).T * centred).sum(axis=1)
+    return Contest(
+        f"Mahalanobis {describe(values)}",
+        lambda: moments.mahalanobis(data, squared=True),
+        {"EmpiricalCovariance": lambda: estimator.mahalanobis(data)},
+        scaled_error(truth),
+        tolerance_for(values),
+    )

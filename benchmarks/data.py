@@ -1,0 +1,90 @@
+"""Seeded data, and reference answers for it."""
+
+import numpy as np
+import scipy.linalg
+from scipy import sparse
+
+_MOST_FACTORS = 200
+
+
+def dense(rng, rows, columns, dtype=np.float64, spectrum="decaying", mean=5.0):
+    """Variances of 1/j ("decaying") or 1/j² ("steep") above noise, or noise alone ("flat")."""
+    factors = min(rows, columns, _MOST_FACTORS)
+    power = {"decaying": 0.5, "steep": 1.0, "flat": 0.0}[spectrum]
+    axes = np.linalg.qr(rng.standard_normal((columns, factors)))[0].T
+    loadings = (axes * (np.arange(1, factors + 1) ** -power)[:, None]).astype(np.float32)
+    # The noise stays below the last factor even where few rows inflate it.
+    noise = 1.0 if spectrum == "flat" else 0.5 * factors**-power / (1 + (columns / rows) ** 0.5)
+    centre = mean * rng.uniform(-1, 1, columns) * (np.square(loadings).sum() / columns) ** 0.5
+    data = np.empty((rows, columns), dtype)
+    step = max(1, (1 << 21) // columns)
+    for start in range(0, rows, step):
+        count = min(step, rows - start)
+        block = noise * rng.standard_normal((count, columns), np.float32)
+        if spectrum != "flat":
+            block += rng.standard_normal((count, factors), np.float32) @ loadings
+        block = block + centre
+        data[start : start + count] = _as_pixels(block) if dtype == np.uint8 else block
+    return data
+
+
+def _as_pixels(block):
+    return np.clip(128 + 30 * block / np.sqrt(np.square(block).mean()), 0, 255)
+
+
+def term_counts(rng, rows, columns, entries):
+    """Sparse counts from a topic model with Zipf's word frequencies."""
+    topics = 60
+    base = 1 / np.arange(20, columns + 20) ** 0.8
+    popularity = 1 / np.arange(1, topics + 1) ** 0.7
+    sizes = rng.multinomial(rows, popularity / popularity.sum())
+    length = max(1, round(1.25 * entries / rows))
+    blocks = []
+    for size in sizes:
+        chances = base * rng.lognormal(0, 1, columns)
+        words = rng.choice(columns, size * length, p=chances / chances.sum()).astype(np.int32)
+        documents = np.arange(size, dtype=np.int32).repeat(length)
+        blocks.append(sparse.csr_array((np.ones(len(words)), (documents, words)), (size, columns)))
+    return sparse.vstack(blocks, format="csr")[rng.permutation(rows)]
+
+
+def true_variances(data, count, standardize=False):
+    """The leading variances with divisor n − 1, by LAPACK on centred float64 values."""
+    rows, columns = data.shape
+    if sparse.issparse(data):
+        return _true_sparse_variances(data.astype(np.float64), count)
+    centred = data.astype(np.float64)
+    for _ in range(2):
+        centred -= centred.mean(axis=0)
+    if standardize:
+        centred /= centred.std(axis=0, ddof=1)
+    if rows * columns * min(rows, columns) < 1e9:
+        return scipy.linalg.svdvals(centred)[:count] ** 2 / (rows - 1)
+    products = centred.T @ centred if rows >= columns else centred @ centred.T
+    size = len(products)
+    wanted = (size - min(count, size), size - 1)
+    return scipy.linalg.eigvalsh(products, subset_by_index=wanted)[::-1] / (rows - 1)
+
+
+def _true_sparse_variances(data, count):
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    rows, columns = data.shape
+    mean = data.mean(axis=0)
+    if columns <= 1000:
+        covariance = (data.T @ data).toarray() - rows * np.outer(mean, mean)
+        return np.linalg.eigvalsh(covariance)[::-1][:count] / (rows - 1)
+    operator = LinearOperator((columns, columns), lambda v: data.T @ (data @ v - mean @ v))
+    values = eigsh(operator, count, tol=1e-9, return_eigenvectors=False)
+    return np.sort(values)[::-1] / (rows - 1)
+
+
+def relative_error(truth):
+    """A function giving the worst relative error of an answer's leading entries."""
+    return lambda answer: np.abs(np.asarray(answer, float)[: len(truth)] / truth - 1).max()
+
+
+def scaled_error(truth):
+    """A function giving an answer's worst error in its first rows, beside the truth's size."""
+    size = np.sqrt(np.square(truth).mean(axis=0))
+    return lambda answer: (np.abs(np.asarray(answer[: len(truth)], float) - truth) / size).max()

@@ -1,0 +1,62 @@
+"""The other libraries' fits, each as a function that returns variances with divisor n − 1."""
+
+import importlib.util
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
+
+# Past these sizes a peer's route takes minutes, or more memory than there is.
+_MOST_COVARIANCE_COLUMNS = 3_500
+_MOST_ARPACK_WORK = 2e10
+
+
+def fits(data, count, standardize=False):
+    """Every peer that can take this job."""
+    rows, columns = data.shape
+    is_sparse = sparse.issparse(data)
+    entries = data.nnz if is_sparse else rows * columns
+    estimators = {}
+    is_partial = count is not None and count < min(rows, columns)
+    if is_partial or not is_sparse:
+        estimators["scikit-learn"] = lambda: PCA(count)
+    if columns <= _MOST_COVARIANCE_COLUMNS:
+        estimators["covariance_eigh"] = lambda: PCA(count, svd_solver="covariance_eigh")
+    if is_partial and columns > 200 and entries * count <= _MOST_ARPACK_WORK:
+        estimators["arpack"] = lambda: PCA(count, svd_solver="arpack")
+        estimators["arpack, tol=0.01"] = lambda: PCA(count, svd_solver="arpack", tol=1e-2)
+    if not is_sparse and columns <= _MOST_COVARIANCE_COLUMNS and _has("sklearnex"):
+        from sklearnex.decomposition import PCA as IntelPCA
+
+        estimators["intelex"] = lambda: IntelPCA(count)
+
+    def prepared():
+        return StandardScaler().fit_transform(data) if standardize else data
+
+    jobs = {
+        name: lambda make=make: _variances(make().fit(prepared()), rows, standardize)
+        for name, make in estimators.items()
+    }
+    if isinstance(data, np.ndarray) and min(rows, columns) <= 1600 and _has("faiss"):
+        jobs["faiss"] = lambda: _faiss(prepared(), count or min(rows, columns))
+    return jobs
+
+
+def _has(module):
+    return importlib.util.find_spec(module) is not None
+
+
+def _variances(estimator, rows, standardize):
+    # StandardScaler's divisor is n.
+    return estimator.explained_variance_ * ((rows - 1) / rows if standardize else 1)
+
+
+def _faiss(data, count):
+    import faiss
+
+    rows, columns = data.shape
+    matrix = faiss.PCAMatrix(columns, count)
+    matrix.max_points_per_d = rows
+    matrix.train(np.ascontiguousarray(data, np.float32))
+    return faiss.vector_to_array(matrix.eigenvalues) / (rows - 1)
