@@ -16,6 +16,14 @@ from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
+    from eigenaxis.analysis.calibration import calibrate as calibrate
+    from eigenaxis.analysis.choosing import choose_components as choose_components
+    from eigenaxis.analysis.control_limits import needs_calibration as needs_calibration
+    from eigenaxis.analysis.interpreting import interpret as interpret
+    from eigenaxis.analysis.outliers import outlier_batches as outlier_batches
+    from eigenaxis.analysis.outliers import outliers as outliers
+    from eigenaxis.analysis.rotation import varimax as varimax
+    from eigenaxis.analysis.verdicts import Outliers as Outliers
     from eigenaxis.files import read as read
     from eigenaxis.loading import load as load
 
@@ -23,6 +31,14 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that importing the package costs little more than NumPy does.
 _HOMES = {
+    "choose_components": "eigenaxis.analysis.choosing",
+    "interpret": "eigenaxis.analysis.interpreting",
+    "varimax": "eigenaxis.analysis.rotation",
+    "Outliers": "eigenaxis.analysis.verdicts",
+    "calibrate": "eigenaxis.analysis.calibration",
+    "needs_calibration": "eigenaxis.analysis.control_limits",
+    "outlier_batches": "eigenaxis.analysis.outliers",
+    "outliers": "eigenaxis.analysis.outliers",
     "load": "eigenaxis.loading",
     "read": "eigenaxis.files",
 }

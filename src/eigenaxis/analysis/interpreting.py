@@ -1,0 +1,250 @@
+"""What the axes mean: how they relate to each column, each row, and columns left out of the fit."""
+
+import math
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis.annotations import Categories, read_annotations, row_names_of
+from eigenaxis.analysis.labelled import Labelled
+from eigenaxis.analysis.loadings import (
+    LeadingVariable,
+    as_correlations,
+    leading_variables,
+    loadings_of,
+    ratio,
+    require_model,
+)
+from eigenaxis.analysis.supplementary import Supplementary, relate
+from eigenaxis.analysis.uncertainty import close_axes_notes, standard_errors
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.limits import require_memory
+from eigenaxis.model import Model
+from eigenaxis.names import axis_names, printable
+from eigenaxis.scoring import Scorer
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.checks import as_weights
+from eigenaxis.sources.matrices import Floats, to_host
+from eigenaxis.sources.opening import as_table
+from eigenaxis.stats.products import row_squares
+from eigenaxis.wording import Note, say
+
+_EAGER_CELLS = 1 << 17
+_MOST_AXES_SHOWN = 10
+
+
+class Interpretation:
+    """Labelled tables, each with a column for each axis. `interpret` makes one.
+
+    Results for the rows of large data are computed when they are first asked for, so the data
+    must not change before then.
+
+    Attributes:
+        supplementary_numbers: For numeric supplementary columns; None if there are none.
+        supplementary_categories: For categorical ones; None if there are none.
+    """
+
+    def __init__(self, model: Model, data: Any, supplementary: Any, weights: Any) -> None:
+        self.model = model
+        self._data = data = as_table(data) or data
+        if data is None and (supplementary is not None or weights is not None):
+            raise EigenaxisError("supplementary and weights apply to rows. Pass the data too.")
+        self._source = source = None if data is None else _open(model, data)
+        self._weights = None if source is None else _read_weights(data, weights, source.n_rows)
+        extra = Supplementary()
+        if source and supplementary is not None:
+            if columns := read_annotations(data, supplementary):
+                extra = relate(model, source, columns, self._weights)
+        self.supplementary_numbers, self.supplementary_categories = extra.numbers, extra.categories
+        self._extra_notes, self._weight = extra.notes, extra.weight
+        if source and as_table(data) is None and source.n_rows is not None:
+            if source.n_rows * source.n_columns <= _EAGER_CELLS:
+                _ = self._rows
+
+    @cached_property
+    def loadings(self) -> Labelled:
+        """(d, k): each axis times its standard deviation. Not the unit axes, `model.components`."""
+        return self._by_column(loadings_of(self.model))
+
+    @cached_property
+    def correlations(self) -> Labelled:
+        """(d, k): of each column with each axis's scores; 0 for a constant column."""
+        return self._by_column(as_correlations(np.asarray(self.loadings), self.model))
+
+    @cached_property
+    def column_cos2(self) -> Labelled:
+        """(d, k): the share of each column's variance that each axis shows."""
+        return self._by_column(np.square(self.correlations))
+
+    @cached_property
+    def column_contributions(self) -> Labelled:
+        """(d, k): each column's share of each axis, in percent."""
+        return self._by_column(np.square(self.model.components.T) * (100 * self._has_variance))
+
+    @cached_property
+    def leading_variables(self) -> tuple[tuple[LeadingVariable, ...], ...]:
+        """For each axis, the columns that contribute most."""
+        return leading_variables(self.model)
+
+    @cached_property
+    def standard_errors(self) -> Labelled:
+        """(k,): of the variances."""
+        return standard_errors(self.model)
+
+    @cached_property
+    def row_scores(self) -> Labelled:
+        """(n, k)."""
+        return self._by_row(self._rows[0])
+
+    @cached_property
+    def row_distances(self) -> Labelled:
+        """(n,): from the mean, over all the columns, in the analysed units."""
+        return Labelled(np.sqrt(self._rows[1]), self._row_names, ["distance"], "row")
+
+    @cached_property
+    def row_cos2(self) -> Labelled:
+        """(n, k): the share of each row's squared distance that each axis shows."""
+        scores, lengths = self._rows
+        shares = np.square(scores)
+        shares *= ratio(np.ones_like(lengths), lengths)[:, None]
+        return self._by_row(shares)
+
+    @cached_property
+    def row_contributions(self) -> Labelled:
+        """(n, k): each row's share of each axis's variance, in percent."""
+        scores, lengths = self._rows
+        shares = np.square(scores)
+        if self._weights is not None:
+            shares *= self._weights[:, None]
+        is_scored = ~np.isnan(lengths)
+        totals = np.einsum("ij->j", shares if is_scored.all() else shares[is_scored], dtype=float)
+        shares *= ratio(100.0 * self._has_variance, totals)
+        return self._by_row(shares)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What a reader must know, beyond the model's own notes."""
+        fitted, given = self.model.n_rows, self._weight
+        notes = (*close_axes_notes(self.model), *self._extra_notes)
+        if fitted is None or given is None or math.isclose(fitted, given):
+            return notes
+        return (*notes, Note("interpreting.other_rows", {"fitted": fitted, "given": given}))
+
+    def text(self, lang: str = "en") -> str:
+        """Each axis's leading variables, and the notes."""
+        model = self.model
+        lines = [say("interpreting.leading_heading", lang)]
+        axes = zip(self._axes, model.variance_ratio, self.leading_variables, strict=True)
+        for axis, share, leaders in list(axes)[:_MOST_AXES_SHOWN]:
+            heading = say("interpreting.axis_heading", lang, axis=axis, share=share)
+            listed = ", ".join(f"{leader.name} {leader.correlation:+.2f}" for leader in leaders)
+            lines.append(f"  {heading}: {listed or '–'}")
+        if (hidden := model.n_components - _MOST_AXES_SHOWN) > 0:
+            lines.append("  " + say("interpreting.more_axes", lang, count=hidden))
+        return "\n".join(map(printable, [*lines, *(note.text(lang) for note in self.notes)]))
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    @property
+    def _has_variance(self) -> Floats:
+        return self.model.variances > 0
+
+    @cached_property
+    def _axes(self) -> tuple[str, ...]:
+        return axis_names(self.model.n_components)
+
+    @cached_property
+    def _row_names(self) -> Any:
+        return row_names_of(self._data)
+
+    def _by_column(self, values: Floats) -> Labelled:
+        return Labelled(values, self.model.column_names, self._axes, "column")
+
+    def _by_row(self, values: Floats) -> Labelled:
+        return Labelled(values, self._row_names, self._axes, "row")
+
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats]:
+        """The scores, and each row's squared distance from the mean."""
+        if self._source is None:
+            raise EigenaxisError("Results for rows need the rows. Call interpret(model, data).")
+        scores, lengths = _score_rows(self.model, self._source)
+        weights = as_weights(self._weights, len(scores))
+        is_scored = ~np.isnan(lengths)
+        self._weight = float(is_scored.sum() if weights is None else weights @ is_scored)
+        return scores, lengths
+
+
+def interpret(
+    model: Model, data: Any = None, supplementary: Any = None, weights: Any = None
+) -> Interpretation:
+    """Loadings, correlations, cos² and contributions, of the columns and of the rows.
+
+    Args:
+        model: From `fit`.
+        data: The rows that it was fitted to. Results for the columns need none.
+        supplementary: Columns to relate to the axes though they took no part in the fit: their
+            names in the data, a frame, a mapping from names to values, or one value for each
+            row. Numbers are correlated with the axes, and anything else makes categories.
+        weights: Those of the fit, which a model does not keep.
+
+    >>> from eigenaxis import fit
+    >>> rows = [[5, 3], [4, 4], [1, 1], [2, 0]]
+    >>> interpret(fit(rows), rows).column_cos2
+        PC1  PC2
+    x1  0.9  0.1
+    x2  0.9  0.1
+    """
+    require_model(model, "interpret")
+    return Interpretation(model, data, supplementary, weights)
+
+
+def _open(model: Model, data: Any) -> Source:
+    if hasattr(data, "to_dask_array"):
+        # Partitions do not know where their rows stand in the whole; an array's chunks do.
+        names = model.open(data).names or ()
+        data = data.rename(columns=str)[list(names)].astype(float).to_dask_array(lengths=True)
+    elif hasattr(data, "compute_chunk_sizes") and math.isnan(data.shape[0]):
+        data = data.copy().compute_chunk_sizes()
+    source = model.open(data)
+    return source if source.rereadable else source.for_fitting()
+
+
+def _read_weights(data: Any, weights: Any, n_rows: int | None) -> Floats | None:
+    if isinstance(weights, str):
+        (column,) = read_annotations(data, weights).values()
+        if isinstance(column, Categories):
+            raise EigenaxisError(f"The weights in column {weights!r} must be numbers.")
+        weights = column
+    return as_weights(weights, n_rows)
+
+
+def _score_rows(model: Model, source: Source) -> tuple[Floats, Floats]:
+    require_memory(
+        3 * 8 * (source.expected_rows or 0) * model.n_components,
+        "Holding results for every row",
+        "Keep fewer axes with model.truncate, or use model.transform_batches.",
+    )
+    kernel = partial(_score_stripe, model.scorer())
+    pieces = source.reduce(kernel, min(model.n_components, 1024))
+    if not pieces:
+        raise EigenaxisError("The data has no rows.")
+    scores, lengths = (
+        np.concatenate(piece, dtype=source.float_type) for piece in zip(*pieces, strict=True)
+    )
+    return scores, lengths
+
+
+def _score_stripe(scorer: Scorer, stripe: Stripe) -> list[tuple[Floats, Floats]]:
+    return [_score_block(scorer, block) for block in stripe.blocks(256, len(scorer.variances))]
+
+
+def _score_block(scorer: Scorer, block: Block) -> tuple[Floats, Floats]:
+    if len(scorer.variances) == len(scorer.std):
+        scores, errors = scorer.scores(block), 0.0
+    else:
+        scores, errors = scorer.scores_and_errors(block)
+    return to_host(scores), to_host(row_squares(scores) + errors)

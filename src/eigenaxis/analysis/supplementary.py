@@ -1,0 +1,230 @@
+"""Placing columns that took no part in the fit against its axes, in one pass over the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenaxis.analysis.annotations import Categories
+from eigenaxis.analysis.labelled import Labelled
+from eigenaxis.analysis.loadings import ratio
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.names import axis_names
+from eigenaxis.scoring import Scorer
+from eigenaxis.sources.base import Source, merge
+from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.matrices import EPS64, FLOAT64, Floats, is_sparse, to_host
+from eigenaxis.stats.centring import Shift
+from eigenaxis.stats.projection import centre_for
+from eigenaxis.wording import Note
+
+
+class SupplementaryNumbers(NamedTuple):
+    """Each table has a row for each numeric column, and a column for each axis."""
+
+    loadings: Labelled
+    """What the column's loadings would be, in the analysed units."""
+    correlations: Labelled
+    cos2: Labelled
+
+
+class SupplementaryCategories(NamedTuple):
+    """Each table but `eta2` has a row for each category, named ``column=category``."""
+
+    counts: Labelled
+    """The number of rows, or the sum of their weights."""
+    scores: Labelled
+    """The mean score of the category's rows."""
+    cos2: Labelled
+    """Of the category's mean row."""
+    v_test: Labelled
+    """The mean score, in standard errors of the mean of as many rows drawn at random."""
+    eta2: Labelled
+    """For each categorical column, the share of each axis's variance between its categories."""
+
+
+class Supplementary(NamedTuple):
+    """The results, and the sum of the weights of the rows that gave them."""
+
+    numbers: SupplementaryNumbers | None = None
+    categories: SupplementaryCategories | None = None
+    notes: tuple[Note, ...] = ()
+    weight: float | None = None
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Weighted sums of (1, scores, squared scores), with a row for each group of rows."""
+
+    n_rows: int
+    """As far as the last one seen."""
+    overall: Floats
+    present: Floats
+    """Over the rows that have each numeric column."""
+    times_value: Floats
+    times_square: Floats
+    categories: Floats
+    category_rows: Floats
+    """(categories, d): the sums of the centred rows themselves."""
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        first, second = list(vars(self).values()), list(vars(other).values())
+        return _Sums(max(first[0], second[0]), *map(np.add, first[1:], second[1:]))
+
+
+@dataclass(frozen=True)
+class _Summing:
+    scorer: Scorer
+    weights: Floats
+    numbers: Floats
+    """(n, numeric columns), of about mean 0 and spread 1."""
+    codes: Floats
+    """(n, categorical columns), numbered through all of them."""
+    n_categories: int
+
+    def __call__(self, stripe: Stripe) -> _Sums | None:
+        blocks = stripe.blocks(256, 2 * len(self.scorer.variances))
+        total: _Sums | None = merge(map(self._of_block, blocks))
+        return total
+
+    def _of_block(self, block: Block) -> _Sums:
+        n_rows = int(block.rows[-1]) + 1
+        scores = to_host(self.scorer.scores(block)).astype(FLOAT64, copy=False)
+        usable = ~np.isnan(scores[:, 0]) & (block.row_numbers() < len(self.weights))
+        if not usable.all():
+            block, scores = block.take(np.flatnonzero(usable)), scores[usable]
+        rows = block.row_numbers()
+        weights, numbers = self.weights[rows], self.numbers[rows]
+        terms = np.hstack([np.ones((len(rows), 1)), scores, np.square(scores)])
+        is_present = ~np.isnan(numbers)
+        values = np.where(is_present, numbers, 0.0)
+        return _Sums(
+            n_rows,
+            weights @ terms,
+            (is_present.T * weights) @ terms,
+            (values.T * weights) @ terms,
+            weights @ np.square(values),
+            *self._by_category(block, terms),
+        )
+
+    def _by_category(self, block: Block, terms: Floats) -> tuple[Floats, Floats]:
+        if not (self.n_categories and len(terms)):
+            sizes = terms.shape[1], block.values.shape[1]
+            return np.zeros((self.n_categories, sizes[0])), np.zeros((self.n_categories, sizes[1]))
+        from scipy.sparse import csc_array
+
+        rows = block.row_numbers()
+        codes = self.codes[rows]
+        entries = (self.weights[rows, None] * (codes >= 0)).ravel()
+        starts = np.arange(len(rows) + 1) * codes.shape[1]
+        members = csc_array(
+            (entries, codes.clip(0).ravel(), starts), (self.n_categories, len(rows))
+        )
+        sparse = is_sparse(block.values)
+        centre = centre_for(self.scorer.centre, self.scorer.std, FLOAT64, sparse)
+        shifted = Shift(centre.origin, FLOAT64)(block)
+        row_sums = (members @ shifted).toarray() if sparse else members @ to_host(shifted)
+        sums = members @ terms
+        return sums, row_sums - sums[:, :1] * centre.offset
+
+
+def relate(
+    model: Model, source: Source, columns: Mapping[str, Any], weights: Floats | None
+) -> Supplementary:
+    """Relate each column to the axes. `columns` hold numbers, or `Categories`."""
+    groups = {name: c for name, c in columns.items() if isinstance(c, Categories)}
+    numeric = {name: c for name, c in columns.items() if name not in groups}
+    lengths = {name: len(c.codes if name in groups else c) for name, c in columns.items()}
+    if weights is not None:
+        lengths["weights"] = len(weights)
+    count = source.n_rows or next(iter(lengths.values()))
+    _require_lengths(lengths, count)
+    weights = np.ones(count) if weights is None else weights
+    numbers, units = np.empty((count, len(numeric))), np.empty(len(numeric))
+    for at, (name, values) in enumerate(numeric.items()):
+        numbers[:, at], units[at] = _rescaled(name, values, weights)
+    starts = np.cumsum([0, *(len(group.names) for group in groups.values())])
+    codes = np.empty((count, len(groups)), np.int32)
+    for at, group in enumerate(groups.values()):
+        codes[:, at] = np.where(group.codes < 0, -1, group.codes + starts[at])
+    kernel = _Summing(model.scorer(), weights, numbers, codes, int(starts[-1]))
+    sums = source.reduce(kernel, min(model.n_components, 1024))
+    _require_lengths(lengths, sums.n_rows if sums else 0)
+    if sums is None or not sums.overall[0] > 0:
+        raise EigenaxisError("The data has no row that is complete and has weight.")
+    gaps = [name for name, values in numeric.items() if np.isnan(values).any()]
+    gaps += [name for name, group in groups.items() if (group.codes < 0).any()]
+    return Supplementary(
+        _numbers(model, sums, list(numeric), units) if numeric else None,
+        _categories(model, sums, groups, starts) if groups else None,
+        (Note("interpreting.supplementary_gaps", {"columns": gaps}),) if gaps else (),
+        float(sums.overall[0]),
+    )
+
+
+def _require_lengths(lengths: Mapping[str, int], n_rows: int) -> None:
+    for name, length in lengths.items():
+        if length != n_rows:
+            raise EigenaxisError(
+                f"{name!r} has {length:,} values, but the data has {n_rows:,} rows. "
+                "Give one value for each row, in the same order."
+            )
+
+
+def _rescaled(name: str, values: Floats, weights: Floats) -> tuple[Floats, float]:
+    """The deviations from the median, at most 1 in size, so that sums of squares stay exact."""
+    counted = values[~np.isnan(values) & (weights > 0)]
+    if not len(counted):
+        raise EigenaxisError(f"Supplementary column {name!r} has no values. Leave it out.")
+    middle = np.median(counted[:: 1 + len(counted) // 1024])
+    unit = float(np.abs(counted - middle).max())
+    if unit <= 2 * EPS64 * abs(middle):
+        return values * 0, 0.0
+    return (values - middle) / unit, unit
+
+
+def _means(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each group's weight, and the mean and variance of its scores."""
+    weight = sums[:, :1]
+    means, squares = np.hsplit(ratio(sums[:, 1:], weight), 2)
+    return weight, means, np.maximum(squares - np.square(means), 0.0)
+
+
+def _numbers(model: Model, sums: _Sums, names: list[str], units: Floats) -> SupplementaryNumbers:
+    weight, means, variances = _means(sums.present)
+    mean = ratio(sums.times_value[:, :1], weight)
+    std = np.sqrt(np.maximum(ratio(sums.times_square[:, None], weight) - np.square(mean), 0.0))
+    covariances = ratio(sums.times_value[:, 1 : 1 + model.n_components], weight) - mean * means
+    correlations = ratio(covariances, std * np.sqrt(variances * (model.variances > 0))).clip(-1, 1)
+    scale = std * units[:, None] * np.sqrt(ratio(weight, np.maximum(weight - model.ddof, 0)))
+    tables = correlations * (1 if model.standardized else scale), correlations, correlations**2
+    axes = axis_names(model.n_components)
+    return SupplementaryNumbers(*(Labelled(table, names, axes, "column") for table in tables))
+
+
+def _categories(
+    model: Model, sums: _Sums, groups: Mapping[str, Categories], starts: Floats
+) -> SupplementaryCategories:
+    owner = np.repeat(np.arange(len(groups)), np.diff(starts))
+    membership = owner == np.arange(len(groups))[:, None]
+    total, centre, variances = _means(membership @ sums.categories)
+    variances *= model.variances > 0
+    counts, scores, _ = _means(sums.categories)
+    gaps = scores - centre[owner]
+    others = np.maximum(total[owner] - counts, 0.0)
+    # Rows are drawn without replacement.
+    precision = ratio(counts * np.maximum(total[owner] - 1, 0.0), others * variances[owner])
+    lengths = np.square(ratio(sums.category_rows, counts) / model.scale).sum(axis=1, keepdims=True)
+    tables = scores, ratio(np.square(scores), lengths).clip(0, 1), gaps * np.sqrt(precision)
+    between = membership @ (counts * np.square(gaps))
+    seen = counts[:, 0] > 0
+    names = [f"{column}={name}" for column, group in groups.items() for name in group.names]
+    names = [name for name, is_seen in zip(names, seen, strict=True) if is_seen]
+    axes = axis_names(model.n_components)
+    return SupplementaryCategories(
+        Labelled(counts[seen, 0], names, ["count"], "category"),
+        *(Labelled(table[seen], names, axes, "category") for table in tables),
+        eta2=Labelled(ratio(between, total * variances), list(groups), axes, "column"),
+    )
