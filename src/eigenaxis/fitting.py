@@ -9,6 +9,7 @@ from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Missing, Model
 from eigenaxis.preparing import prepare
 from eigenaxis.solvers.problem import parse_request
+from eigenaxis.sources.base import Source
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments
 from eigenaxis.stats.scatter import measure, require_ddof
@@ -48,15 +49,26 @@ def fit(
     if isinstance(data, Moments):
         _refuse_row_options(weights=weights, columns=columns, log1p=log1p or None)
         require_choice("For a Moments, solver", solver, ("auto", "covariance"))
-        request = parse_request(n_components, standardize)
-        return decompose_moments(data, request, data.ddof if ddof is None else ddof)
+        return _decompose(data, n_components, standardize, data.ddof if ddof is None else ddof)
     with Progress():
         source = prepare(data, columns, weights, missing, log1p)
-        request = parse_request(n_components, standardize, source.float_type)
-        model = decompose(source, request, ddof or 0, solver)
+        model = _decompose(source, n_components, standardize, ddof or 0, solver)
     return (
         model if missing == "error" and not log1p else replace(model, missing=missing, log1p=log1p)
     )
+
+
+def _decompose(
+    source: Source | Moments, n_components: Any, standardize: bool, ddof: int, solver: str = "auto"
+) -> Model:
+    if isinstance(n_components, str) and n_components == "auto":
+        from eigenaxis.analysis.choosing import decompose_auto
+
+        return decompose_auto(source, standardize, ddof, solver)
+    if isinstance(source, Moments):
+        return decompose_moments(source, parse_request(n_components, standardize), ddof)
+    request = parse_request(n_components, standardize, source.float_type)
+    return decompose(source, request, ddof, solver)
 
 
 def moments(

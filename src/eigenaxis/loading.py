@@ -46,7 +46,10 @@ def _model(archive: Archive) -> Model:
         notes=_notes(archive),
         missing=archive.fact("missing", str),
         log1p=archive.fact("log1p", bool),
-        calibration=archive.fact("calibration", dict, None),
+        robust=archive.fact("robust", bool),
+        filled_share=archive.fact("filled_share", float, int),
+        empty_columns=tuple(archive.fact("empty_columns", list)),
+        calibration=_calibration(archive),
     )
     _check_model(model)
     return model
@@ -59,6 +62,10 @@ def _check_model(model: Model) -> None:
     _require(0 <= model.ddof < (model.n_rows or 1) < math.inf, "its n_rows or ddof is out of range")
     _require(model.n_rows != 0, "it has no rows")
     _require(min(model.std.min(), model.resolution.min()) >= 0, "a spread is negative")
+    _require(0 <= model.filled_share < 1, "its share of filled cells is out of range")
+    for at in model.empty_columns:
+        is_column = type(at) is int and 0 <= at < model.n_columns
+        _require(is_column and not model.std[at], "a column that it calls empty is not")
     for values in (variances, variances if model.spectrum is None else model.spectrum):
         is_ordered = len(values) and values[-1] >= 0 and (np.diff(values) <= 0).all()
         _require(is_ordered and values[0] > 0, "its variances are negative or out of order")
@@ -68,6 +75,19 @@ def _check_model(model: Model) -> None:
     # One product with a fixed vector tests orthonormality without a k × k matrix.
     probe = np.cos(np.arange(len(axes)))
     _require(np.abs(axes @ (probe @ axes) - probe).max() <= _SLACK, "its axes are not orthonormal")
+
+
+def _calibration(archive: Archive) -> dict[str, Any] | None:
+    given: dict[str, Any] | None = archive.fact("calibration", dict, None)
+    if given is None:
+        return None
+    _require(set(given) == {"t2", "spe", "fitted_spe"}, "its calibration is incomplete")
+    has_no_spe = given["spe"] is None and given["fitted_spe"] is None
+    for shape in [given["t2"]] if has_no_spe else given.values():
+        is_numbers = type(shape) is list and [type(value) for value in shape] == [float] * 3
+        in_range = is_numbers and min(shape[:2]) > 0 and 0 <= shape[2] <= 1 and sum(shape) < 1e100
+        _require(in_range, "its calibration is out of range")
+    return given
 
 
 def _moments(archive: Archive) -> Moments:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError, require_choice
+from eigenaxis.filling import Filler, noise_variance, zero_columns
 from eigenaxis.names import axis_names, default_names, printable
 from eigenaxis.scoring import Scorer
 from eigenaxis.solvers.problem import parse_request
@@ -75,8 +76,15 @@ class Model:
     missing: Missing = "error"
     log1p: bool = False
     """Whether each value x is replaced with log(1 + x) before anything else."""
+    robust: bool = False
+    """Whether odd rows were left out of the fit."""
+    filled_share: float = 0.0
+    """The share of the fitted cells that were missing, and were filled in."""
+    empty_columns: tuple[int, ...] = ()
+    """Positions of the columns that had no values. They are ignored, and reconstruct as NaN."""
     calibration: Mapping[str, Any] | None = None
-    """Plain JSON values from which outlier limits follow, valid for these k axes only."""
+    """From `calibrate`, for these k axes only. Under "t2", "spe" and "fitted_spe": the mean,
+    standard deviation and skewness of that statistic's cube root; None where SPE is always 0."""
 
     def __post_init__(self) -> None:
         for array in (self.components, self.variances, self.std):
@@ -118,7 +126,7 @@ class Model:
         self, rows: Any, whiten: bool = False, *, missing: Missing | None = None, out: Any = None
     ) -> Any:
         """The scores, (n, k). Whitened scores have variance 1. `out` is an array to fill."""
-        return self._map(rows, self._scores(whiten, missing), missing, out)
+        return self.map(rows, self._scores(whiten, missing), missing, out)
 
     def transform_batches(
         self, rows: Any, whiten: bool = False, *, missing: Missing | None = None
@@ -134,7 +142,7 @@ class Model:
 
     def reconstruct(self, rows: Any, *, missing: Missing | None = None, out: Any = None) -> Any:
         """Each row as the kept axes give it back: (n, d), in the data's units."""
-        return self._map(rows, self._reconstructions(missing), missing, out)
+        return self.map(rows, self._reconstructions(missing), missing, out)
 
     def reconstruct_batches(self, rows: Any, *, missing: Missing | None = None) -> Iterator[Any]:
         """As `reconstruct`, a batch at a time."""
@@ -143,7 +151,7 @@ class Model:
     def reconstruction_error(self, rows: Any, *, missing: Missing | None = None) -> Any:
         """Each row's squared distance from its reconstruction, (n,), in the analysed units."""
         function = RowFunction(self.scorer(missing).errors, None, ["reconstruction_error"])
-        return self._map(rows, function, missing)
+        return self.map(rows, function, missing)
 
     def truncate(self, n_components: int | float) -> "Model":
         """The model with only its first axes: that many, or the fewest that reach that share."""
@@ -181,7 +189,22 @@ class Model:
 
     def open(self, rows: Any, missing: Missing | None = None) -> Source:
         """Rows as a source whose blocks are ready for `scorer`."""
-        return open_stepped(rows, self.columns, self.n_columns, self._steps(missing))
+        return open_stepped(rows, self.columns, self.n_columns, self.steps(missing))
+
+    def map(
+        self, rows: Any, function: RowFunction, missing: Missing | None = None, out: Any = None
+    ) -> Any:
+        """A function's result for each row, given blocks that are ready for `scorer`."""
+        return map_rows(rows, self.columns, len(self.std), function, self.steps(missing), out)
+
+    def steps(self, missing: Missing | None = None) -> tuple[Step, ...]:
+        """What is done to each block of rows before it is scored."""
+        steps: tuple[Step, ...] = ()
+        if self.empty_columns:
+            steps += (partial(zero_columns, self.empty_columns),)
+        if self.log1p:
+            steps += (take_log1p,)
+        return (*steps, self._filler) if (missing or self.missing) == "impute" else steps
 
     def scorer(self, missing: Missing | None = None) -> Scorer:
         """This model's arithmetic on blocks."""
@@ -191,9 +214,8 @@ class Model:
 
     @cached_property
     def _strict_scorer(self) -> Scorer:
-        return Scorer(
-            self.centre, self.std, self.scale, self.components, self.variances, self.log1p, False
-        )
+        arrays = self.centre, self.std, self.scale, self.components, self.variances
+        return Scorer(*arrays, self.log1p, self.empty_columns, allow_missing=False)
 
     @cached_property
     def _lenient_scorer(self) -> Scorer:
@@ -203,8 +225,14 @@ class Model:
     def _axis_names(self) -> tuple[str, ...]:
         return axis_names(self.n_components)
 
-    def _steps(self, missing: Missing | None) -> tuple[Step, ...]:
-        return (take_log1p,) if self.log1p else ()
+    @cached_property
+    def _filler(self) -> Filler:
+        count = int(np.count_nonzero(self.variances))
+        leading = self.variances[:count] if self.spectrum is None else self.spectrum
+        varying = int(np.count_nonzero(self.std))
+        noise = noise_variance(leading, count, self.total_variance, self.n_rows, varying)
+        variances = np.maximum(self.variances[:count], noise)
+        return Filler(self.centre, self.scale, self.components[:count], variances, noise)
 
     def _scores(self, whiten: bool, missing: Missing | None) -> RowFunction:
         scorer = self.scorer(missing)
@@ -213,11 +241,6 @@ class Model:
 
     def _reconstructions(self, missing: Missing | None) -> RowFunction:
         return RowFunction(self.scorer(missing).reconstructions, self.n_columns, None)
-
-    def _map(
-        self, rows: Any, function: RowFunction, missing: Missing | None, out: Any = None
-    ) -> Any:
-        return map_rows(rows, self.columns, len(self.std), function, self._steps(missing), out)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached arrays, which are several times the size of the axes."""

@@ -42,6 +42,7 @@ class Scorer:
     components: Floats
     variances: Floats
     log1p: bool
+    empty_columns: tuple[int, ...]
     allow_missing: bool
 
     @cached_property
@@ -93,11 +94,17 @@ class Scorer:
         dtype = FLOAT32 if "32" in str(scores.dtype) else FLOAT64
         rows = times(scores, beside(scores, self._back, dtype))
         subtract_row(rows, beside(rows, -self.centre.point, dtype), rows)
+        if self.empty_columns:
+            rows[:, list(self.empty_columns)] = np.nan
         return namespace(rows).expm1(rows) if self.log1p else rows
+
+    def analysed(self, block: Block) -> Matrix:
+        """(rows, d): dense, centred, in float64 and the analysed units, until the next block."""
+        return centred(block, self.centre, self._factors)
 
     def residuals(self, block: Block) -> Matrix:
         """(rows, d): what the axes leave of each row, dense, in float64 and the analysed units."""
-        rows = centred(block, self.centre, self._factors)
+        rows = self.analysed(block)
         axes = beside(rows, self.components)
         return rows - times(times(rows, axes.T), axes)
 

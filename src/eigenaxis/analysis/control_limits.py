@@ -1,0 +1,140 @@
+"""From a model to the laws of its T² and SPE. No row has any say in them but the fitted ones."""
+
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from eigenaxis.analysis.laws import Beta, ChiSquare, CubeRoot, Law, Zero
+from eigenaxis.analysis.leave_one_out import draw
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.sources.matrices import Floats
+
+SPARE_ROWS = 3
+"""Limits need this many more rows than axes."""
+# With this many rows for each axis of the spectrum, there is nothing to correct.
+_AMPLE_ROWS_PER_AXIS = 2000
+# A textbook formula stands while its limit at 1% has a rate in this range.
+_HELD_RATES = (0.006, 0.0125)
+_MOST_FILLED_INFLATION = 4.0
+
+
+class Laws(NamedTuple):
+    """Of one model's statistics."""
+
+    t2: Law
+    spe: Law
+
+
+_known: WeakKeyDictionary[Model, tuple[Laws, Laws]] = WeakKeyDictionary()
+
+
+def needs_calibration(model: Model) -> bool:
+    """Whether `outliers` will refuse this model until it has been through `calibrate`.
+
+    >>> import eigenaxis as ea
+    >>> needs_calibration(ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], n_components=1))
+    False
+    """
+    return model.calibration is None and model.spectrum is None
+
+
+def laws_of(model: Model, training: bool) -> Laws:
+    """For the rows that were fitted, or for new ones."""
+    if model not in _known:
+        n_rows, n_kept = sample_size(model)
+        if needs_calibration(model):
+            raise EigenaxisError(
+                "The limit on SPE depends on the discarded variances, and this fit found only the "
+                "leading ones. Call model = eigenaxis.calibrate(model, data) with the data that "
+                "was fitted, and use the model that it returns."
+            )
+        _known[model] = _laws(model, n_rows, n_kept)
+    return _known[model][bool(training)]
+
+
+def sample_size(model: Model) -> tuple[float, int]:
+    """n, and the number of kept axes that have variance; an error if n is too few for them."""
+    n_rows, n_kept = model.n_rows, int(np.count_nonzero(model.variances))
+    if n_rows is None:
+        raise EigenaxisError(
+            "Limits depend on how many rows were fitted. Give Moments.from_covariance n_rows."
+        )
+    if n_rows < n_kept + SPARE_ROWS:
+        most = int(n_rows) - SPARE_ROWS
+        fewer = f"keep at most {most:,}, or " if most > 0 else ""
+        raise EigenaxisError(
+            f"Too many axes for the rows: limits for {n_kept:,} need at least "
+            f"{n_kept + SPARE_ROWS:,} fitted rows, and there are {n_rows:,.10g} (weights count as "
+            f"repeats of a row). To look for outliers, {fewer}fit more rows."
+        )
+    if model.spectrum is not None and len(model.spectrum) > n_rows - 1 + 1e-9:
+        raise EigenaxisError(
+            f"The model has {len(model.spectrum):,} directions with variance, which "
+            f"{n_rows:,.10g} rows cannot give, so its sample size is unknown. Weights count as "
+            "repeats of a row: scale them up. A shrunk covariance has no limits: fit the rows."
+        )
+    return n_rows, n_kept
+
+
+def has_no_residual(model: Model) -> bool:
+    """Whether the kept axes span the fitted rows."""
+    if model.calibration is not None:
+        return model.calibration["spe"] is None
+    return model.spectrum is not None and len(model.spectrum) <= model.n_components
+
+
+def _laws(model: Model, n: float, k: int) -> tuple[Laws, Laws]:
+    """For new rows, and for fitted ones."""
+    new_t2 = ChiSquare(k, n - k, (n * n - 1) / n)
+    fitted_t2 = Beta(k / 2, (n - k - 1) / 2, (n - 1) ** 2 / n)
+    if model.calibration is not None:
+        t2, spe, fitted_spe = (model.calibration[name] for name in ("t2", "spe", "fitted_spe"))
+        if spe is None:
+            return Laws(CubeRoot(*t2, n), Zero()), Laws(fitted_t2, Zero())
+        return Laws(CubeRoot(*t2, n), CubeRoot(*spe, n)), Laws(fitted_t2, CubeRoot(*fitted_spe, n))
+    if model.spectrum is None or has_no_residual(model):
+        return Laws(new_t2, Zero()), Laws(fitted_t2, Zero())
+    discarded = model.spectrum[k:] * ((n - model.ddof) / (n - 1)) * filled_inflation(model)
+    new_spe = fitted_spe = _textbook_spe(discarded)
+    if n < _AMPLE_ROWS_PER_AXIS * len(model.spectrum):
+        draws, total = draw(model.spectrum, k, n), discarded.sum()
+        studentised = replace(new_spe, b=new_spe.a * (n - 1 - k))
+        studentised = replace(studentised, shift=new_spe.shift / (new_spe.a * (n - 1 - k)))
+        new_total = total * _scaling_inflation(model, n)
+        new_t2 = _holding(new_t2, new_t2.matched(draws.new_t2))
+        new_spe = _holding(new_spe, studentised.matched(draws.new_spe * new_total))
+        fitted_spe = _holding(fitted_spe, fitted_spe.matched(draws.fitted_spe * total))
+    return Laws(new_t2, new_spe), Laws(fitted_t2, fitted_spe)
+
+
+def _textbook_spe(discarded: Floats) -> ChiSquare:
+    """θ₁ + (θ₃/θ₂)(χ²(ν) − ν), which has the first three moments of Σ λⱼ χ²(1)."""
+    first, second, third = (float(np.sum((discarded / discarded[0]) ** i)) for i in (1, 2, 3))
+    freedom, scale = second**3 / third**2, third / second
+    return ChiSquare(freedom, None, scale * discarded[0], max(first / scale - freedom, 0.0))
+
+
+def _holding(textbook: ChiSquare, corrected: ChiSquare) -> ChiSquare:
+    rate = corrected.p_values(np.array(textbook.limit(0.01)))
+    return textbook if _HELD_RATES[0] <= rate <= _HELD_RATES[1] else corrected
+
+
+def _scaling_inflation(model: Model, n_rows: float) -> float:
+    """A new row had no part in the standard deviations that divide it, so it comes out larger.
+
+    That shows in a column's residual as far as the residual is what the column consists of.
+    """
+    if not model.standardized:
+        return 1.0
+    left = np.maximum((model.std > 0) - model.variances @ np.square(model.components), 1e-12)
+    return float(1 + 2 * (left @ left) / left.sum() / (n_rows - 2))
+
+
+def filled_inflation(model: Model) -> float:
+    """How much larger a complete row's SPE is than a fitted one's, whose filled cells have none."""
+    varying = np.count_nonzero(model.std)
+    free = max(varying - model.n_components, 1)
+    return float(free / max(free - varying * model.filled_share, free / _MOST_FILLED_INFLATION))

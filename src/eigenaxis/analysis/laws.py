@@ -1,0 +1,120 @@
+"""Distributions of T² and SPE over ordinary rows. Each gives limits and p-values."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from eigenaxis.sources.matrices import Floats
+
+# Where a law is compared with draws: the upper half, as far out as a few thousand draws reach.
+_MATCHED_RATES = np.geomspace(0.3, 0.006, 12)
+
+
+class Law(Protocol):
+    """A distribution, seen from its upper tail."""
+
+    def limit(self, alpha: float) -> float:
+        """The value that this share of ordinary rows exceed."""
+
+    def p_values(self, values: Floats) -> Floats:
+        """The share of ordinary rows that exceed each value."""
+
+
+@dataclass(frozen=True)
+class Zero:
+    """Ordinary rows give exactly 0."""
+
+    def limit(self, alpha: float) -> float:
+        return 0.0
+
+    def p_values(self, values: Floats) -> Floats:
+        return 1.0 - np.sign(values)
+
+
+@dataclass(frozen=True)
+class Beta:
+    """``scale · Beta(a, b)``."""
+
+    a: float
+    b: float
+    scale: float
+
+    def limit(self, alpha: float) -> float:
+        return self.scale * float(special.betainccinv(self.a, self.b, alpha))
+
+    def p_values(self, values: Floats) -> Floats:
+        return np.asarray(special.betaincc(self.a, self.b, np.minimum(values / self.scale, 1.0)))
+
+
+@dataclass(frozen=True)
+class ChiSquare:
+    """``scale · (shift + χ²(a) / χ²(b)) ** power``. Without `b` there is no denominator."""
+
+    a: float
+    b: float | None
+    scale: float
+    shift: float = 0.0
+    power: float = 1.0
+
+    def _bases(self, alpha: ArrayLike) -> Floats:
+        if self.b is None:
+            return np.asarray(self.shift + special.chdtri(self.a, alpha))
+        numerator = special.betainccinv(self.a / 2, self.b / 2, alpha)
+        return np.asarray(
+            self.shift + numerator / special.betaincinv(self.b / 2, self.a / 2, alpha)
+        )
+
+    def limit(self, alpha: float) -> float:
+        return float(self.scale * self._bases(alpha) ** self.power)
+
+    @np.errstate(over="ignore")
+    def p_values(self, values: Floats) -> Floats:
+        bases = np.maximum((values / self.scale) ** (1 / self.power) - self.shift, 0.0)
+        if self.b is None:
+            return np.asarray(special.chdtrc(self.a, bases))
+        return np.asarray(special.fdtrc(self.a, self.b, bases * (self.b / self.a)))
+
+    def matched(self, draws: Floats) -> "ChiSquare":
+        """With the scale and power at which the upper tail is that of the draws."""
+        found = np.log(np.quantile(draws, 1 - _MATCHED_RATES))
+        bases = np.log(self._bases(_MATCHED_RATES))
+        # Draws that all but coincide would give a power of 0, which has no inverse.
+        power = max(float(found.std() / bases.std()), 1e-6)
+        return replace(self, scale=math.exp(found.mean() - power * bases.mean()), power=power)
+
+
+@dataclass(frozen=True)
+class CubeRoot:
+    """Student's prediction law for values whose cube roots are near normal, from `count` of them.
+
+    `skew` is what asymmetry the cube roots have left; it stretches the upper tail.
+    """
+
+    mean: float
+    spread: float
+    skew: float
+    count: float
+
+    @property
+    def _width(self) -> float:
+        return self.spread * math.sqrt(1 + 1 / self.count)
+
+    @property
+    def _bend(self) -> float:
+        return max(self.skew / 3, 1e-6)
+
+    def limit(self, alpha: float) -> float:
+        t = -float(special.stdtrit(self.count - 1, alpha))
+        with np.errstate(over="ignore"):
+            stretched = np.expm1(self._bend * t) / self._bend - self._bend / 2
+            return float(np.maximum(self.mean + self._width * stretched, 0.0) ** 3)
+
+    @np.errstate(divide="ignore")
+    def p_values(self, values: Floats) -> Floats:
+        stretched = (np.cbrt(values) - self.mean) / self._width + self._bend / 2
+        t = np.log1p(np.maximum(stretched * self._bend, -1.0)) / self._bend
+        return np.asarray(special.stdtr(self.count - 1, -t))

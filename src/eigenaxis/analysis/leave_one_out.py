@@ -1,0 +1,69 @@
+"""What T² and SPE a row would have had if the fit had left it out, from the spectrum alone.
+
+In the axes' basis the scatter is diag(s), and without one row it is diag(s) − zzᵀ with z = √s·u.
+For Gaussian data u is uniform on the sphere in n − 1 dimensions whatever the covariance is, so
+such rows can be drawn without the data.
+
+No draw needs an eigendecomposition. With g(w) = Σ zⱼ²/(sⱼ − w), the function f = g/(1 − g) has
+a pole at each new eigenvalue, and the row's squared score there as its residue. By interlacing,
+the circle |w| = sₖ₊₁ always parts the kept eigenvalues from the discarded ones, so both
+statistics are integrals of f around it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenaxis.sources.matrices import Floats
+from eigenaxis.sources.threads import single_threaded_blas
+
+_DRAWS = 4096
+_CELLS_AT_ONCE = 1 << 18
+# Nodes crowd towards the real axis, where the poles are; the rule then converges geometrically.
+_TANGENTS = np.exp(np.arange(-15, 12, 0.75))
+_NODES = np.exp(2j * np.arctan(_TANGENTS))
+_NODE_WEIGHTS = 1 / (_TANGENTS + 1 / _TANGENTS)
+_NODE_WEIGHTS /= _NODE_WEIGHTS.sum()
+
+
+class Draws(NamedTuple):
+    """Simulated ordinary rows. Each SPE is in units of the discarded variance, θ₁."""
+
+    new_t2: Floats
+    new_spe: Floats
+    fitted_spe: Floats
+
+
+def draw(spectrum: Floats, n_kept: int, n_rows: float) -> Draws:
+    """For a spectrum with some axes discarded, and at least `n_kept` + 3 rows. Always the same."""
+    rng = np.random.default_rng(0)
+    values = spectrum / spectrum[n_kept]
+    size = max(1, _CELLS_AT_ONCE // len(values))
+    batches = []
+    with single_threaded_blas():
+        for start in range(0, _DRAWS, size):
+            squares = np.square(rng.standard_normal((min(size, _DRAWS - start), len(values))))
+            unspanned = rng.gamma(max(n_rows - 1 - len(values), 0) / 2, 2, len(squares))
+            squares /= (squares.sum(axis=1) + unspanned)[:, None]
+            batches.append(left_out(values, n_kept, n_rows, squares))
+    return Draws(*np.hstack(batches))
+
+
+def left_out(values: Floats, n_kept: int, n_rows: float, squares: Floats) -> Floats:
+    """(3, rows): the fields of `Draws`, for rows of u². The first discarded value must be 1."""
+    terms = values[:, None] / (values[:, None] - _NODES)
+    g = (squares @ terms.view(float)).view(complex)
+    f = g / (1 - g)
+    whitened, residual = f.real @ _NODE_WEIGHTS, -(f @ (_NODES * _NODE_WEIGHTS)).real
+    discarded = values[n_kept:].sum()
+    own = squares[:, n_kept:] @ values[n_kept:]
+    # Against what the other rows discard, so that the limit allows for the error in θ₁ itself.
+    others = discarded - own / (1 - squares[:, :n_kept].sum(axis=1))
+    freedom, widening = n_rows - 1 - n_kept, (n_rows + 1) / n_rows
+    return np.array(
+        [
+            whitened * (n_rows - 1) * widening * (freedom - 1) / freedom,
+            residual / others * (n_rows - 1) * widening * (freedom - 1) / freedom,
+            own / discarded * (n_rows - 1) ** 2 / n_rows,
+        ]
+    )

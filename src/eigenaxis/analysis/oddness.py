@@ -1,0 +1,74 @@
+"""T² and SPE of one block of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigenaxis.model import Missing, Model
+from eigenaxis.scoring import Scorer
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT64, Floats, cast, dtype_of, to_host
+from eigenaxis.stats.products import row_squares
+
+# A row of the data itself may stray this many times the typical rounding, squared.
+_ROUNDING_ALLOWANCE = 64.0
+# The share of the variance that one pass in float64 cannot tell from none.
+_UNRESOLVED_SHARE = 32 * EPS64
+
+
+@dataclass(frozen=True, eq=False)
+class Oddness:
+    """Holds only arrays, so it travels to threads and workers as it is."""
+
+    scorer: Scorer
+    t2_factors: Floats
+    """(k,): 1/λ with divisor n − 1; 0 for an axis without variance."""
+    is_spanning: bool
+    """Whether the axes span the data, so that a residual is either rounding or a departure."""
+    rounding: float
+    """The SPE that the fit's rounding gives a row at the mean..."""
+    rounding_growth: float
+    """...and how much more for each unit of T²."""
+
+    @classmethod
+    def of(cls, model: Model, is_spanning: bool, missing: Missing | None = None) -> "Oddness":
+        """For a model whose number of rows is known."""
+        if not model.variances[-1]:
+            model = model.truncate(int(np.count_nonzero(model.variances)))
+        n_rows, info, total = model.n_rows or 0, model.info, model.total_variance
+        factors = (n_rows - 1) / (n_rows - model.ddof) / model.variances
+        rounding = float(np.square(model.resolution / model.scale).sum())
+        rounding += _UNRESOLVED_SHARE * total * (info.passes < 2)
+        eps = EPS64 if info.arithmetic == "float64" else EPS32
+        growth = info.error_bound**2 * model.variances[-1] + eps**2 * total * model.n_columns**0.5
+        return cls(model.scorer(missing), factors, is_spanning, rounding, float(growth))
+
+    def __call__(self, block: Block) -> tuple[Floats, Floats]:
+        """T² and SPE, on the host. Both are NaN for a row with a missing cell."""
+        axes = self.scorer.components
+        if len(axes) == axes.shape[1]:
+            t2 = self._t2(self.scorer.scores(block))
+            return t2, np.where(np.isnan(t2), t2, 0.0)
+        scores, errors = self.scorer.scores_and_errors(block)
+        t2, spe = self._t2(scores), to_host(errors)
+        if self.is_spanning:
+            spe = np.where(spe <= self._allowance(block, t2), 0.0, spe)
+        return t2, spe
+
+    def _t2(self, scores: Floats) -> Floats:
+        dtype = dtype_of(scores)
+        if dtype != FLOAT64 and not self._suits_float32:
+            scores, dtype = cast(scores, FLOAT64), FLOAT64
+        return to_host(row_squares(scores, self.t2_factors, dtype))
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        return bool(self.t2_factors[0] > 1e-20 and self.t2_factors[-1] < 1e20)
+
+    def _allowance(self, block: Block, t2: Floats) -> Floats:
+        scorer = self.scorer
+        at_mean = np.square(block.precision * scorer.centre.point / scorer.scale).sum()
+        growth = np.square(block.precision * scorer.std / scorer.scale).sum()
+        typical: Floats = self.rounding + at_mean + (1 + t2) * (self.rounding_growth + growth)
+        return _ROUNDING_ALLOWANCE * typical

@@ -1,0 +1,155 @@
+"""Which rows are odd, and why: Hotelling's T² within the axes, and SPE off them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis.blame import MOST_BLAMED, Blame
+from eigenaxis.analysis.control_limits import Laws, has_no_residual, laws_of
+from eigenaxis.analysis.oddness import Oddness
+from eigenaxis.analysis.verdicts import Measured, Outliers, Rule
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Missing, Model
+from eigenaxis.sources.base import RowFunction
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.matrices import Floats, beside
+
+_LEAST_ALPHA = 1e-30
+
+
+def outliers(
+    model: Model,
+    rows: Any,
+    alpha: float = 0.01,
+    training: bool = False,
+    *,
+    missing: Missing | None = None,
+    contributions: bool = False,
+) -> Outliers:
+    """Judge each row against limits that come from the fitted data alone.
+
+    Args:
+        model: From `fit`, `calibrate` or `load`.
+        rows: Any kind of data, or one flat row.
+        alpha: The share of ordinary rows to exceed each limit, and to be flagged.
+        training: Whether these are the rows that were fitted, which lie closer than new ones.
+        missing: As in `Model.transform`. A row that is dropped keeps its place, with NaN.
+        contributions: Compute `.contributions` in this pass, not in another when first asked
+            for. Rows that can be read only once need it.
+
+    >>> import eigenaxis as ea
+    >>> model = ea.fit([[x, 2 * x + x % 3] for x in range(30)], n_components=1)
+    >>> outliers(model, [[10, 21], [10, 35]]).flagged.tolist()
+    [False, True]
+    """
+    rule, judge = _prepared(model, alpha, training, missing)
+    measure = partial(_measure, model, rows, missing)
+    # Reading a file costs far more than blaming does, so it is not left for another pass.
+    measured = measure(replace(judge, names=not hasattr(rows, "shape"), shares=contributions))
+    return Outliers(
+        rule, measured, partial(_again, judge, None if isinstance(rows, Iterator) else measure)
+    )
+
+
+def outlier_batches(
+    model: Model,
+    rows: Any,
+    alpha: float = 0.01,
+    training: bool = False,
+    *,
+    missing: Missing | None = None,
+    contributions: bool = False,
+) -> Iterator[Outliers]:
+    """As `outliers`, a batch at a time and in order, for more rows than memory holds.
+
+    A batch has `.contributions` only with ``contributions=True``.
+    """
+    rule, judge = _prepared(model, alpha, training, missing)
+    judge = replace(judge, names=True, shares=contributions)
+    results = model.open(rows, missing).map_batches(judge.function)
+    return (
+        Outliers(rule, judge.unpack(result), partial(_again, judge, None)) for result in results
+    )
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Gives each row its T² and SPE, then if asked its culprits, then its contributions."""
+
+    blame: Blame
+    names: bool = False
+    shares: bool = False
+
+    @property
+    def function(self) -> RowFunction:
+        n_columns = self.blame.oddness.scorer.components.shape[1]
+        width = 2 + self.names * MOST_BLAMED + self.shares * n_columns
+        # No label column is called this, so none is renamed to make way.
+        return RowFunction(self, width, [f"\N{SECTION SIGN}eigenaxis{at}" for at in range(width)])
+
+    def __call__(self, block: Block) -> Floats:
+        t2, spe = self.blame.oddness(block)
+        parts = [np.stack([t2, spe], axis=1)]
+        if self.names:
+            parts.append(self._culprits(block, t2, spe))
+        if self.shares:
+            parts.append(_in_pieces(self.blame.contributions, block, t2, spe))
+        return beside(block.values, np.hstack(parts) if len(parts) > 1 else parts[0])  # type: ignore[no-any-return]
+
+    def _culprits(self, block: Block, t2: Floats, spe: Floats) -> Floats:
+        named = np.full((len(t2), MOST_BLAMED), -1.0)
+        # A little wide, since the flags are set after the statistics may have been rounded.
+        near = 1 - 1e-6
+        odd = np.flatnonzero(
+            (t2 > near * self.blame.t2_limit) | (spe > near * self.blame.spe_limit)
+        )
+        if len(odd):
+            named[odd] = _in_pieces(self.blame.culprits, block.take(odd), t2[odd], spe[odd])
+        return named
+
+    def unpack(self, result: Any) -> Measured:
+        return Measured.of(result, self.function.names or (), self.names, self.shares)
+
+
+def _in_pieces(compute: Any, block: Block, t2: Floats, spe: Floats) -> Floats:
+    results, start = [], 0
+    for piece in block.dense_pieces():
+        rows = slice(start, start := start + len(piece.rows))
+        results.append(compute(piece, t2[rows], spe[rows]))
+    return np.vstack(results)
+
+
+def _prepared(
+    model: Model, alpha: float, training: bool, missing: Missing | None
+) -> tuple[Rule, _Judge]:
+    if not isinstance(model, Model):
+        raise EigenaxisError(
+            f"The first argument must be a fitted model, but is a {type(model).__name__}. "
+            "Call outliers(fit(data, n_components), data, training=True)."
+        )
+    if not (isinstance(alpha, Real) and _LEAST_ALPHA <= alpha < 1):
+        raise EigenaxisError(
+            f"alpha is the share of ordinary rows to flag, such as 0.01 for 1%. It must be at "
+            f"least {_LEAST_ALPHA:g} and below 1, but is {alpha!r}."
+        )
+    laws: Laws = laws_of(model, training)
+    rule = Rule(laws, float(alpha), bool(training), model.column_names)
+    oddness = Oddness.of(model, has_no_residual(model), missing)
+    return rule, _Judge(Blame(oddness, *rule.flag_limits))
+
+
+def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:
+    return judge.unpack(model.map(rows, judge.function, missing))
+
+
+def _again(judge: _Judge, measure: Callable[[_Judge], Measured] | None, shares: bool) -> Measured:
+    if measure is None:
+        raise EigenaxisError(
+            "These rows are no longer at hand. Pass contributions=True to have the "
+            "contributions computed while the rows are read."
+        )
+    return measure(replace(judge, names=not shares, shares=shares))

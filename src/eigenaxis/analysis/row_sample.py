@@ -1,0 +1,92 @@
+"""Bringing a bounded number of rows into memory, for work that takes many passes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from eigenaxis.sources.arrays import ArraySource, gathered
+from eigenaxis.sources.base import Source, merge
+from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.matrices import Floats, as_floats, coarser
+from eigenaxis.sources.streams import StreamSource
+
+_MOST_KEPT_CELLS = 1 << 22
+_SAMPLE_CELLS = 1 << 21
+_FEWEST_SAMPLE_ROWS = 100
+
+
+def kept_if_small(source: Source) -> Source:
+    """A file or stream in memory, with its steps done, where that takes little room."""
+    rows = source.expected_rows
+    is_small = rows is not None and rows * source.n_columns <= _MOST_KEPT_CELLS
+    return gathered(source) if isinstance(source, StreamSource) and is_small else source
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows whose numbers hash lowest, so the same ones however the data is split up."""
+
+    values: Floats
+    """Dense float64, with NaN for missing cells."""
+    weights: Floats
+    keys: Floats
+    precision: Floats | float
+    size: int
+    population: float
+    """The weight of all the rows, sampled or not."""
+
+    def __add__(self, other: "Sample") -> "Sample":
+        keys = np.concatenate([self.keys, other.keys])
+        kept = np.sort(np.argsort(keys, kind="stable")[: self.size])
+        ours, theirs = kept[kept < len(self.keys)], kept[kept >= len(self.keys)] - len(self.keys)
+        return Sample(
+            np.vstack([self.values[ours], other.values[theirs]]),
+            np.concatenate([self.weights[ours], other.weights[theirs]]),
+            keys[kept],
+            coarser(self.precision, other.precision),
+            self.size,
+            self.population + other.population,
+        )
+
+    def source(self, values: Floats | None = None, rows: Floats | slice = slice(None)) -> Source:
+        """Some of the rows, perhaps with other values in their cells."""
+        weights = self.weights[rows]
+        values = self.values if values is None else values
+        source = ArraySource(values[rows], None, None if (weights == 1).all() else weights)
+        source.precision = self.precision
+        return source
+
+
+def sample_rows(source: Source, most: int) -> Sample | None:
+    """Up to `most` rows of non-zero weight, and fewer if they are very wide, from one pass."""
+    size = min(most, max(_SAMPLE_CELLS // source.n_columns, _FEWEST_SAMPLE_ROWS))
+    return source.reduce(partial(_sample_stripe, size))
+
+
+def _sample_stripe(size: int, stripe: Stripe) -> Sample | None:
+    total: Sample | None = None
+    for block in stripe.blocks():
+        is_full = total is not None and len(total.keys) == size
+        bound = total.keys.max() if total is not None and is_full else np.inf
+        total = merge([total, _sample_block(size, bound, block)])
+    return total
+
+
+def _sample_block(size: int, bound: float, block: Block) -> Sample:
+    keys = _hashed(block.row_numbers())
+    weights = np.ones(len(keys)) if block.weights is None else block.weights
+    chosen = np.flatnonzero((keys < bound) & (weights > 0))
+    if len(chosen) > size:
+        chosen = np.sort(chosen[np.argpartition(keys[chosen], size)[:size]])
+    values = as_floats(block.take(chosen).values)
+    return Sample(values, weights[chosen], keys[chosen], block.precision, size, weights.sum())
+
+
+def _hashed(numbers: Floats) -> Floats:
+    """Multiplying by odd constants and folding the high bits down leaves no period to alias."""
+    bits = numbers.astype(np.uint64) + np.uint64(1)
+    for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+        bits *= np.uint64(multiplier)
+        bits ^= bits >> np.uint64(29)
+    return bits.astype(float)

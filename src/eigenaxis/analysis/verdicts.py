@@ -1,0 +1,202 @@
+"""The result of looking for outliers, and its conversion to a frame."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenaxis.analysis.blame import MOST_BLAMED
+from eigenaxis.analysis.control_limits import Laws
+from eigenaxis.analysis.labelled import Labelled
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.names import printable
+from eigenaxis.sources.batches import is_frame
+from eigenaxis.sources.matrices import FLOAT64, Floats, to_host
+from eigenaxis.wording import say
+
+_MOST_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a row is judged by."""
+
+    laws: Laws
+    alpha: float
+    training: bool
+    columns: tuple[str, ...]
+
+    @cached_property
+    def flag_limits(self) -> tuple[float, float]:
+        """Of T² and SPE at α/2 each, so that the two together flag about α."""
+        return self.laws.t2.limit(self.alpha / 2), self.laws.spe.limit(self.alpha / 2)
+
+
+class Measured(NamedTuple):
+    """What one pass found."""
+
+    t2: Floats
+    spe: Floats
+    culprits: Floats | None
+    contributions: Floats | None
+    frame: Any
+    """A narwhals frame of the label columns and T², in the place of the results; or None."""
+    placeholder: str
+
+    @classmethod
+    def of(cls, result: Any, names: Sequence[str], culprits: bool, shares: bool) -> "Measured":
+        """From what a source's `map` gave, whose computed columns have these names."""
+        result = result.compute() if hasattr(result, "__dask_graph__") else result
+        frame = None
+        if is_frame(result):
+            import narwhals as nw
+
+            frame = nw.from_native(result, eager_only=True)
+            result, frame = frame[:, -len(names) :].to_numpy(), frame.drop(names[1:])
+        values = np.atleast_2d(to_host(result))
+        values.setflags(write=False)
+        after = 2 + culprits * MOST_BLAMED
+        extras = values[:, 2:after] if culprits else None, values[:, after:] if shares else None
+        return cls(values[:, 0], values[:, 1], *extras, frame, names[0])
+
+
+class Outliers:
+    """A verdict for each row, in the rows' order. The arrays are NumPy's, whatever the rows were.
+
+    A row that was dropped for a missing cell has NaN statistics, and is not flagged.
+    """
+
+    def __init__(self, rule: Rule, measured: Measured, again: Callable[[bool], Measured]) -> None:
+        self._rule, self._measured, self._again = rule, measured, again
+        self.t2: Floats = measured.t2
+        """(n,): Σ z²/λ over the kept axes, with divisor n − 1."""
+        self.spe: Floats = measured.spe
+        """(n,): the squared residual in the analysed units, also called Q."""
+        self.alpha, self.training, self.columns = rule.alpha, rule.training, rule.columns
+        self.t2_limit = rule.laws.t2.limit(rule.alpha)
+        self.spe_limit = rule.laws.spe.limit(rule.alpha)
+        self.t2_flag_limit, self.spe_flag_limit = rule.flag_limits
+        """The limits at α/2, which decide `flagged`."""
+
+    @cached_property
+    def flagged(self) -> NDArray[np.bool_]:
+        """(n,): whether T² or SPE is beyond its limit at α/2."""
+        t2_limit, spe_limit = map(np.float64, self._rule.flag_limits)
+        return (self.t2 > t2_limit) | (self.spe > spe_limit)
+
+    @cached_property
+    def t2_p(self) -> Floats:
+        """(n,): the share of ordinary rows with a larger T²."""
+        return self._rule.laws.t2.p_values(self.t2.astype(FLOAT64))
+
+    @cached_property
+    def spe_p(self) -> Floats:
+        """(n,): the share of ordinary rows with a larger SPE."""
+        return self._rule.laws.spe.p_values(self.spe.astype(FLOAT64))
+
+    @property
+    def p_value(self) -> Floats:
+        """(n,): twice the smaller p-value, at most 1. A row is flagged where it is below α."""
+        return np.minimum(2 * np.minimum(self.t2_p, self.spe_p), 1.0)
+
+    @cached_property
+    def contributions(self) -> Labelled:
+        """(n, d): how far T²/t2_flag_limit + SPE/spe_flag_limit falls if one cell is corrected."""
+        values = self._measured.contributions
+        if values is None:
+            values = self._remeasured(shares=True).contributions
+        return Labelled(values, self.row_names, self.columns, "row")
+
+    @cached_property
+    def blame(self) -> list[tuple[str, ...]]:
+        """For each flagged row up to three variables, worst first; () for any other row.
+
+        Each is corrected before the next is sought, until the row would no longer be flagged.
+        """
+        names: list[tuple[str, ...]] = [()] * len(self)
+        if len(odd := np.flatnonzero(self.flagged)):
+            culprits: Any = self._measured.culprits
+            if culprits is None:
+                culprits = self._remeasured(shares=False).culprits
+            for row, named in zip(odd.tolist(), culprits[odd].astype(int).tolist(), strict=True):
+                names[row] = tuple(self.columns[at] for at in named if at >= 0)
+        return names
+
+    def _remeasured(self, shares: bool) -> Measured:
+        again = self._again(shares)
+        for before, after in ((self.t2, again.t2), (self.spe, again.spe)):
+            if before.shape != after.shape or not _are_close(before, after):
+                raise EigenaxisError(
+                    "The rows have changed since they were judged. Call outliers again, or ask "
+                    "for blame and contributions before changing them."
+                )
+        return again
+
+    @cached_property
+    def row_names(self) -> Any:
+        """A pandas index of names, else a label column with no repeats, else any index or None."""
+        if (frame := self._measured.frame) is None:
+            return None
+        index = getattr(frame.to_native(), "index", None)
+        if index is not None and type(index).__name__ != "RangeIndex":
+            return index
+        labels = (frame[:, at] for at in range(len(frame.columns) - 1))
+        return next((label.to_list() for label in labels if label.n_unique() == len(self)), index)
+
+    def to_frame(self) -> Any:
+        """The rows' labels, then t2, spe, t2_p, spe_p, flagged, and blame (joined by commas).
+
+        It is the same kind of frame as the rows were, with their index. Files give Polars; arrays
+        give pandas if that is installed, and otherwise Polars.
+        """
+        import narwhals as nw
+
+        frame, placeholder = self._measured.frame, self._measured.placeholder
+        if frame is None:
+            blank = Labelled(self.t2, None, [placeholder]).to_frame()
+            frame = nw.from_native(blank, eager_only=True)
+        columns = {name: getattr(self, name) for name in ("t2", "spe", "t2_p", "spe_p", "flagged")}
+        series = [
+            nw.new_series(name, np.array(values), backend=frame.implementation)
+            for name, values in columns.items()
+        ]
+        blame = [", ".join(names) for names in self.blame]
+        series.append(nw.new_series("blame", blame, nw.String(), backend=frame.implementation))
+        clashes = {*columns, "blame"}.intersection(frame.columns)
+        frame = frame.rename({name: f"{name}_label" for name in clashes})
+        return frame.with_columns(*series).drop(placeholder).to_native()
+
+    def summary(self, lang: str = "en") -> str:
+        """The count of flags, the limits, and the oddest rows with their variables to blame."""
+        odd = np.flatnonzero(self.flagged)
+        counts = {"flagged": len(odd), "count": len(self), "alpha": self.alpha}
+        limits = "outliers.fitted_limits" if self.training else "outliers.new_limits"
+        lines = [
+            say("outliers.flagged", lang, **counts),
+            say(limits, lang, t2=self.t2_flag_limit, spe=self.spe_flag_limit),
+        ]
+        if skipped := int(np.isnan(self.t2).sum()):
+            lines.append(say("outliers.not_judged", lang, count=skipped))
+        with np.errstate(all="ignore"):
+            excess = np.fmax(self.t2[odd] / self.t2_flag_limit, self.spe[odd] / self.spe_flag_limit)
+        for row in odd[np.argsort(-excess, kind="stable")[:_MOST_ROWS_SHOWN]].tolist():
+            name = row if self.row_names is None else self.row_names[row]
+            facts = {"t2": self.t2[row], "spe": self.spe[row], "columns": self.blame[row]}
+            lines.append("  " + printable(say("outliers.row", lang, row=str(name), **facts)))
+        if len(odd) > _MOST_ROWS_SHOWN:
+            lines.append("  " + say("outliers.more", lang, count=len(odd) - _MOST_ROWS_SHOWN))
+        return "\n".join(lines)
+
+    def __len__(self) -> int:
+        return len(self.t2)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def _are_close(before: Floats, after: Floats) -> bool:
+    """Blocks of another size may take another route through the arithmetic."""
+    return bool(np.allclose(before, after, rtol=1e-2, atol=0.0, equal_nan=True))

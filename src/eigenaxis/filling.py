@@ -1,0 +1,206 @@
+"""Filling a block's missing cells from the cells that each row has.
+
+Rows are taken to be the kept axes plus noise of equal variance in every direction, and a missing
+cell gets its expected value given the rest of its row. That is also the value at which
+regularised iterative PCA, which shrinks each score by (λ − noise)/λ, would come to rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.matrices import (
+    EPS64,
+    FLOAT64,
+    Columns,
+    Floats,
+    as_floats,
+    beside,
+    incomplete_rows,
+    is_sparse,
+)
+from eigenaxis.stats.centring import Centre, centred
+
+Mask = NDArray[np.bool_]
+
+# Up to this size, eliminating across all the rows at once beats a LAPACK call for each.
+_SMALL_SYSTEM = 12
+_WORK_CELLS = 1 << 18
+_MOST_PAIR_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Filler:
+    """A step. It holds only arrays, so it travels to threads and workers as it is."""
+
+    centre: Centre
+    scale: Floats
+    components: Floats
+    variances: Floats
+    """All positive, and at least `noise`."""
+    noise: float
+
+    def __call__(self, block: Block) -> Block:
+        """The block with no missing cell. The other cells stay exactly as they are."""
+        (incomplete,) = incomplete_rows(block.values).nonzero()
+        if not len(incomplete):
+            return block
+        holed = block if len(incomplete) == len(block.rows) else block.take(incomplete)
+        if is_sparse(block.values):
+            filled = block.values.astype(FLOAT64)
+            found = [self._estimates(piece) for piece in holed.dense_pieces()]
+            filled.data[np.isnan(filled.data)] = np.concatenate([values for _, values in found])
+            return block.holding(filled)
+        holes, values = self._estimates(holed)
+        rows, columns = np.divmod(holes, len(self.scale))
+        return block.holding(_with_cells(block.values, incomplete[rows], columns, values))
+
+    def _estimates(self, block: Block) -> tuple[NDArray[np.intp], Floats]:
+        """Where the holes are, counting along the rows, and what belongs in them."""
+        rows = centred(block, self.centre, 1 / self.scale)
+        rows = np.array(rows if isinstance(rows, np.ndarray) else as_floats(rows), order="C")
+        missing = np.isnan(rows)
+        holes = np.flatnonzero(missing)
+        rows.ravel()[holes] = 0.0
+        values = self.expected(rows, missing).ravel()[holes]
+        if not np.isfinite(values).all():
+            block.require_finite(allow_missing=True)
+        columns = holes % len(self.scale)
+        values = values * self.scale[columns] + self.centre.offset[columns]
+        return holes, values + self.centre.origin[columns]
+
+    def expected(self, rows: Floats, missing: Mask) -> Floats:
+        """For analysed rows with 0 in their holes. Only the holes of the result have meaning."""
+        count, width = self.components.shape
+        if not count:
+            return np.zeros_like(rows)
+        if count > _SMALL_SYSTEM or count * count * width > _MOST_PAIR_CELLS:
+            return self._by_number_of_holes(rows, missing)
+        size = _WORK_CELLS // (count * count)
+        runs = (slice(start, start + size) for start in range(0, len(rows), size))
+        scores = np.hstack([self._few_scores(rows[run], missing[run]) for run in runs])
+        return scores.T @ self._loadings
+
+    @cached_property
+    def _loadings(self) -> Floats:
+        """(k, d), in units of the noise's standard deviation."""
+        return self.components * np.sqrt(self.variances / self.noise - 1)[:, None]
+
+    @cached_property
+    def _pairs(self) -> Floats:
+        return (self._loadings[:, None] * self._loadings).reshape(-1, len(self.scale))
+
+    def _few_scores(self, rows: Floats, missing: Mask) -> Floats:
+        """(k, rows): a ridge regression of each row's known cells on the loadings."""
+        count = len(self.variances)
+        systems = self._pairs @ (~missing).astype(FLOAT64).T
+        systems[:: count + 1] += 1.0
+        return _eliminate(systems.reshape(count, count, -1), self._loadings @ rows.T)
+
+    def _by_number_of_holes(self, rows: Floats, missing: Mask) -> Floats:
+        """Rows with equally many holes have systems of one size, at most k."""
+        count = len(self.variances)
+        result, scores = np.zeros_like(rows), rows @ self.components.T
+        pulls = (scores * (self.noise / self.variances)) @ self.components
+        if count < rows.shape[1]:
+            pulls += rows - scores @ self.components
+        numbers = missing.sum(axis=1)
+        for number in np.unique(numbers[numbers > 0]).tolist():
+            (alike,) = (numbers == number).nonzero()
+            size = max(1, _WORK_CELLS // (number * count))
+            for start in range(0, len(alike), size):
+                chosen = alike[start : start + size]
+                holes = missing[chosen].nonzero()[1].reshape(-1, number)
+                cells = chosen[:, None], holes
+                solve, known = (
+                    (self._for_cells, pulls[cells])
+                    if number <= count
+                    else (self._for_scores, scores[chosen])
+                )
+                result[cells] = solve(self.components.T[holes], known)
+        return result
+
+    def _for_cells(self, axes: Floats, pulls: Floats) -> Floats:
+        """The values that bring each row nearest the mean, as the model measures distance."""
+        stiffness = (axes * (self.noise / self.variances)) @ axes.mT
+        if len(self.variances) < len(self.scale):
+            stiffness += np.eye(axes.shape[1]) * (1 + 16 * EPS64) - axes @ axes.mT
+        return -np.linalg.solve(stiffness, pulls[..., None])[..., 0]
+
+    def _for_scores(self, axes: Floats, scores: Floats) -> Floats:
+        """The same values, by way of k unknowns."""
+        kept = np.sqrt(1 - self.noise / self.variances)
+        axes = axes * kept
+        systems = np.eye(len(kept)) * (1 + 16 * EPS64) - axes.mT @ axes
+        values: Floats = axes @ np.linalg.solve(systems, (scores * kept)[..., None])
+        return values[..., 0]
+
+
+def _eliminate(systems: Floats, sides: Floats) -> Floats:
+    """Solve in place (k, k, rows) systems that are the identity plus a Gram matrix."""
+    for at in range(len(sides)):
+        # No pivot of such a matrix is below 1, unless by rounding.
+        pivot = np.maximum(systems[at, at], 1.0)
+        column = systems[at + 1 :, at]
+        np.divide(column, pivot, out=systems[at, at + 1 :])
+        sides[at] /= pivot
+        sides[at + 1 :] -= column * sides[at]
+        systems[at + 1 :, at + 1 :] -= column[:, None] * systems[at, at + 1 :]
+    for at in range(len(sides) - 1, 0, -1):
+        sides[:at] -= systems[:at, at] * sides[at]
+    return sides
+
+
+def _with_cells(values: Floats, rows: Floats, columns: Floats, cells: Floats) -> object:
+    """A copy with these cells set. A frame's other columns keep their types."""
+    if not isinstance(values, Columns):
+        filled = as_floats(values)
+        filled[rows, columns] = cells
+        return beside(values, filled)
+    arrays = list(values.arrays)
+    order = np.argsort(columns.astype(np.min_scalar_type(len(arrays))), kind="stable")
+    for at, chosen in enumerate(np.split(order, np.cumsum(np.bincount(columns))[:-1])):
+        if len(chosen):
+            arrays[at] = as_floats(arrays[at])
+            arrays[at][rows[chosen]] = cells[chosen]
+    return Columns(arrays)
+
+
+def noise_variance(
+    leading: Floats, n_kept: int, total: float, n_rows: float | None, n_columns: int
+) -> float:
+    """What the kept axes leave to each direction, and no more than the next axis has.
+
+    `leading` holds the kept variances, and then the next if it is known. The estimate allows for
+    the freedom that fitting used up, as Josse and Husson's does.
+    """
+    least = float(leading[n_kept - 1])
+    if n_kept >= n_columns:
+        return least  # With every axis kept, any value gives the same cells.
+    noise = (total - leading[:n_kept].sum()) / (n_columns - n_kept)
+    if n_rows is not None and n_rows - 1 > n_kept:
+        noise *= n_rows * n_columns / min(n_columns, n_rows - 1) / (n_rows - 1 - n_kept)
+    # Without any noise, a row with fewer cells than axes would have no one answer.
+    floor = np.clip(1e-11 * leading[0], 1e-9 * least, 1e-3 * least)
+    return float(max(min(noise, leading[: n_kept + 1][-1]), floor))
+
+
+def zero_columns(positions: Sequence[int], block: Block) -> Block:
+    """A step that sets these columns aside, by making them 0 in every row."""
+    values = block.values
+    if isinstance(values, Columns):
+        zeros, blank = np.zeros(len(block.rows)), set(positions)
+        return block.holding(
+            Columns([zeros if at in blank else column for at, column in enumerate(values.arrays)])
+        )
+    if is_sparse(values):
+        values = values.copy()
+        values.data[np.isin(values.indices, positions)] = 0
+        return block.holding(values)
+    dense = as_floats(values)
+    dense[:, list(positions)] = 0.0
+    return block.holding(beside(values, dense))
