@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from eigenaxis.analysis.calibration import calibrate as calibrate
     from eigenaxis.analysis.choosing import choose_components as choose_components
     from eigenaxis.analysis.control_limits import needs_calibration as needs_calibration
+    from eigenaxis.analysis.imputing import Imputer as Imputer
+    from eigenaxis.analysis.imputing import impute as impute
+    from eigenaxis.analysis.imputing import imputer as imputer
     from eigenaxis.analysis.interpreting import interpret as interpret
     from eigenaxis.analysis.outliers import outlier_batches as outlier_batches
     from eigenaxis.analysis.outliers import outliers as outliers
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from eigenaxis.analysis.verdicts import Outliers as Outliers
     from eigenaxis.files import read as read
     from eigenaxis.loading import load as load
+    from eigenaxis.views.explorer import explore as explore
 
 __version__ = "0.1.0"
 
@@ -36,9 +40,13 @@ _HOMES = {
     "varimax": "eigenaxis.analysis.rotation",
     "Outliers": "eigenaxis.analysis.verdicts",
     "calibrate": "eigenaxis.analysis.calibration",
+    "Imputer": "eigenaxis.analysis.imputing",
+    "impute": "eigenaxis.analysis.imputing",
+    "imputer": "eigenaxis.analysis.imputing",
     "needs_calibration": "eigenaxis.analysis.control_limits",
     "outlier_batches": "eigenaxis.analysis.outliers",
     "outliers": "eigenaxis.analysis.outliers",
+    "explore": "eigenaxis.views.explorer",
     "load": "eigenaxis.loading",
     "read": "eigenaxis.files",
 }

@@ -1,7 +1,6 @@
 from contextlib import ExitStack
 
 import pytest
-
 from browser import chromium, visiting
 
 
