@@ -6,12 +6,23 @@ const MOST_DRAWN_OFFSET = 2.5;
 /** One axis of a view that holds the cloud both before and after centring. */
 function centringAxis(j) {
   const { cloud, plane } = state;
-  const values = plane.points.length ? plane.points.map((p) => p[j]) : [-2 * plane.std[j], 2 * plane.std[j]];
+  const values = plane.points.length
+    ? plane.points.map((p) => p[j])
+    : [-2 * plane.std[j], 2 * plane.std[j]];
   const half = Math.max(...values.map(Math.abs)) || Math.abs(cloud.mean[j]) || 1;
-  const [low, high] = plane.std[j] ? [Math.min(...values, 0), Math.max(...values, 0)] : [-half / 2, half / 2];
+  const [low, high] = plane.std[j]
+    ? [Math.min(...values, 0), Math.max(...values, 0)]
+    : [-half / 2, half / 2];
   const offset = clamp(cloud.mean[j], -MOST_DRAWN_OFFSET * half, MOST_DRAWN_OFFSET * half);
   const [from, to] = [low + Math.min(offset, 0), high + Math.max(offset, 0)];
-  return { low, high, offset, middle: (from + to) / 2, span: 1.25 * (to - from), isBroken: offset !== cloud.mean[j] };
+  return {
+    low,
+    high,
+    offset,
+    middle: (from + to) / 2,
+    span: 1.25 * (to - from),
+    isBroken: offset !== cloud.mean[j],
+  };
 }
 
 function centringTicks(chart, axis, j) {
@@ -20,7 +31,10 @@ function centringTicks(chart, axis, j) {
   const range = [axis.offset + axis.low, axis.offset + axis.high];
   const mean = state.cloud.mean[j];
   const isFar = Math.abs(mean) > FAR_SPREADS * state.plane.std[j];
-  return [[0, "0"], ...(isFar ? [[axis.offset, words.mean]] : chart.ticks(j, mean - axis.offset, range))];
+  return [
+    [0, "0"],
+    ...(isFar ? [[axis.offset, words.mean]] : chart.ticks(j, mean - axis.offset, range)),
+  ];
 }
 
 function drawCentring() {
@@ -28,10 +42,15 @@ function drawCentring() {
   const axes = [0, 1].map(centringAxis);
   const widest = Math.max(...axes.map((axis) => axis.span));
   const isEqual = axes.every((axis) => !axis.isBroken && axis.span > widest / 2);
-  const ranges = axes.map(({ middle, span }) => [-0.5, 0.5].map((side) => middle + side * (isEqual ? widest : span)));
+  const ranges = axes.map(({ middle, span }) =>
+    [-0.5, 0.5].map((side) => middle + side * (isEqual ? widest : span)),
+  );
   const chart = new Chart(byId("centre-chart"), ...ranges);
   const titles = cloud.names.map((name) => (centred === 1 ? `${name} − ${words.mean}` : name));
-  chart.grid(titles, axes.map((axis, j) => centringTicks(chart, axis, j)));
+  chart.grid(
+    titles,
+    axes.map((axis, j) => centringTicks(chart, axis, j)),
+  );
 
   const start = axes.map((axis) => axis.offset);
   const mean = times(start, 1 - centred);
@@ -39,10 +58,20 @@ function drawCentring() {
   const isBroken = axes.map((axis) => axis.isBroken && centred < 1);
   isBroken.forEach((broken, j) => broken && chart.axisBreak(j, start[j] / 4));
   if (centred > 0 && points.length <= FEW_POINTS) {
-    chart.lines(plane.points.map((point, i) => [plus(point, start), points[i]]), "trail");
-    chart.dots(plane.points.map((point) => plus(point, start)), "ghost");
+    chart.lines(
+      plane.points.map((point, i) => [plus(point, start), points[i]]),
+      "trail",
+    );
+    chart.dots(
+      plane.points.map((point) => plus(point, start)),
+      "ghost",
+    );
   }
-  if (!points.length) chart.line(plane.ellipse(2).map((point) => plus(point, mean)), "contour");
+  if (!points.length)
+    chart.line(
+      plane.ellipse(2).map((point) => plus(point, mean)),
+      "contour",
+    );
   chart.dots(points, "data");
   chart.arrow(mean, [0, 0], "shift");
   chart.cross(mean);
@@ -59,12 +88,16 @@ function drawCentreStep() {
   show({
     subtracted: percent(centred),
     mean,
-    "mean-now": centred === 0 ? mean : centred === 1 ? "(0, 0)" : pair(times(cloud.mean, 1 - centred)),
+    "mean-now":
+      centred === 0 ? mean : centred === 1 ? "(0, 0)" : pair(times(cloud.mean, 1 - centred)),
     std: pair(plane.std),
     correlation: plane.std.includes(0) ? NOT_DEFINED : decimal(plane.correlation),
     "data-covariance": plane.covariance,
   });
-  showRows("centre-rows", cloud.rowTexts.map((row, i) => [`(${row.join(", ")})`, pair(plane.points[i])]));
+  showRows(
+    "centre-rows",
+    cloud.rowTexts.map((row, i) => [`(${row.join(", ")})`, pair(plane.points[i])]),
+  );
 }
 
 onNumber("centred", (value) => update({ centred: value / 100 }));

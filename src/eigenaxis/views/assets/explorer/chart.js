@@ -50,15 +50,19 @@ class Chart {
   pointAt(event) {
     const box = this.svg.getBoundingClientRect();
     const pixels = [event.clientX - box.left - MARGIN.left, this.bottom - event.clientY + box.top];
-    return this.ranges.map(([low, high], j) => low + clamp(pixels[j] / this.size[j], 0, 1) * (high - low));
+    return this.ranges.map(
+      ([low, high], j) => low + clamp(pixels[j] / this.size[j], 0, 1) * (high - low),
+    );
   }
 
   /** [position, label] pairs for axis j, where position 0 stands for the value `shift`. */
   ticks(j, shift = 0, [low, high] = this.ranges[j]) {
     const pixels = (this.size[j] * (high - low)) / (this.ranges[j][1] - this.ranges[j][0]);
     const labelled = (room) =>
-      roundTicks(low + shift, high + shift, Math.max(pixels / room, 3.5))
-        .map((value) => [value - shift, brief(value)]);
+      roundTicks(low + shift, high + shift, Math.max(pixels / room, 3.5)).map((value) => [
+        value - shift,
+        brief(value),
+      ]);
     const dense = labelled(36);
     const longest = Math.max(...dense.map(([, label]) => label.length));
     return j === 0 && longest > 3 ? labelled(8 * longest + 12) : dense;
@@ -67,18 +71,35 @@ class Chart {
   grid(titles, ticks = [this.ticks(0), this.ticks(1)]) {
     const [[left, right], [low, high]] = this.ranges;
     for (const [x, label] of ticks[0]) {
-      this.line([[x, low], [x, high]], label === "0" ? "zero" : "grid");
-      this.add(this.svg, "text", { x: this.pixel([x, 0])[0], y: this.bottom + 16, class: "tick" }, label);
+      this.line(
+        [
+          [x, low],
+          [x, high],
+        ],
+        label === "0" ? "zero" : "grid",
+      );
+      this.add(
+        this.svg,
+        "text",
+        { x: this.pixel([x, 0])[0], y: this.bottom + 16, class: "tick" },
+        label,
+      );
     }
     for (const [y, label] of ticks[1]) {
-      this.line([[left, y], [right, y]], label === "0" ? "zero" : "grid");
+      this.line(
+        [
+          [left, y],
+          [right, y],
+        ],
+        label === "0" ? "zero" : "grid",
+      );
       const place = { x: MARGIN.left - 5, y: this.pixel([0, y])[1] + 4, class: "tick end" };
       const squeeze = label.length > 6 ? { textLength: 42, lengthAdjust: "spacingAndGlyphs" } : {};
       this.add(this.svg, "text", { ...place, ...squeeze }, label);
     }
     const [x, y] = [MARGIN.left + this.size[0] / 2, MARGIN.top + this.size[1] / 2];
     this.title(titles[0], this.size[0], { x, y: this.bottom + 37 });
-    this.title(titles[1], this.size[1] + 24, { transform: `translate(12 ${y}) rotate(-90)` });
+    this.title(titles[1], this.size[1] + 24, { transform: `translate(14 ${y}) rotate(-90)` });
   }
 
   title(text, room, place) {
@@ -95,7 +116,10 @@ class Chart {
   }
 
   lines(runs, kind) {
-    return this.add(this.marks, "path", { d: runs.map((run) => this.trace(run)).join(""), class: kind });
+    return this.add(this.marks, "path", {
+      d: runs.map((run) => this.trace(run)).join(""),
+      class: kind,
+    });
   }
 
   line(points, kind) {
@@ -103,10 +127,20 @@ class Chart {
   }
 
   dots(points, kind) {
-    const size = points.length <= FEW_POINTS ? "few" : points.length <= 60 ? "several" : points.length <= 400 ? "some" : "many";
+    const size =
+      points.length <= FEW_POINTS
+        ? "few"
+        : points.length <= 60
+          ? "several"
+          : points.length <= 400
+            ? "some"
+            : "many";
     for (let layer = 0; layer < Math.min(DOT_LAYERS, points.length); layer++) {
       const dealt = points.filter((_, i) => i % DOT_LAYERS === layer);
-      this.lines(dealt.map((point) => [point, point]), `dots ${size} ${kind}`);
+      this.lines(
+        dealt.map((point) => [point, point]),
+        `dots ${size} ${kind}`,
+      );
     }
   }
 
@@ -115,7 +149,9 @@ class Chart {
     const shaft = plus(tail, times(tip, -1));
     if (norm(shaft) < 4) return;
     const back = times(shaft, Math.min(9 / norm(shaft), 0.6));
-    const [left, right] = [0.5, -0.5].map((side) => plus(plus(tip, back), times(across(back), side)));
+    const [left, right] = [0.5, -0.5].map((side) =>
+      plus(plus(tip, back), times(across(back), side)),
+    );
     this.add(this.marks, "path", { d: `M${tail}L${tip}M${left}L${tip}L${right}`, class: kind });
   }
 
@@ -124,7 +160,10 @@ class Chart {
     const [x, y] = this.pixel(point);
     const element = this.add(this.marks, "text", { class: `label ${kind}` }, text);
     const half = element.getComputedTextLength() / 2 + 3;
-    element.setAttribute("x", clamp(x + right, MARGIN.left + half, MARGIN.left + this.size[0] - half));
+    element.setAttribute(
+      "x",
+      clamp(x + right, MARGIN.left + half, MARGIN.left + this.size[0] - half),
+    );
     element.setAttribute("y", clamp(y - up + 4, MARGIN.top + 13, this.bottom - 5));
   }
 
@@ -138,14 +177,20 @@ class Chart {
   axisBreak(j, position) {
     const [x, y] = this.pixel(j ? [0, position] : [position, 0]);
     const attributes = { d: "M-6 7l5 -14M1 7l5 -14", class: "break" };
-    this.add(this.marks, "path", { ...attributes, transform: `translate(${x} ${y}) rotate(${90 * j})` });
+    this.add(this.marks, "path", {
+      ...attributes,
+      transform: `translate(${x} ${y}) rotate(${90 * j})`,
+    });
   }
 
   /** Both principal axes, as lines across the whole area, named near its edge. */
   principalAxes(axes) {
     const radius = this.ranges[0][1];
     axes.forEach((axis, j) => {
-      this.line([times(axis, -2 * radius), times(axis, 2 * radius)], j ? "principal second" : "principal");
+      this.line(
+        [times(axis, -2 * radius), times(axis, 2 * radius)],
+        j ? "principal second" : "principal",
+      );
       this.label(times(axis, 0.92 * radius), j ? "q₂" : "q₁", "blue", times(across(axis), 13));
     });
   }

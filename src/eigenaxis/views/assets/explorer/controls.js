@@ -25,7 +25,9 @@ function glide(name, target) {
   const frame = () => {
     const elapsed = performance.now() - start;
     if (elapsed >= duration) return update({ [name]: target });
-    update({ [name]: from + (target - from) * Math.sin((Math.PI / 2) * (elapsed / duration)) ** 2 });
+    update({
+      [name]: from + (target - from) * Math.sin((Math.PI / 2) * (elapsed / duration)) ** 2,
+    });
     gliding = requestAnimationFrame(frame);
   };
   frame();
@@ -36,10 +38,18 @@ function shown() {
   const { cloud, plane, standard } = state;
   if (state.isStandardised) {
     const titles = cloud.names.map((name) => `${name} (${words.standardised})`);
-    return { plane: standard, factors: plane.standardising, base: [0, 0], titles, centredTitles: titles };
+    return {
+      plane: standard,
+      factors: plane.standardising,
+      base: [0, 0],
+      titles,
+      centredTitles: titles,
+    };
   }
   const centredTitles = cloud.names.map((name) => `${name} − ${words.mean}`);
-  const isFar = cloud.mean.map((mean, j) => Math.abs(mean) > FAR_SPREADS * (plane.std[j] || plane.std[1 - j]));
+  const isFar = cloud.mean.map(
+    (mean, j) => Math.abs(mean) > FAR_SPREADS * (plane.std[j] || plane.std[1 - j]),
+  );
   const base = cloud.mean.map((mean, j) => (isFar[j] ? 0 : mean));
   const titles = cloud.names.map((name, j) => (isFar[j] ? centredTitles[j] : name));
   return { plane, factors: [1, 1], base, titles, centredTitles };
@@ -49,7 +59,8 @@ function shown() {
 function show(values) {
   for (const [name, value] of Object.entries(values)) {
     for (const element of all(`[data-out="${name}"]`)) {
-      if (Array.isArray(value)) element.replaceChildren(...value.map((v) => holding("span", decimal(v))));
+      if (Array.isArray(value))
+        element.replaceChildren(...value.map((v) => holding("span", decimal(v))));
       else element.textContent = value;
     }
   }
@@ -68,7 +79,9 @@ function holding(tag, ...children) {
 }
 
 function showRows(id, rows) {
-  byId(id).replaceChildren(...rows.map((row) => holding("tr", ...row.map((cell) => holding("td", cell)))));
+  byId(id).replaceChildren(
+    ...rows.map((row) => holding("tr", ...row.map((cell) => holding("td", cell)))),
+  );
 }
 
 function setSlider(id, value, spoken) {

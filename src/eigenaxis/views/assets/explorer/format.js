@@ -8,7 +8,10 @@ const isExtreme = (value) => Math.abs(value) >= 1e6 || (value !== 0 && Math.abs(
 
 function scientific(value, digits) {
   const [mantissa, exponent] = value.toExponential(digits).split("e");
-  const power = exponent.replace("+", "").replace("-", "⁻").replace(/\d/g, (d) => SUPERSCRIPTS[d]);
+  const power = exponent
+    .replace("+", "")
+    .replace("-", "⁻")
+    .replace(/\d/g, (d) => SUPERSCRIPTS[d]);
   return `${withMinus(mantissa)}×10${power}`;
 }
 

@@ -55,11 +55,16 @@ function goToStep(step) {
 
 tabs.forEach((tab, at) => {
   tab.addEventListener("click", () => openStep(at));
-  onArrowKeys(tab.id, ([right, up]) => goToStep((at + Math.sign(right - up) + tabs.length) % tabs.length));
+  onArrowKeys(tab.id, ([right, up]) =>
+    goToStep((at + Math.sign(right - up) + tabs.length) % tabs.length),
+  );
 });
 for (const button of all(".next")) button.addEventListener("click", () => goToStep(state.step + 1));
-for (const box of all(".standardised")) box.addEventListener("change", () => update({ isStandardised: box.checked }));
-byId("example")?.addEventListener("change", (event) => openCloud(clouds[event.target.selectedIndex]));
+for (const box of all(".standardised"))
+  box.addEventListener("change", () => update({ isStandardised: box.checked }));
+byId("example")?.addEventListener("change", (event) =>
+  openCloud(clouds[event.target.selectedIndex]),
+);
 addEventListener("resize", () => draw());
 
 openCloud(clouds[0]);

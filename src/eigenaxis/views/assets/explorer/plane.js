@@ -61,7 +61,10 @@ class Plane {
   }
 
   varianceAlong(unit) {
-    return dot(this.scores(unit).map((z) => z * z), this.variances);
+    return dot(
+      this.scores(unit).map((z) => z * z),
+      this.variances,
+    );
   }
 
   /** The terms z²/λ, whose sum is the squared Mahalanobis distance. */

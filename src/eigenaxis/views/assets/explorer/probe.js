@@ -13,9 +13,14 @@ function turned(point, plane, share) {
 }
 
 function unturned(point, plane, share) {
-  const [u, v] = [[1, 0], [0, 1]].map((basis) => turned(basis, plane, share));
+  const [u, v] = [
+    [1, 0],
+    [0, 1],
+  ].map((basis) => turned(basis, plane, share));
   const area = dot(across(u), v);
-  return Math.abs(area) < 0.05 ? null : times([dot(across(point), v), dot(across(u), point)], 1 / area);
+  return Math.abs(area) < 0.05
+    ? null
+    : times([dot(across(point), v), dot(across(u), point)], 1 / area);
 }
 
 /** Half the side of a square that holds the points and the outer contour. */
@@ -37,7 +42,11 @@ function drawProbe({ plane, base, titles }, probe) {
   const move = (point) => turned(point, plane, rotated);
   const radius = Math.max(contourReach(plane, move), ...move(probe).map(Math.abs));
   const chart = (probeChart = Chart.square(byId("probe-chart"), radius));
-  if (rotated === 0) chart.grid(titles, base.map((shift, j) => chart.ticks(j, shift)));
+  if (rotated === 0)
+    chart.grid(
+      titles,
+      base.map((shift, j) => chart.ticks(j, shift)),
+    );
   if (rotated === 1) chart.grid(["z₁", "z₂"]);
   drawContours(chart, plane, probe, move);
   chart.line(new Plane([1, 1], 0, []).ellipse(norm(probe)).map(move), "euclidean");
@@ -56,7 +65,9 @@ function showProbeControls({ plane, base, titles }, probe) {
   [0, 1].forEach((j) => {
     const step = probeStep(plane, j);
     const reach = Math.max(4 * plane.std[j], ...plane.points.map((point) => Math.abs(point[j])));
-    const [min, max] = [-reach, reach].map((end) => Number((Math.round((base[j] + end) / step) * step).toPrecision(12)));
+    const [min, max] = [-reach, reach].map((end) =>
+      Number((Math.round((base[j] + end) / step) * step).toPrecision(12)),
+    );
     const value = Number(cancelled(base[j], probe[j]).toPrecision(10));
     const disabled = plane.std[j] === 0;
     Object.assign(byId(`probe-${j}`), { min, max, step, disabled });
@@ -94,8 +105,11 @@ function drawProbeStep() {
 function moveProbe(offset, lead) {
   const { std, correlation, isSingular } = state.plane;
   const { factors } = shown();
-  const probe = offset.map((value, j) => clamp(value / factors[j], -MOST_PROBE_SPREADS * std[j], MOST_PROBE_SPREADS * std[j]));
-  if (isSingular && std[lead]) probe[1 - lead] = (probe[lead] / std[lead]) * correlation * std[1 - lead];
+  const probe = offset.map((value, j) =>
+    clamp(value / factors[j], -MOST_PROBE_SPREADS * std[j], MOST_PROBE_SPREADS * std[j]),
+  );
+  if (isSingular && std[lead])
+    probe[1 - lead] = (probe[lead] / std[lead]) * correlation * std[1 - lead];
   update({ probe });
 }
 
@@ -125,7 +139,12 @@ for (const j of [0, 1]) {
 onDrag("probe-chart", (event) => dragProbe(probeChart.pointAt(event)));
 onArrowKeys("probe-handle", (arrow) => {
   const { plane, factors } = shown();
-  const steps = unturned(arrow, plane, Math.round(state.rotated)).map((count, j) => count * probeStep(plane, j));
-  moveProbe(stretched(state.probe, factors).map((value, j) => cancelled(value, steps[j])), steps[0] ? 0 : 1);
+  const steps = unturned(arrow, plane, Math.round(state.rotated)).map(
+    (count, j) => count * probeStep(plane, j),
+  );
+  moveProbe(
+    stretched(state.probe, factors).map((value, j) => cancelled(value, steps[j])),
+    steps[0] ? 0 : 1,
+  );
 });
 byId("rotate").addEventListener("click", () => glide("rotated", state.rotated === 1 ? 0 : 1));

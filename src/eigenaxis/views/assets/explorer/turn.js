@@ -7,20 +7,27 @@ const turnCharts = {};
 const snappedAxis = (plane) => plane.axes.findIndex((axis) => angleOf(axis) === state.angle);
 
 function drawProjection({ plane, centredTitles }, unit) {
-  const radius = 1.35 * Math.max(...(plane.points.length ? plane.points : plane.ellipse(2)).map(norm));
+  const radius =
+    1.35 * Math.max(...(plane.points.length ? plane.points : plane.ellipse(2)).map(norm));
   const chart = (turnCharts.cloud = Chart.square(byId("turn-chart"), radius));
   const feet = plane.points.map((point) => times(unit, dot(point, unit)));
   const tip = times(unit, HANDLE_REACH * radius);
-  const arc = Array.from({ length: 31 }, (_, i) => times(unitAt((state.angle * i) / 30), radius / 5));
+  const arc = Array.from({ length: 31 }, (_, i) =>
+    times(unitAt((state.angle * i) / 30), radius / 5),
+  );
   chart.grid(centredTitles);
   if (!feet.length) chart.line(plane.ellipse(2), "contour");
   chart.line([[0, 0], ...arc, [0, 0]], "sector");
-  chart.lines(plane.points.map((point, i) => [point, feet[i]]), feet.length > 40 ? "residual faint" : "residual");
+  chart.lines(
+    plane.points.map((point, i) => [point, feet[i]]),
+    feet.length > 40 ? "residual faint" : "residual",
+  );
   chart.line([times(unit, -2 * radius), times(unit, 2 * radius)], "direction");
   chart.dots(plane.points, "data");
   chart.dots(feet, "foot");
   chart.label(tip, "w", "blue", times(across(unit), 25));
-  if (Math.abs(state.angle) > 15) chart.label(times(unitAt(state.angle / 2), radius * 0.27), "θ", "blue");
+  if (Math.abs(state.angle) > 15)
+    chart.label(times(unitAt(state.angle / 2), radius * 0.27), "θ", "blue");
   chart.place(byId("turn-handle"), tip);
 }
 
@@ -30,15 +37,35 @@ function drawCurve(plane, variance, error) {
   const angles = Array.from({ length: 181 }, (_, i) => 2 * i - 180);
   const marked = angles.filter((angle) => angle % 90 === 0).map((angle) => [angle, degrees(angle)]);
   chart.grid([words.angle, ""], [marked, chart.ticks(1)]);
-  chart.line([[-180, plane.trace], [180, plane.trace]], "total");
+  chart.line(
+    [
+      [-180, plane.trace],
+      [180, plane.trace],
+    ],
+    "total",
+  );
   chart.label([-180, plane.trace], "tr Σ", "", [0, 8]);
-  chart.line(angles.map((angle) => [angle, plane.varianceAlong(unitAt(angle + 90))]), "curve error");
-  chart.line(angles.map((angle) => [angle, plane.varianceAlong(unitAt(angle))]), "curve");
-  chart.line([[state.angle, 0], [state.angle, plane.trace]], "cursor");
+  chart.line(
+    angles.map((angle) => [angle, plane.varianceAlong(unitAt(angle + 90))]),
+    "curve error",
+  );
+  chart.line(
+    angles.map((angle) => [angle, plane.varianceAlong(unitAt(angle))]),
+    "curve",
+  );
+  chart.line(
+    [
+      [state.angle, 0],
+      [state.angle, plane.trace],
+    ],
+    "cursor",
+  );
   chart.dots([[state.angle, error]], "error");
   chart.dots([[state.angle, variance]], "foot");
   if (plane.isTied) return;
-  plane.axes.forEach((axis, j) => chart.label([angleOf(axis), plane.variances[j]], j ? "λ₂" : "λ₁", "blue", [0, 13]));
+  plane.axes.forEach((axis, j) =>
+    chart.label([angleOf(axis), plane.variances[j]], j ? "λ₂" : "λ₁", "blue", [0, 13]),
+  );
 }
 
 function showEigenpairs(plane) {
@@ -46,17 +73,25 @@ function showEigenpairs(plane) {
     covariance: plane.covariance,
     polynomial: `λ² − ${significant(plane.trace, 5)}λ + ${significant(plane.determinant, 5)}\u00a0=\u00a00`,
   });
-  plane.axes.forEach((axis, j) => show({
-    [`eigenvalue-${j + 1}`]: decimal(plane.variances[j]),
-    [`eigenvector-${j + 1}`]: pair(axis, 3),
-    [`explained-${j + 1}`]: percent(plane.variances[j] / plane.trace),
-  }));
+  plane.axes.forEach((axis, j) =>
+    show({
+      [`eigenvalue-${j + 1}`]: decimal(plane.variances[j]),
+      [`eigenvector-${j + 1}`]: pair(axis, 3),
+      [`explained-${j + 1}`]: percent(plane.variances[j] / plane.trace),
+    }),
+  );
 }
 
 function projectedRow(point, unit, { plane, base }) {
   const score = along(point, unit);
-  const written = (offset) => `(${base.map((value, j) => located(cancelled(value, offset[j]), plane.std[j])).join(", ")})`;
-  return [written(point), decimal(score), written(times(unit, score)), decimal(along(point, across(unit)) ** 2)];
+  const written = (offset) =>
+    `(${base.map((value, j) => located(cancelled(value, offset[j]), plane.std[j])).join(", ")})`;
+  return [
+    written(point),
+    decimal(score),
+    written(times(unit, score)),
+    decimal(along(point, across(unit)) ** 2),
+  ];
 }
 
 function drawTurnStep() {
@@ -78,22 +113,33 @@ function drawTurnStep() {
     "row-columns": view.titles.join(", "),
   });
   byId("kept").style.width = `${100 * share}%`;
-  const spoken = `${degrees(state.angle)}, ${words.projected_variance} ${decimal(variance)}, ` +
+  const spoken =
+    `${degrees(state.angle)}, ${words.projected_variance} ${decimal(variance)}, ` +
     `${words.mean_squared_error} ${decimal(error)}`;
   setSlider("angle", state.angle, spoken);
   setField("angle-field", Number(state.angle.toFixed(2)));
   byId("turn-handle").setAttribute("aria-valuenow", state.angle);
   byId("turn-handle").setAttribute("aria-valuetext", spoken);
   const found = plane.isTied ? null : snapped;
-  showIf({ tied: plane.isTied, searching: found === -1, "on-first": found === 0, "on-second": found === 1 });
+  showIf({
+    tied: plane.isTied,
+    searching: found === -1,
+    "on-first": found === 0,
+    "on-second": found === 1,
+  });
   const listed = plane.points.slice(0, state.cloud.rowTexts.length);
-  showRows("turn-rows", listed.map((point) => projectedRow(point, unit, view)));
+  showRows(
+    "turn-rows",
+    listed.map((point) => projectedRow(point, unit, view)),
+  );
 }
 
 /** Turns to an angle, or to the principal axis that differs from it only by rounding. */
 function turnTo(angle) {
   const wrapped = Math.abs(angle) > 180 ? angle - 360 * Math.round(angle / 360) : angle;
-  const near = shown().plane.axes.map(angleOf).find((own) => Math.abs(own - wrapped) < 1e-13 * Math.abs(own % 90));
+  const near = shown()
+    .plane.axes.map(angleOf)
+    .find((own) => Math.abs(own - wrapped) < 1e-13 * Math.abs(own % 90));
   update({ angle: near ?? wrapped });
 }
 

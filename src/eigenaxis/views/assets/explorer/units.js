@@ -23,11 +23,18 @@ function drawRescaled(plane, probe, factors) {
   const radius = Math.max(contourReach(plane), 1.08 * norm(probe));
   const chart = Chart.square(byId("units-chart"), radius);
   const isStandard = state.standardising === 1 && !state.powers.some(Boolean);
-  chart.grid(state.cloud.names.map((name, j) => {
-    if (isStandard) return `${name} (${words.standardised})`;
-    return factors[j] === 1 ? `${name} − ${words.mean}` : `(${name} − ${words.mean}) × ${significant(factors[j], 3)}`;
-  }));
-  chart.line([-2, 2].map((end) => times(state.plane.axes[0], end * radius)), "former");
+  chart.grid(
+    state.cloud.names.map((name, j) => {
+      if (isStandard) return `${name} (${words.standardised})`;
+      return factors[j] === 1
+        ? `${name} − ${words.mean}`
+        : `(${name} − ${words.mean}) × ${significant(factors[j], 3)}`;
+    }),
+  );
+  chart.line(
+    [-2, 2].map((end) => times(state.plane.axes[0], end * radius)),
+    "former",
+  );
   drawContours(chart, plane, probe);
   chart.dots([probe], "probe");
 }
@@ -41,7 +48,9 @@ function drawUnitsStep() {
   showUnits("after", plane, probe);
   show({ stale: decimal(plane.isSingular ? null : state.plane.squaredDistance(probe), 3) });
   // The sliders reach far enough for either column to outweigh the other.
-  const imbalance = plane.std.includes(0) ? 0 : Math.abs(Math.log10(state.plane.std[0] / state.plane.std[1]));
+  const imbalance = plane.std.includes(0)
+    ? 0
+    : Math.abs(Math.log10(state.plane.std[0] / state.plane.std[1]));
   const reach = Math.min(Math.round(imbalance) + 2, MOST_POWER);
   state.powers.forEach((power, j) => {
     Object.assign(byId(`power-${j}`), { min: -reach, max: reach });
@@ -51,7 +60,9 @@ function drawUnitsStep() {
 }
 
 function setPower(j, power) {
-  update({ powers: state.powers.map((old, at) => (at === j ? clamp(power, -MOST_POWER, MOST_POWER) : old)) });
+  update({
+    powers: state.powers.map((old, at) => (at === j ? clamp(power, -MOST_POWER, MOST_POWER) : old)),
+  });
 }
 
 for (const j of [0, 1]) {
@@ -59,7 +70,10 @@ for (const j of [0, 1]) {
   onNumber(`power-${j}`, (power) => setPower(j, Math.log10(Number((10 ** power).toPrecision(2)))));
   onNumber(`factor-${j}`, (factor) => factor > 0 && setPower(j, Math.log10(factor)));
 }
-[["restore", 0], ["standardise", 1]].forEach(([id, target]) => {
+[
+  ["restore", 0],
+  ["standardise", 1],
+].forEach(([id, target]) => {
   byId(id).addEventListener("click", () => {
     state.powers = [0, 0];
     glide("standardising", target);
