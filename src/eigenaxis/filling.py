@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.matrices import (
-    EPS64,
     FLOAT64,
     Columns,
     Floats,
@@ -29,6 +28,9 @@ Mask = NDArray[np.bool_]
 
 # Up to this size, eliminating across all the rows at once beats a LAPACK call for each.
 _SMALL_SYSTEM = 12
+# Diagonals are raised by more than their rounding, so that every system stays positive definite.
+_RIDGE = 1 + 1e-13
+_NOISELESS_RATIO = 1e6
 _WORK_CELLS = 1 << 18
 _MOST_PAIR_CELLS = 1 << 21
 
@@ -83,7 +85,13 @@ class Filler:
         size = _WORK_CELLS // (count * count)
         runs = (slice(start, start + size) for start in range(0, len(rows), size))
         scores = np.hstack([self._few_scores(rows[run], missing[run]) for run in runs])
-        return scores.T @ self._loadings
+        return np.asarray(scores.T @ self._loadings)
+
+    @property
+    def is_noiseless(self) -> bool:
+        """Whether the axes give every column all but exactly."""
+        explained = np.square(self._loadings).sum(axis=0)
+        return bool(explained.any() and explained[explained > 0].min() > _NOISELESS_RATIO)
 
     @cached_property
     def _loadings(self) -> Floats:
@@ -98,7 +106,7 @@ class Filler:
         """(k, rows): a ridge regression of each row's known cells on the loadings."""
         count = len(self.variances)
         systems = self._pairs @ (~missing).astype(FLOAT64).T
-        systems[:: count + 1] += 1.0
+        systems[:: count + 1] = 1.0 + systems[:: count + 1] * _RIDGE
         return _eliminate(systems.reshape(count, count, -1), self._loadings @ rows.T)
 
     def _by_number_of_holes(self, rows: Floats, missing: Mask) -> Floats:
@@ -128,24 +136,22 @@ class Filler:
         """The values that bring each row nearest the mean, as the model measures distance."""
         stiffness = (axes * (self.noise / self.variances)) @ axes.mT
         if len(self.variances) < len(self.scale):
-            stiffness += np.eye(axes.shape[1]) * (1 + 16 * EPS64) - axes @ axes.mT
+            stiffness += np.eye(axes.shape[1]) * _RIDGE - axes @ axes.mT
         return -np.linalg.solve(stiffness, pulls[..., None])[..., 0]
 
     def _for_scores(self, axes: Floats, scores: Floats) -> Floats:
         """The same values, by way of k unknowns."""
         kept = np.sqrt(1 - self.noise / self.variances)
         axes = axes * kept
-        systems = np.eye(len(kept)) * (1 + 16 * EPS64) - axes.mT @ axes
+        systems = np.eye(len(kept)) * _RIDGE - axes.mT @ axes
         values: Floats = axes @ np.linalg.solve(systems, (scores * kept)[..., None])
         return values[..., 0]
 
 
 def _eliminate(systems: Floats, sides: Floats) -> Floats:
-    """Solve in place (k, k, rows) systems that are the identity plus a Gram matrix."""
+    """Solve in place (k, k, rows) systems that are positive definite."""
     for at in range(len(sides)):
-        # No pivot of such a matrix is below 1, unless by rounding.
-        pivot = np.maximum(systems[at, at], 1.0)
-        column = systems[at + 1 :, at]
+        pivot, column = systems[at, at], systems[at + 1 :, at]
         np.divide(column, pivot, out=systems[at, at + 1 :])
         sides[at] /= pivot
         sides[at + 1 :] -= column * sides[at]

@@ -1,7 +1,8 @@
 """`fit` and `moments`: open the data, settle missing cells and k, and compute."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from eigenaxis.decompose import decompose, decompose_moments
@@ -26,6 +27,7 @@ def fit(
     solver: Literal["auto", "covariance", "gram", "krylov"] = "auto",
     *,
     log1p: bool = False,
+    robust: bool = False,
 ) -> Model:
     """Find the principal axes of some data, whose rows are the observations.
 
@@ -33,7 +35,8 @@ def fit(
         data: An array, nested lists, a frame, a sparse matrix, a Dask, PyTorch or CuPy array,
             paths, an iterator of batches, a function that returns one, or a `Moments`.
         n_components: How many axes to keep. A float in (0, 1] keeps the fewest that reach that
-            share of the variance, and None keeps all that have variance.
+            share of the variance, None all that have variance, and "auto" as many as
+            `choose_components` recommends.
         standardize: Divide each centred column by its standard deviation.
         ddof: Variances have the divisor n − ddof. The default is 0, or a `Moments`' own.
         weights: How many times each row counts, or the name of the column that says so.
@@ -41,21 +44,59 @@ def fit(
         missing: Whether a row with a missing cell is an error, is left out, or is completed.
         solver: The route to take. All give the same answer.
         log1p: Analyse log(1 + x), as suits counts. The model does the same to new rows.
+        robust: Leave out the rows that are far from the majority, so that they cannot bend the
+            axes. Up to a quarter of the rows may be such.
 
     >>> fit([[5, 3], [4, 4], [1, 1], [2, 0]]).variances.round(10).tolist()
     [4.5, 0.5]
     """
     require_ddof(ddof or 0)
     if isinstance(data, Moments):
-        _refuse_row_options(weights=weights, columns=columns, log1p=log1p or None)
+        _refuse_row_options(
+            weights=weights, columns=columns, log1p=log1p or None, robust=robust or None
+        )
         require_choice("For a Moments, solver", solver, ("auto", "covariance"))
         return _decompose(data, n_components, standardize, data.ddof if ddof is None else ddof)
     with Progress():
         source = prepare(data, columns, weights, missing, log1p)
-        model = _decompose(source, n_components, standardize, ddof or 0, solver)
+        if missing == "error" and not robust:
+            model = _decompose(source, n_components, standardize, ddof or 0, solver)
+        else:
+            solve = partial(
+                _decompose,
+                n_components=n_components,
+                standardize=standardize,
+                ddof=ddof or 0,
+                solver=solver,
+            )
+            model = _after_cleaning(source, solve, n_components, standardize, missing, robust)
     return (
         model if missing == "error" and not log1p else replace(model, missing=missing, log1p=log1p)
     )
+
+
+def _after_cleaning(
+    source: Source,
+    solve: Callable[[Source], Model],
+    n_components: Any,
+    standardize: bool,
+    missing: Missing,
+    robust: bool,
+) -> Model:
+    if missing == "drop" and not robust:
+        try:
+            return solve(source)
+        except EigenaxisError:
+            from eigenaxis.analysis.cleaning import dropped
+
+            # Looking for empty columns costs a pass, and matters only if they left no row.
+            if not source.rereadable or not (cleaned := dropped(source)).empty_columns:
+                raise
+        return cleaned.described(solve(cleaned.source))
+    from eigenaxis.analysis.cleaning import clean
+
+    cleaned = clean(source, n_components, standardize, missing, robust)
+    return cleaned.described(solve(cleaned.source))
 
 
 def _decompose(

@@ -9,7 +9,8 @@ import numpy as np
 
 from eigenaxis.analysis.control_limits import SPARE_ROWS, filled_inflation, sample_size
 from eigenaxis.analysis.oddness import Oddness
-from eigenaxis.analysis.row_sample import kept_if_small
+from eigenaxis.analysis.robust import find_screen
+from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
@@ -26,7 +27,7 @@ FOLDS = 10
 # With this many rows, and this many for each column, a fitted row is as good as a new one.
 _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 20_000, 200
 # The skewness of this many values is half noise, and is believed by half.
-_ROWS_FOR_SKEW = 100
+_ROWS_FOR_SKEW = 20
 _MOST_SKEW = 1.0
 _MOST_DRIFT = 1e-2
 
@@ -70,15 +71,14 @@ def _fitted_rows(model: Model, data: Any, weights: Any) -> Source:
     source = prepare(data, None if isinstance(data, Source) else model.columns, weights)
     if source.n_columns != model.n_columns:
         raise _other_data(f"has {source.n_columns:,} columns, and the model {model.n_columns:,}")
+    require_rereadable(source, "Calibrating")
     for step in model.steps():
         source = source.with_step(step)
     if model.missing == "drop":
         source = source.with_step(drop_incomplete_rows)
     source = kept_if_small(source)
     if model.robust:
-        from eigenaxis.analysis.robust import without_odd_rows
-
-        source = without_odd_rows(source, model.standardized)
+        source = source.with_step(find_screen(source, model.standardized)[0])
     return source
 
 

@@ -17,7 +17,10 @@ SPARE_ROWS = 3
 # With this many rows for each axis of the spectrum, there is nothing to correct.
 _AMPLE_ROWS_PER_AXIS = 2000
 # A textbook formula stands while its limit at 1% has a rate in this range.
-_HELD_RATES = (0.006, 0.0125)
+_HELD_RATES = (0.007, 0.011)
+# The T² formula is the one that users check against, so on tall data it is given more room.
+_HELD_TALL_T2_RATES = (0.004, 0.014)
+_CHANCE_MARGIN = 1.5
 _MOST_FILLED_INFLATION = 4.0
 
 
@@ -91,23 +94,33 @@ def _laws(model: Model, n: float, k: int) -> tuple[Laws, Laws]:
     new_t2 = ChiSquare(k, n - k, (n * n - 1) / n)
     fitted_t2 = Beta(k / 2, (n - k - 1) / 2, (n - 1) ** 2 / n)
     if model.calibration is not None:
-        t2, spe, fitted_spe = (model.calibration[name] for name in ("t2", "spe", "fitted_spe"))
-        if spe is None:
-            return Laws(CubeRoot(*t2, n), Zero()), Laws(fitted_t2, Zero())
-        return Laws(CubeRoot(*t2, n), CubeRoot(*spe, n)), Laws(fitted_t2, CubeRoot(*fitted_spe, n))
+        shapes = model.calibration.items()
+        laws: dict[str, Law] = {
+            name: CubeRoot(n, *shape) if shape else Zero() for name, shape in shapes
+        }
+        return Laws(laws["t2"], laws["spe"]), Laws(fitted_t2, laws["fitted_spe"])
     if model.spectrum is None or has_no_residual(model):
         return Laws(new_t2, Zero()), Laws(fitted_t2, Zero())
     discarded = model.spectrum[k:] * ((n - model.ddof) / (n - 1)) * filled_inflation(model)
     new_spe = fitted_spe = _textbook_spe(discarded)
     if n < _AMPLE_ROWS_PER_AXIS * len(model.spectrum):
         draws, total = draw(model.spectrum, k, n), discarded.sum()
-        studentised = replace(new_spe, b=new_spe.a * (n - 1 - k))
-        studentised = replace(studentised, shift=new_spe.shift / (new_spe.a * (n - 1 - k)))
-        new_total = total * _scaling_inflation(model, n)
-        new_t2 = _holding(new_t2, new_t2.matched(draws.new_t2))
-        new_spe = _holding(new_spe, studentised.matched(draws.new_spe * new_total))
+        scaling, freedom = _scaling_inflation(model, n), new_spe.a * (n - 1 - k)
+        studentised = replace(new_spe, b=freedom, shift=new_spe.shift / freedom)
+        rates = _HELD_TALL_T2_RATES if len(model.spectrum) < n - 1 else _HELD_RATES
+        new_t2 = _holding(new_t2, _corrected_t2(new_t2, draws.new_t2, n, scaling), rates)
+        new_spe = _holding(new_spe, studentised.matched(draws.new_spe * total * scaling))
         fitted_spe = _holding(fitted_spe, fitted_spe.matched(draws.fitted_spe * total))
     return Laws(new_t2, new_spe), Laws(fitted_t2, fitted_spe)
+
+
+def _corrected_t2(textbook: ChiSquare, draws: Floats, n_rows: float, scaling: float) -> ChiSquare:
+    """Axes that were picked partly by chance show less variance in new rows than they did."""
+    corrected = textbook.matched(draws)
+    chance = max(1 - corrected.limit(0.01) / textbook.limit(0.01), 0.0)
+    # The correction is itself a noisy estimate. This margin for that was set by simulation.
+    margin = 1 + chance * (_CHANCE_MARGIN / n_rows**0.5 + 3 * (scaling - 1))
+    return replace(corrected, scale=corrected.scale * margin)
 
 
 def _textbook_spe(discarded: Floats) -> ChiSquare:
@@ -117,9 +130,11 @@ def _textbook_spe(discarded: Floats) -> ChiSquare:
     return ChiSquare(freedom, None, scale * discarded[0], max(first / scale - freedom, 0.0))
 
 
-def _holding(textbook: ChiSquare, corrected: ChiSquare) -> ChiSquare:
+def _holding(
+    textbook: ChiSquare, corrected: ChiSquare, rates: tuple[float, float] = _HELD_RATES
+) -> ChiSquare:
     rate = corrected.p_values(np.array(textbook.limit(0.01)))
-    return textbook if _HELD_RATES[0] <= rate <= _HELD_RATES[1] else corrected
+    return textbook if rates[0] <= rate <= rates[1] else corrected
 
 
 def _scaling_inflation(model: Model, n_rows: float) -> float:
@@ -135,6 +150,6 @@ def _scaling_inflation(model: Model, n_rows: float) -> float:
 
 def filled_inflation(model: Model) -> float:
     """How much larger a complete row's SPE is than a fitted one's, whose filled cells have none."""
-    varying = np.count_nonzero(model.std)
+    varying = int(np.count_nonzero(model.std))
     free = max(varying - model.n_components, 1)
     return float(free / max(free - varying * model.filled_share, free / _MOST_FILLED_INFLATION))

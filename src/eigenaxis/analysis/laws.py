@@ -94,10 +94,10 @@ class CubeRoot:
     `skew` is what asymmetry the cube roots have left; it stretches the upper tail.
     """
 
+    count: float
     mean: float
     spread: float
     skew: float
-    count: float
 
     @property
     def _width(self) -> float:

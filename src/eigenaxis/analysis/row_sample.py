@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import ArraySource, gathered
 from eigenaxis.sources.base import Source, merge
 from eigenaxis.sources.blocks import Block, Stripe
@@ -16,11 +17,24 @@ _SAMPLE_CELLS = 1 << 21
 _FEWEST_SAMPLE_ROWS = 100
 
 
+def require_rereadable(source: Source, what: str) -> None:
+    """Refuse a long one-shot iterator before any more of it is used up."""
+    if not source.rereadable:
+        raise EigenaxisError(
+            f"{what} takes several passes over the data, but an iterator can be read only once. "
+            "Pass a function that returns a fresh iterator each time it is called."
+        )
+
+
 def kept_if_small(source: Source) -> Source:
     """A file or stream in memory, with its steps done, where that takes little room."""
+    return gathered(source) if isinstance(source, StreamSource) and is_small(source) else source
+
+
+def is_small(source: Source) -> bool:
+    """Whether a copy of the rows would take little memory."""
     rows = source.expected_rows
-    is_small = rows is not None and rows * source.n_columns <= _MOST_KEPT_CELLS
-    return gathered(source) if isinstance(source, StreamSource) and is_small else source
+    return rows is not None and rows * source.n_columns <= _MOST_KEPT_CELLS
 
 
 @dataclass(frozen=True)

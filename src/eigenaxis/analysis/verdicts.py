@@ -100,7 +100,7 @@ class Outliers:
     @property
     def p_value(self) -> Floats:
         """(n,): twice the smaller p-value, at most 1. A row is flagged where it is below α."""
-        return np.minimum(2 * np.minimum(self.t2_p, self.spe_p), 1.0)
+        return np.asarray(np.minimum(2 * np.minimum(self.t2_p, self.spe_p), 1.0))
 
     @cached_property
     def contributions(self) -> Labelled:

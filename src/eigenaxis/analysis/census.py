@@ -1,0 +1,92 @@
+"""One pass that finds where the missing cells are, and what the others hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.filling import Filler
+from eigenaxis.sources.base import Source, merge
+from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.matrices import Floats, as_floats
+from eigenaxis.stats.centring import Centre
+
+
+@dataclass(frozen=True)
+class Census:
+    """Of the rows of non-zero weight. Each array has one entry for each column."""
+
+    count: int
+    weight: float
+    holes: Floats
+    known_weight: Floats
+    sums: Floats
+    least: Floats
+    most: Floats
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.count + other.count,
+            self.weight + other.weight,
+            self.holes + other.holes,
+            self.known_weight + other.known_weight,
+            self.sums + other.sums,
+            np.fmin(self.least, other.least),
+            np.fmax(self.most, other.most),
+        )
+
+    @property
+    def empty_columns(self) -> tuple[int, ...]:
+        """The positions of the columns that have no values."""
+        return tuple(np.flatnonzero(self.holes == self.count).tolist())
+
+    @property
+    def n_filled(self) -> int:
+        """The missing cells outside the empty columns."""
+        return int(self.holes[self.holes < self.count].sum())
+
+    @property
+    def filled_share(self) -> float:
+        """Of the cells outside the empty columns, by weight."""
+        known = self.known_weight[self.holes < self.count]
+        return max(float(1 - known.mean() / self.weight), 0.0) if self.n_filled else 0.0
+
+    @property
+    def most_rank(self) -> int:
+        """The most axes that leave something to call noise."""
+        return max(min(int(np.count_nonzero(self.most > self.least)) - 1, self.count - 2), 0)
+
+    @np.errstate(all="ignore")
+    def mean_filler(self) -> Filler:
+        """Fills each hole with its column's mean, which in a constant column is that constant."""
+        mean = np.nan_to_num(np.clip(self.sums / self.known_weight, self.least, self.most))
+        zeros = np.zeros(len(mean))
+        return Filler(Centre(mean, zeros), zeros + 1, np.empty((0, len(mean))), np.empty(0), 1.0)
+
+
+def take_census(source: Source) -> Census:
+    """An error if there is not one value."""
+    census = source.reduce(_of_stripe)
+    if census is None or not census.known_weight.any():
+        raise EigenaxisError("The data has no values: it has no rows, or every cell is missing.")
+    return census
+
+
+def _of_stripe(stripe: Stripe) -> Census | None:
+    total: Census | None = merge(map(_of_block, stripe.blocks(dense=True)))
+    return total
+
+
+def _of_block(block: Block) -> Census | None:
+    if block.weights is not None and not block.weights.all():
+        block = block.take(np.flatnonzero(block.weights))
+        if not len(block.rows):
+            return None
+    values = as_floats(block.values)
+    weights = np.ones(len(values)) if block.weights is None else block.weights
+    least, most, missing = np.fmin.reduce(values), np.fmax.reduce(values), np.isnan(values)
+    if np.isinf(least).any() or np.isinf(most).any():
+        block.require_finite(allow_missing=True)
+    np.putmask(values, missing, 0.0)
+    holes, known = missing.sum(axis=0), weights @ (~missing).astype(float)
+    return Census(len(values), float(weights.sum()), holes, known, weights @ values, least, most)

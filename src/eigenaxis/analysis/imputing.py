@@ -1,0 +1,262 @@
+"""Filling missing cells by regularised iterative PCA."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis.census import take_census
+from eigenaxis.analysis.fixed_point import settle
+from eigenaxis.analysis.imputing_rank import choose_rank
+from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.filling import Filler, zero_columns
+from eigenaxis.names import default_names, find_columns, printable
+from eigenaxis.preparing import prepare
+from eigenaxis.solvers.problem import parse_request, require_count_within
+from eigenaxis.sources.base import RowFunction, Source
+from eigenaxis.sources.batches import is_frame, join_results
+from eigenaxis.sources.blocks import Block, Step
+from eigenaxis.sources.mapping import map_rows, open_stepped
+from eigenaxis.sources.matrices import FLOAT32, Matrix, as_floats, beside, is_sparse
+from eigenaxis.sources.opening import as_table, open_rows
+from eigenaxis.sources.progress import Progress
+from eigenaxis.wording import Note
+
+_TOLERANCE, _FLOAT32_TOLERANCE = 1e-9, 1e-6
+_MOST_ROUNDS = 2000
+_EXACT_INTEGERS = 2**53
+
+
+def impute(
+    data: Any,
+    n_components: int | None = None,
+    standardize: bool = False,
+    *,
+    weights: Any = None,
+    columns: Iterable[Any] | None = None,
+) -> Any:
+    """The data with its missing cells estimated, in the same kind of container.
+
+    Observed cells never change. A column with no values stays empty, with a warning that names
+    it. `imputer` takes the same arguments, and also tells what was done.
+
+    Args:
+        data: Any kind that `fit` takes.
+        n_components: How many axes to estimate from. By default, and if it leaves no axis out,
+            the number that best predicts cells hidden on purpose.
+        standardize: Give each column the same say, whatever its unit.
+        weights: As in `fit`.
+        columns: The columns to use and to fill. A frame keeps its others as they are.
+
+    >>> impute([[1, 2], [2, 4], [3, None], [4, 8], [5, 10]])[2].round(3).tolist()
+    [3.0, 6.0]
+    """
+    if isinstance(data, Iterator):
+        # The result holds every row anyway. Copies, since a producer may reuse its buffer.
+        data = [copy.deepcopy(batch) for batch in data].__iter__
+    data = as_table(data) or data
+    source = prepare(data, columns, weights, "impute")
+    fitted = fit_imputer(source, n_components, standardize, only_these_rows=True)
+    if fitted.empty_columns:
+        warnings.warn(printable(str(fitted.notes[0])), stacklevel=2)
+    return fitted.complete(data if columns is None or not _is_matrix(data) else source)
+
+
+def imputer(
+    data: Any,
+    n_components: int | None = None,
+    standardize: bool = False,
+    *,
+    weights: Any = None,
+    columns: Iterable[Any] | None = None,
+) -> "Imputer":
+    """What `impute` fills cells with, to apply to this data or to other rows.
+
+    >>> imputer([[1, 2], [2, 4], [3, None], [4, 8], [5, 10]]).n_filled
+    1
+    """
+    return fit_imputer(prepare(data, columns, weights, "impute"), n_components, standardize)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Imputer:
+    """Fills each row's missing cells from the cells that it has. It holds no rows."""
+
+    filler: Filler
+    columns: tuple[str, ...] | None
+    empty_columns: tuple[int, ...]
+    """Positions of the columns that had no values. They are neither used nor filled."""
+    n_components: int
+    n_filled: int
+    """The missing cells of the fitted data, outside the empty columns."""
+    filled_share: float
+    rounds: int
+    """Of filling and fitting. Each is a pass over the data."""
+    notes: tuple[Note, ...]
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Make a block complete, with 0 in the empty columns."""
+        blank = (partial(zero_columns, self.empty_columns),) if self.empty_columns else ()
+        return (*blank, self.filler)
+
+    def complete(self, rows: Any) -> Any:
+        """The rows with their missing cells filled, in the same kind of container."""
+        if (table := as_table(rows)) is not None and table.array is None:
+            return join_results(list(self.complete_batches(table)))
+        if is_frame(rows):
+            return self._complete_frame(rows)
+        if is_sparse(rows):
+            (whole,) = open_rows(rows, self.columns, self._function.width or 0).parts()
+            return _complete_sparse(self.steps, self.empty_columns, whole, rows)
+        return map_rows(rows, self.columns, len(self.filler.scale), self._function)
+
+    def complete_batches(self, rows: Any) -> Iterator[Any]:
+        """As `complete`, a batch at a time, for more rows than memory holds."""
+        if (table := as_table(rows)) is not None and table.array is None:
+            return map(self._complete_frame, table.batches(table.columns, table.labels))
+        source = open_stepped(rows, self.columns, len(self.filler.scale), ())
+        return source.map_batches(self._function)
+
+    @property
+    def _function(self) -> RowFunction:
+        return RowFunction(self._complete_block, len(self.filler.scale), None, dense=True)
+
+    def _complete_block(self, block: Block) -> Matrix:
+        filled = block
+        for step in self.steps:
+            filled = step(filled)
+        values = as_floats(filled.values)
+        if empty := list(self.empty_columns):
+            values[:, empty] = as_floats(block.values)[:, empty]
+        return beside(block.values, values)
+
+    def _complete_frame(self, rows: Any) -> Any:
+        """Only the columns that have holes are replaced, so all else keeps its type and place."""
+        import narwhals as nw
+
+        source = open_rows(rows, self.columns, len(self.filler.scale))
+        values = source.map(self._function, np.empty((source.n_rows or 0, source.n_columns)))
+        given = nw.from_native(rows, allow_series=True)
+        frame = given.to_frame() if isinstance(given, nw.Series) else given
+        positions = find_columns(source.names or (), [str(key) for key in frame.columns])
+        pairs = (
+            (frame[:, at], values[:, number])
+            for number, at in enumerate(positions)
+            if number not in self.empty_columns
+        )
+        filled = [column for pair in pairs if (column := _filled_column(*pair)) is not None]
+        frame = frame.with_columns(*filled) if filled else frame.clone()
+        return (frame[:, 0] if isinstance(given, nw.Series) else frame).to_native()
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(str(note)) for note in self.notes)
+
+
+def fit_imputer(
+    source: Source, n_components: Any, standardize: bool, only_these_rows: bool = False
+) -> Imputer:
+    """`n_components` is the rank if it is a count that leaves some axis out.
+
+    With `only_these_rows`, nothing is fitted to data that has no missing cell.
+    """
+    require_rereadable(source, "Imputing")
+    is_auto = isinstance(n_components, str) and n_components == "auto"
+    rank = None if is_auto else parse_request(n_components, standardize).n_axes
+    require_count_within(rank, None, source.n_columns)
+    with Progress():
+        source = kept_if_small(source)
+        census = take_census(source)
+        if empty := census.empty_columns:
+            source = source.with_step(partial(zero_columns, empty))
+        most = 0 if only_these_rows and not census.n_filled else census.most_rank
+        is_chosen = rank is None or rank > most
+        if rank is None or is_chosen:
+            rank = choose_rank(source, most, standardize)
+        filler, rounds = census.mean_filler(), 0
+        if rank:
+            filler, rounds, rank = _settled(source, filler, rank, standardize)
+    notes = (
+        *empty_column_notes(empty, source),
+        _filled_note(census.n_filled, census.filled_share, rank, is_chosen),
+    )
+    return Imputer(
+        filler, source.names, empty, rank, census.n_filled, census.filled_share, rounds, notes
+    )
+
+
+def _settled(
+    source: Source, start: Filler, rank: int, standardize: bool
+) -> tuple[Filler, int, int]:
+    """The filler, the rounds that it took, and its rank."""
+    tolerance = _FLOAT32_TOLERANCE if source.float_type == FLOAT32 else _TOLERANCE
+    settled = settle(source, start, rank, standardize, tolerance, _MOST_ROUNDS)
+    rounds = settled.rounds
+    # With no noise to hold it back, a spare axis would fit any values at all in the holes.
+    while rank > 1 and settled.filler.is_noiseless:
+        fewer = settle(source, start, rank - 1, standardize, tolerance, _MOST_ROUNDS)
+        rounds += fewer.rounds
+        if not fewer.filler.is_noiseless:
+            break
+        settled, rank = fewer, rank - 1
+    if not settled.has_converged:
+        raise EigenaxisError(
+            f"The missing cells did not settle in {_MOST_ROUNDS:,} rounds: the known cells are too few "
+            f"to determine {rank:,} axes. Ask for fewer, or leave out the emptiest columns."
+        )
+    return settled.filler, rounds, rank
+
+
+def empty_column_notes(positions: tuple[int, ...], source: Source) -> tuple[Note, ...]:
+    """A note that names these columns, if there are any."""
+    if not positions:
+        return ()
+    names = source.names or default_names(source.n_columns)
+    empty = [names[at] for at in positions]
+    return (Note("imputing.empty_columns", {"columns": empty, "count": len(empty)}),)
+
+
+def _filled_note(count: int, share: float, rank: int, is_chosen: bool) -> Note:
+    if not count:
+        return Note("imputing.nothing_missing")
+    code = "means" if not rank else "chosen_rank" if is_chosen else "given_rank"
+    return Note(f"imputing.{code}", {"count": count, "share": share, "rank": rank})
+
+
+def _is_matrix(data: Any) -> bool:
+    """Whether `columns` picks by position, which only the opened source remembers."""
+    return not (is_frame(data) or hasattr(data, "map_partitions") or as_table(data))
+
+
+def _filled_column(column: Any, values: Matrix) -> Any:
+    """A narwhals series with these values in its holes; None if it has none."""
+    import narwhals as nw
+
+    holes = column.is_null()
+    if column.dtype.is_float():
+        holes |= column.is_nan().fill_null(True)
+    if not holes.any():
+        return None
+    if column.dtype.is_integer() and np.abs(values).max() >= _EXACT_INTEGERS:
+        # Floats would round the observed cells, so round the estimates instead.
+        whole = np.array(column.fill_null(0).to_numpy())
+        values = np.where(holes.to_numpy(), values.round().astype(whole.dtype), whole)
+    elif column.dtype == nw.Float32:
+        values = values.astype(FLOAT32)
+    return nw.new_series(column.name, np.ascontiguousarray(values), backend=column.implementation)
+
+
+@np.errstate(all="ignore")
+def _complete_sparse(steps: Iterable[Step], empty: tuple[int, ...], whole: Block, like: Any) -> Any:
+    given = whole.values
+    for step in steps:
+        whole = step(whole)
+    values = whole.values.astype(given.dtype)
+    is_aside = np.isin(given.indices, empty)
+    values.data[is_aside] = given.data[is_aside]
+    return type(like)(values)

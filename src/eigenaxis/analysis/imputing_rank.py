@@ -1,0 +1,70 @@
+"""How many axes to fill missing cells from: those that best predict cells hidden on purpose."""
+
+import math
+
+import numpy as np
+
+from eigenaxis.analysis.census import take_census
+from eigenaxis.analysis.fixed_point import settle
+from eigenaxis.analysis.row_sample import Sample, sample_rows
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.matrices import EPS64, Floats
+
+_SAMPLE_ROWS = 2000
+_HIDDEN_SHARE = 0.1
+_ENOUGH_HIDDEN = 500
+_MOST_TRIALS = 10
+_MOST_RANK = 64
+# Ranks are compared after a few rounds, each starting where the last rank ended.
+_TOLERANCE, _MOST_ROUNDS = 1e-2, 6
+_LEAST_GAIN = 0.01
+_PATIENCE = 3
+
+
+def choose_rank(source: Source, most: int, standardize: bool) -> int:
+    """From 1 to `most`, judged on a sample of the rows. Always the same for the same data."""
+    sample = sample_rows(source, _SAMPLE_ROWS) if most > 1 else None
+    if sample is None:
+        return most
+    known = int(np.count_nonzero(~np.isnan(sample.values)))
+    count = min(math.ceil(_ENOUGH_HIDDEN / (_HIDDEN_SHARE * max(known, 1))), _MOST_TRIALS)
+    lots = np.random.default_rng(0).random(sample.values.shape)
+    trials = [_Trial(sample, lots // _HIDDEN_SHARE == at) for at in range(count)]
+    most = min(most, _MOST_RANK, *(trial.most_rank for trial in trials))
+    rank, best, least, failures = 1, 1, math.inf, 0
+    while rank <= most and failures < _PATIENCE:
+        error = sum(trial.error(rank, standardize) for trial in trials)
+        failures += 1
+        if error < least * (1 - _LEAST_GAIN):
+            best, least, failures = rank, error, 0
+        if all(trial.filler.is_noiseless for trial in trials):
+            break
+        rank += 1 + rank // 12
+    return best
+
+
+class _Trial:
+    """The sample with some of its known cells hidden."""
+
+    def __init__(self, sample: Sample, chosen: Floats) -> None:
+        known = ~np.isnan(sample.values)
+        self._hidden = chosen & known & (known & ~chosen).any(axis=0)
+        self._values = np.where(self._hidden, np.nan, sample.values)
+        self._values[:, ~known.any(axis=0)] = 0.0
+        self._source = sample.source(self._values)
+        census = take_census(self._source)
+        self.most_rank, self.filler = census.most_rank, census.mean_filler()
+        rows, columns = self._hidden.nonzero()
+        self._truth = sample.values[self._hidden]
+        # Each column counts alike, whatever its unit.
+        variances = np.nanvar(self._values, axis=0)
+        factors = (census.most > census.least) / np.where(variances > 0, variances, np.inf)
+        self._factors = sample.weights[rows] * factors[columns]
+
+    def error(self, rank: int, standardize: bool) -> float:
+        settled = settle(self._source, self.filler, rank, standardize, _TOLERANCE, _MOST_ROUNDS)
+        self.filler = settled.filler
+        with np.errstate(all="ignore"):
+            filled = self.filler(Block(self._values, None, range(len(self._values)), EPS64, {}))
+        return float(self._factors @ np.square(filled.values[self._hidden] - self._truth))
