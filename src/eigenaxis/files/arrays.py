@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.options import ReadOptions
-from eigenaxis.files.part import BATCH_BYTES, Layout, Part, frame_of
+from eigenaxis.files.part import BATCH_BYTES, Layout, Numbers, Part, frame_of
 from eigenaxis.files.roles import Role, overridden, role_notes, unique_names
 from eigenaxis.files.streams import Stored, damaged
 from eigenaxis.names import default_names
@@ -31,21 +31,28 @@ class Matrix(Part):
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
         shift = len(self._samples)
-        if shift and 0 in numbers:
+        for rows, values in self._pieces(numbers):
+            texts = [
+                pl.Series(self._values[rows, at - shift].astype(values.dtype), nan_to_null=True)
+                if at >= shift
+                else self._samples[0][rows]
+                for at in labels
+            ]
+            yield frame_of(texts, values)
+
+    def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
+        return (values for _, values in self._pieces(numbers))
+
+    def _pieces(self, numbers: Sequence[int]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        if self._samples and 0 in numbers:
             raise EigenaxisError(f"Column {self.names[0]!r} holds the samples' names, not numbers.")
-        columns = np.array(numbers, np.intp) - shift
+        columns = np.array(numbers, np.intp) - len(self._samples)
         everything = np.array_equal(columns, np.arange(self._values.shape[1]))
         step = max(1, BATCH_BYTES // (self._number_type.itemsize * max(1, len(columns))))
         for start in range(0, len(self._values), step):
-            rows = self._values[start : start + step]
-            texts = [
-                pl.Series(rows[:, at - shift].astype(self._number_type), nan_to_null=True)
-                if at >= shift
-                else self._samples[0][start : start + step]
-                for at in labels
-            ]
-            values = rows if everything else rows[:, columns]
-            yield frame_of(texts, np.asarray(values, self._number_type))
+            rows = slice(start, start + step)
+            values = self._values[rows] if everything else self._values[rows, columns]
+            yield rows, np.asarray(values, self._number_type)
 
     def label_type(self, position: int) -> pl.DataType:
         if position < len(self._samples):

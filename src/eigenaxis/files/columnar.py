@@ -244,7 +244,7 @@ def _usual_length(kind: Any, sample: Any) -> int:
 def _role(field: Any, sample: Any) -> Role:
     if pa.types.is_null(field.type):
         return Role.EMPTY
-    if not _is_number(field.type):
+    if not (_is_number(field.type) or pa.types.is_boolean(field.type)):
         return Role.TEXT
     if sample is None:
         return Role.NUMBER

@@ -1,7 +1,7 @@
 """Naming columns, and deciding which hold measurements and which label the rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -93,6 +93,18 @@ def overridden(roles: list[Role], names: Sequence[str], options: ReadOptions) ->
         )
     chosen = labels | numeric
     return [chosen.get(position, role) for position, role in enumerate(roles)]
+
+
+def without_columns(notes: Iterable[Note], used: Iterable[str]) -> list[Note]:
+    """The notes, no longer saying of columns that were used after all that they were not."""
+    codes, taken = {f"files.{role}" for role in Role}, set(used)
+    kept = []
+    for note in notes:
+        if note.code not in codes:
+            kept.append(note)
+        elif columns := [name for name in note.parameters["columns"] if name not in taken]:
+            kept.append(Note(note.code, {"columns": columns, "count": len(columns)}))
+    return kept
 
 
 def role_notes(roles: Sequence[Role], names: Sequence[str]) -> list[Note]:

@@ -1,5 +1,6 @@
 """One table from one or more files of any kind."""
 
+import copy
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,7 +29,8 @@ class Table:
     """Numeric columns and labels on disk, which can be streamed any number of times.
 
     Attributes:
-        columns: The numeric columns, in file order.
+        names: Every column, in file order, even those that hold nothing.
+        columns: The numeric columns.
         labels: The columns of text, dates, codes and row numbers.
         named: False when the file has no names, so that they were made up.
         array: All the numeric columns as one matrix, where that costs nothing; otherwise None.
@@ -42,10 +44,20 @@ class Table:
         if not self.paths:
             raise EigenaxisError("No file was given to read.")
         self._stored = [Stored(path) for path in self.paths]
-        self._parts = [_open(stored, options) for stored in self._stored]
+        parts = (_open(stored, options) for stored in self._stored)
+        self._join(map(transposed, parts) if options.transpose else parts)
         self.size_bytes = sum(stored.size for stored in self._stored)
+
+    def transposed(self) -> "Table":
+        """The table as the option `transpose` would have read it."""
+        turned = copy.copy(self)
+        turned._join(map(transposed, self._parts))
+        return turned
+
+    def _join(self, parts: Iterable[Part]) -> None:
+        self._parts = list(parts)
         first = self._parts[0]
-        self._names, self.named = first.names, first.named
+        self.names, self.named = tuple(first.names), first.named
         roles = list(zip(first.names, self._merged_roles(), strict=True))
         self.columns = tuple(name for name, role in roles if role is Role.NUMBER)
         self.labels = tuple(name for name, role in roles if role not in (Role.NUMBER, Role.EMPTY))
@@ -86,9 +98,9 @@ class Table:
         Any column may be asked for in either way. One asked for in both has `_2` added to its
         name as a label.
         """
-        numbers = find_columns(self.columns if columns is None else columns, self._names)
-        texts = find_columns(labels, self._names)
-        names, _ = unique_names([self._names[at] for at in numbers + texts])
+        numbers = find_columns(self.columns if columns is None else columns, self.names)
+        texts = find_columns(labels, self.names)
+        names, _ = unique_names([self.names[at] for at in numbers + texts])
         names = names[len(numbers) :] + names[: len(numbers)]
         plans = [(self._find(part, texts), self._require(part, numbers)) for part in self._parts]
         return self._stream(plans, names)
@@ -98,12 +110,12 @@ class Table:
 
         That saves taking embeddings and very wide rows apart into columns.
         """
-        positions = find_columns(self.columns if columns is None else columns, self._names)
+        positions = find_columns(self.columns if columns is None else columns, self.names)
         plans = [self._require(part, positions) for part in self._parts]
         for part, plan in zip(self._parts, plans, strict=True):
             for batch in part.numbers(plan):
                 if isinstance(batch, pl.DataFrame):
-                    batch.columns = [self._names[at] for at in positions]
+                    batch.columns = [self.names[at] for at in positions]
                 yield batch
 
     def locate(self, row: int) -> str:
@@ -148,15 +160,15 @@ class Table:
 
     def _find(self, part: Part, positions: Sequence[int]) -> list[int | None]:
         """Where a file has the first file's columns. Without names, they match by position."""
-        same_width = len(part.names) == len(self._names)
-        if part.names == self._names or (same_width and not (part.named and self.named)):
+        same_width = len(part.names) == len(self.names)
+        if tuple(part.names) == self.names or (same_width and not (part.named and self.named)):
             return list(positions)
         if not (part.named and self.named):
             raise EigenaxisError(
                 f"{part.layout.file} has {len(part.names):,} columns and {self.layout.file} has "
-                f"{len(self._names):,}. Without a header in both they cannot be matched."
+                f"{len(self.names):,}. Without a header in both they cannot be matched."
             )
-        wanted = [self._names[at] for at in positions]
+        wanted = [self.names[at] for at in positions]
         try:
             return list(find_columns(wanted, part.names))
         except EigenaxisError:
@@ -167,7 +179,7 @@ class Table:
     def _require(self, part: Part, positions: Sequence[int]) -> list[int]:
         found = self._find(part, positions)
         if absent := [
-            self._names[at] for at, own in zip(positions, found, strict=True) if own is None
+            self.names[at] for at, own in zip(positions, found, strict=True) if own is None
         ]:
             raise EigenaxisError(
                 f"{part.layout.file} has no column {listing(absent)}, which {self.layout.file} "
@@ -216,17 +228,14 @@ def _natural_order(path: Path) -> str:
 
 def _open(stored: Stored, options: ReadOptions) -> Part:
     """Open a file as what its first bytes say that it is, whatever its name."""
-    part: Part
     if kind := _COLUMNAR.get(stored.magic[:4]):
         from eigenaxis.files.columnar import Columnar
 
-        part = Columnar(stored.uncompressed(), kind, options)
-    elif stored.magic.startswith(_WORKBOOKS):
+        return Columnar(stored.uncompressed(), kind, options)
+    if stored.magic.startswith(_WORKBOOKS):
         from eigenaxis.files.workbook import open_workbook
 
-        part = open_workbook(stored, options)
-    elif stored.magic.startswith(b"\x93NUMPY"):
-        part = open_npy(stored.uncompressed(), options)
-    else:
-        part = Delimited(Text(stored, options.encoding), options)
-    return transposed(part) if options.transpose else part
+        return open_workbook(stored, options)
+    if stored.magic.startswith(b"\x93NUMPY"):
+        return open_npy(stored.uncompressed(), options)
+    return Delimited(Text(stored, options.encoding), options)

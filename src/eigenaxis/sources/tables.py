@@ -1,71 +1,111 @@
-"""Tables in files, as a stream of frames."""
+"""Tables in files, as a stream of batches."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.batches import map_batch
-from eigenaxis.sources.checks import as_positions
+from eigenaxis.sources.blocks import DataError
+from eigenaxis.sources.checks import as_positions, as_weights
 from eigenaxis.sources.streams import StreamSource
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from eigenaxis.files.table import Table
 
 
 class TableSource(StreamSource):
-    """Results come back as Polars frames. Labels are parsed only when results will carry them."""
+    """Results come back as Polars frames, after the columns in `labels`, as they were written.
+
+    Those are parsed only when results will carry them, and may be any that are not analysed.
+    """
 
     bytes_per_second = 0.7e9
 
-    def __init__(self, table: "Table", columns: Sequence[str], weights: Any) -> None:
+    def __init__(self, table: "Table", columns: Sequence[str], weights: Any = None) -> None:
         self.table = table
         self.locate = table.locate
         self._read = list(columns)
+        start = partial(table.numbers, self._read)
         if isinstance(weights, str):
-            (at,) = find_columns([weights], table.columns + table.labels)
-            weights = (table.columns + table.labels)[at]
+            weights = table.names[find_columns([weights], table.names)[0]]
             self._read += [] if weights in columns else [weights]
-        super().__init__(partial(table.batches, self._read), columns, weights)
+            start = partial(_weighted_batches, table, self._read, weights)
+        super().__init__(start, columns, weights)
         self.labels, self.n_rows = table.labels, table.n_rows
 
     @property
     def notes(self) -> Sequence[Note]:
-        return self.table.notes
+        return without_columns(self.table.notes, self._read)
 
     @property
     def expected_rows(self) -> int | None:
         return super().expected_rows or self.table.estimated_rows
 
     def map_batches(self, function: RowFunction) -> Iterator[Any]:
-        carried = [name for name in self.labels if name not in self._read]
-        if not carried or function.width is None:
-            return super().map_batches(function)
         self._reading.begun_batches = None
-        batches = self._open(partial(self.table.batches, self._read, carried))
-        return (map_batch(batch, self.steps, function) for batch in self._with_progress(batches))
+        read = set(self._read)
+        carried = [name for name in self.labels if name not in read and function.width is not None]
+        labels: list[pl.Series] = []
+
+        def numbers() -> Iterator["pl.DataFrame"]:
+            for frame in self.table.batches(self._read, carried):
+                labels[:] = map(frame.get_column, carried)
+                yield frame.drop(carried) if carried else frame
+
+        for batch in self._with_progress(self._open(numbers)):
+            result = map_batch(batch, self.steps, function)
+            yield _after(labels, result) if labels else result
+
+
+def _after(labels: list["pl.Series"], result: "pl.DataFrame") -> "pl.DataFrame":
+    taken = set(result.columns)
+    wanted = [label.name + "_label" * (label.name in taken) for label in labels]
+    names = unique_names([*taken, *wanted])[0][len(taken) :]
+    first, *others = (label.alias(name) for label, name in zip(labels, names, strict=True))
+    return first.to_frame().hstack(others).hstack(result)
+
+
+def _weighted_batches(table: "Table", columns: list[str], weights: str) -> Iterator[Any]:
+    """Checked here, where a bad weight's line in the file is known."""
+    start = 0
+    for frame in table.batches(columns):
+        try:
+            as_weights(frame[weights].to_numpy(), None)
+        except DataError as error:
+            raise DataError(error.problem, start + (error.row or 0)).worded(
+                None, table.locate
+            ) from None
+        start += frame.height
+        yield frame
 
 
 def open_table(table: "Table", columns: Sequence[Any] | None, weights: Any) -> Source:
     """`columns` are names, or positions among the numeric columns."""
-    everything = table.columns + table.labels
     if columns is None:
-        skipped = find_columns([weights], everything) if isinstance(weights, str) else []
-        positions = [at for at in range(len(table.columns)) if at not in skipped]
+        skipped = find_columns([weights], table.names) if isinstance(weights, str) else []
+        chosen = [name for name in table.columns if name not in (table.names[at] for at in skipped)]
     elif all(isinstance(name, str) for name in columns):
-        positions = find_columns(columns, everything)
+        chosen = [table.names[at] for at in find_columns(columns, table.names)]
     else:
-        positions = as_positions(columns, len(table.columns))
-    if not positions:
+        chosen = [table.columns[at] for at in as_positions(columns, len(table.columns))]
+    if not chosen:
         raise EigenaxisError(
-            f"The table has no numeric columns; its columns are {listing(everything)}. "
+            f"The table has no numeric columns; its columns are {listing(table.names)}. "
             "Run `eigenaxis inspect` on it to see how it is read."
         )
-    if table.array is None or table.named or isinstance(weights, str):
-        return TableSource(table, [everything[at] for at in positions], weights)
-    is_all = positions == list(range(len(table.columns)))
-    return open_array(table.array, None if is_all else positions, weights)
+    if table.array is None or table.named or table.labels or isinstance(weights, str):
+        return TableSource(table, chosen, weights)
+    is_all = tuple(chosen) == table.columns
+    source = open_array(
+        table.array, None if is_all else find_columns(chosen, table.columns), weights
+    )
+    source.locate = table.locate
+    return source

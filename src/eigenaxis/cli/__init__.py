@@ -1,0 +1,58 @@
+"""The `eigenaxis` command."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from eigenaxis.cli.commands import eigenaxis
+from eigenaxis.cli.problems import lines_for
+from eigenaxis.errors import EigenaxisError
+
+BAD_INPUT = 2
+# As a shell reports a process that the signal ended.
+INTERRUPTED, CLOSED_PIPE, TERMINATED = 130, 141, 143
+
+
+def main() -> None:
+    """Run the command on the process's arguments, and exit."""
+    # An exception unwinds, and so removes drafts and temporary files.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    if status:
+        # What could not be written would be tried again at exit, and complained of.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # Spares a search of every module's objects on the way out.
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run the command, and return its exit status."""
+    try:
+        with (
+            suppress(click.exceptions.Exit),
+            eigenaxis.make_context("eigenaxis", list(arguments) or ["--help"]) as context,
+        ):
+            eigenaxis.invoke(context)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except (EigenaxisError, click.ClickException, OSError, MemoryError) as error:
+        _complain(lines_for(error))
+        return BAD_INPUT
+    return 0
+
+
+def _complain(lines: Sequence[str]) -> None:
+    from eigenaxis.views.terminal import Terminal
+
+    terminal = Terminal(sys.stderr)
+    for at, line in enumerate(lines):
+        terminal.message("" if at else "Error: ", line, "bold red")

@@ -1,0 +1,146 @@
+"""`transform` and `reconstruct`, and the opening of new rows that `outliers` shares with them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from eigenaxis.cli.holes import loses_most, require_most_complete
+from eigenaxis.cli.matching import has_own_names, match_columns, read_for
+from eigenaxis.cli.streams import Outputs
+from eigenaxis.cli.tables import rows_to_score, take_reading_options
+from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.files.contents import count_contents
+from eigenaxis.files.roles import unique_names, without_columns
+from eigenaxis.files.table import Table
+from eigenaxis.loading import load
+from eigenaxis.model import Missing, Model
+from eigenaxis.sources.tables import TableSource
+from eigenaxis.wording import Note
+
+
+@dataclass
+class NewRows:
+    """Files that a saved model is applied to."""
+
+    model: Model
+    table: Table
+    columns: list[str]
+    """The table's name for each of the model's columns."""
+    missing: Missing
+    by_default: bool
+    own_notes: list[Note]
+
+    @classmethod
+    def open(
+        cls,
+        model_path: str,
+        files: Sequence[str],
+        columns: Sequence[str],
+        missing: Missing | None,
+        reading: dict[str, Any],
+    ) -> "NewRows":
+        """Without `missing`, a model that imputed goes on doing so; any other leaves rows out."""
+        model = load(model_path)
+        if not isinstance(model, Model):
+            raise EigenaxisError(
+                f"{model_path} holds moments, not a model. Save one with 'eigenaxis fit --save'."
+            )
+        table = read_for(model, files, reading)
+        matched, notes = match_columns(model, table, columns)
+        way = missing or ("impute" if model.missing == "impute" else "drop")
+        rows = cls(model, table, matched, way, missing is None, notes)
+        if rows.by_default:
+            rows._look_ahead()
+        return rows
+
+    def source(self, carry: bool) -> TableSource:
+        """The rows, to be scored."""
+        return rows_to_score(self.table, self.columns, carry)
+
+    @property
+    def notes(self) -> list[Note]:
+        """What was assumed in reading and matching."""
+        return [*without_columns(self.table.notes, self.columns), *self.own_notes]
+
+    def require_most_scored(self, lost: int, n_rows: int) -> None:
+        """After a pass, stop if the default has left most rows without a result."""
+        if self.by_default and loses_most(lost, n_rows):
+            contents = count_contents(self.table, self._needed)
+            require_most_complete(self.table, contents, can_exclude=False)
+
+    @property
+    def _needed(self) -> list[str]:
+        ignored = set(self.model.empty_columns)
+        return [name for at, name in enumerate(self.columns) if at not in ignored]
+
+    def _look_ahead(self) -> None:
+        """A column with no values would cost every row, so the rows are scored without it."""
+        head = count_contents(self.table, self._needed, batches=1)
+        if not loses_most(head.n_rows - head.n_complete, head.n_rows):
+            return
+        contents = count_contents(self.table, self._needed)
+        if len(empty := contents.empty) == len(contents.columns):
+            raise EigenaxisError(f"There are no values in the model's columns, {listing(empty)}.")
+        if empty:
+            self.missing = "impute"
+            self.own_notes.append(Note("summary.scored_without", {"columns": empty}))
+        elif self.missing == "drop":
+            require_most_complete(self.table, contents, can_exclude=False)
+
+
+def run_transform(whiten: bool, **given: Any) -> None:
+    """`eigenaxis transform`."""
+
+    def scores(rows: NewRows, source: TableSource) -> Iterator[pl.DataFrame]:
+        return rows.model.transform_batches(source, whiten, missing=rows.missing)
+
+    _apply(scores, **given)
+
+
+def run_reconstruct(**given: Any) -> None:
+    """`eigenaxis reconstruct`."""
+    _apply(_reconstructions, **given)
+
+
+def _reconstructions(rows: NewRows, source: TableSource) -> Iterator[pl.DataFrame]:
+    model = rows.model
+    for frame in model.reconstruct_batches(source, missing=rows.missing):
+        if has_own_names(model) and not rows.table.named:
+            names, _ = unique_names([*model.column_names, *frame.columns[: -model.n_columns]])
+            frame.columns = names[model.n_columns :] + names[: model.n_columns]
+        yield frame
+
+
+def _apply(
+    compute: Callable[[NewRows, TableSource], Iterable[pl.DataFrame]],
+    model: str,
+    files: Sequence[str],
+    output: str,
+    columns: Sequence[str],
+    missing: Missing | None,
+    lang: str | None,
+    **given: Any,
+) -> None:
+    outputs = Outputs([model, *files], lang, ("-o", output))
+    rows = NewRows.open(model, files, columns, missing, take_reading_options(given))
+    outputs.write_table(_counting_lost(rows, compute, outputs.holds_labels))
+    outputs.finish(rows.notes)
+
+
+def _counting_lost(
+    rows: NewRows, compute: Callable[[NewRows, TableSource], Iterable[pl.DataFrame]], carry: bool
+) -> Iterator[pl.DataFrame]:
+    source = rows.source(carry)
+    n_carried = len(set(source.labels) - set(rows.columns))
+    lost = n_rows = 0
+    for frame in compute(rows, source):
+        n_rows += frame.height
+        # Of a row's results, only those of a column that was empty in the fit can be NaN alone.
+        results = frame.get_columns()[n_carried:][: len(rows.model.empty_columns) + 1]
+        lost += min(int(result.is_nan().sum()) for result in results)
+        yield frame
+    rows.require_most_scored(lost, n_rows)
+    if lost:
+        rows.own_notes.append(Note("summary.empty_results", {"count": lost}))

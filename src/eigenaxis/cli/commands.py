@@ -1,0 +1,191 @@
+"""Each command's arguments and help. The work is imported only when there is some to do."""
+
+from typing import Any
+
+import click
+
+from eigenaxis import __version__
+from eigenaxis.cli import options
+from eigenaxis.cli.options import TABLE_FORMATS, examples
+
+_MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's order."
+
+
+@click.group(
+    cls=options.Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=examples(
+        "fit penguins.csv --standardize",
+        "fit march.xlsx -k auto --save model.eax",
+        "transform model.eax april.xlsx -o scores.csv",
+        "report penguins.csv --standardize --color species -o report.html",
+        "fit --help",
+    ),
+)
+@click.version_option(__version__, message="eigenaxis %(version)s")
+def eigenaxis() -> None:
+    """Principal component analysis of tables as people save them.
+
+    A FILE is CSV or other delimited text, xlsx, Parquet, Arrow or .npy, gzipped or not.
+    - is standard input.
+    """
+
+
+@eigenaxis.command(
+    epilog=examples(
+        "fit penguins.csv --standardize --exclude year",
+        "fit 2023.csv 2024.csv -k 90% --scores scores.xlsx --save model.eax",
+        "fit counts.tsv --transpose --log1p -k auto",
+        "fit survey.xlsx --sheet 2 --missing impute --json",
+    )
+)
+@options.files
+@options.fitting("all")
+@click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
+@options.saving
+@options.as_json
+@options.language
+@options.reading
+def fit(**given: Any) -> None:
+    """Find the principal axes of a table.
+
+    Prints what was analysed and left out, each axis's variance, and its leading variables.
+    Several files are read as one table.
+    """
+    from eigenaxis.cli.fitting import run_fit
+
+    run_fit(**given)
+
+
+@eigenaxis.command(
+    epilog=examples("inspect export.csv", "inspect export.csv --skip-rows 3 --decimal , --json")
+)
+@options.files
+@options.as_json
+@options.language
+@options.reading
+def inspect(**given: Any) -> None:
+    """Show how a file is read.
+
+    Prints its layout, each thing that was assumed or left out, and the mean, range and missing
+    cells of each numeric column.
+    """
+    from eigenaxis.cli.inspecting import run_inspect
+
+    run_inspect(**given)
+
+
+@eigenaxis.command(
+    epilog=examples(
+        "transform model.eax april.csv -o scores.xlsx",
+        "transform model.eax april.csv --missing impute -o - | head",
+    )
+)
+@click.argument("model")
+@options.files
+@options.output(f"Where to write: {TABLE_FORMATS}.")
+@click.option("--whiten", is_flag=True, help="Scale each axis's scores to variance 1.")
+@options.listed("--columns", _MODEL_COLUMNS)
+@options.missing
+@options.language
+@options.reading
+def transform(**given: Any) -> None:
+    """Score new rows with a saved model.
+
+    MODEL is from fit --save. Its columns are found by name, and the file's others are copied to
+    the output. Every row keeps its place.
+    """
+    from eigenaxis.cli.applying import run_transform
+
+    run_transform(**given)
+
+
+@eigenaxis.command(epilog=examples("reconstruct model.eax noisy.csv -o smooth.csv"))
+@click.argument("model")
+@options.files
+@options.output(f"Where to write: {TABLE_FORMATS}.")
+@options.listed("--columns", _MODEL_COLUMNS)
+@options.missing
+@options.language
+@options.reading
+def reconstruct(**given: Any) -> None:
+    """Rebuild rows from a saved model's axes.
+
+    Writes each row as the kept axes give it back, in the data's own units. Columns are matched
+    and copied as by transform.
+    """
+    from eigenaxis.cli.applying import run_reconstruct
+
+    run_reconstruct(**given)
+
+
+@eigenaxis.command(
+    epilog=examples(
+        "outliers plant.csv --standardize --robust",
+        "outliers normal.csv --standardize --save plant.eax",
+        "outliers today.csv --model plant.eax --alpha 0.001 -o verdicts.csv",
+    )
+)
+@options.files
+@click.option("--model", metavar="MODEL", help="Judge the rows as new ones, by this model.")
+@options.alpha
+@options.output(f"Write every row's verdict: {TABLE_FORMATS}.", required=False)
+@options.fitting("auto")
+@options.saving
+@options.as_json
+@options.language
+@options.reading
+def outliers(**given: Any) -> None:
+    """Find odd rows, and the variables to blame.
+
+    A row is odd if it lies far out along the axes (T2) or far off them (SPE). Without --model,
+    the axes are fitted to the same rows.
+    """
+    from eigenaxis.cli.judging import run_outliers
+
+    run_outliers(**given)
+
+
+@eigenaxis.command(
+    epilog=examples(
+        "report penguins.csv --standardize --color species -o report.html",
+        "report districts.xlsx --standardize --lang ko -o report.html",
+    )
+)
+@options.files
+@options.output("The HTML file to write.")
+@click.option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this column.")
+@options.fitting("all")
+@click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
+@options.saving
+@options.language
+@options.reading
+def report(**given: Any) -> None:
+    """Write an interactive report in one file.
+
+    It states the findings in sentences and charts, and works offline.
+    """
+    from eigenaxis.cli.pages import run_report
+
+    run_report(**given)
+
+
+@eigenaxis.command(
+    epilog=examples(
+        "explore -o explore.html",
+        "explore penguins.csv --columns bill_length_mm,bill_depth_mm -o bills.html",
+    )
+)
+@click.argument("file", required=False)
+@options.output("The HTML file to write.")
+@options.listed("--columns", "The two columns to show. By default a pair is chosen.")
+@options.language
+@options.reading
+def explore(**given: Any) -> None:
+    """Write a page that teaches PCA by hand.
+
+    Turn an axis through two columns of FILE or, with no file, through small examples.
+    """
+    from eigenaxis.cli.pages import run_explore
+
+    run_explore(**given)

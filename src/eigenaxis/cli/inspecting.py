@@ -1,0 +1,33 @@
+"""`inspect`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from eigenaxis.cli.streams import Outputs
+from eigenaxis.cli.tables import take_reading_options
+from eigenaxis.files import read
+from eigenaxis.files.contents import count_contents
+from eigenaxis.views.summary import show_reading
+
+
+def run_inspect(files: Sequence[str], as_json: bool, lang: str | None, **given: Any) -> None:
+    """`eigenaxis inspect`. Here the notes are the result, so they go to standard output."""
+    outputs = Outputs(files, lang)
+    table = read(files, **take_reading_options(given))
+    contents = count_contents(table, table.columns)
+    if not as_json:
+        show_reading(outputs.summary, table, contents)
+        return
+    facts = {
+        "n_rows": contents.n_rows,
+        "columns": table.columns,
+        "labels": table.labels,
+        "mean": contents.mean,
+        "min": contents.least,
+        "max": contents.greatest,
+        "n_missing": int(contents.missing.sum()),
+        "missing_by_column": contents.missing,
+        "n_complete_rows": contents.n_complete,
+        "layouts": [vars(layout) for layout in table.layouts],
+    }
+    outputs.print_json(facts, table.notes)

@@ -1,0 +1,127 @@
+"""`outliers`."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import eigenaxis as ea
+from eigenaxis.analysis.verdicts import Outliers
+from eigenaxis.cli.applying import NewRows
+from eigenaxis.cli.fitting import FitOptions, fit_table
+from eigenaxis.cli.streams import Outputs
+from eigenaxis.cli.tables import take_reading_options
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files import read
+from eigenaxis.views.outlier_summary import MOST_ROWS, Findings, OddRow, show_outliers
+from eigenaxis.views.summary import file_names, remarks
+
+
+def run_outliers(
+    files: Sequence[str],
+    model: str | None,
+    alpha: float,
+    output: str | None,
+    save: str | None,
+    as_json: bool,
+    lang: str | None,
+    **given: Any,
+) -> None:
+    """`eigenaxis outliers`."""
+    inputs = files if model is None else [model, *files]
+    outputs = Outputs(inputs, lang, ("-o", output), {"--save": save}, as_json)
+    reading, options = take_reading_options(given), FitOptions(**given)
+    found = Findings(alpha, training=model is None)
+    most = None if as_json else MOST_ROWS
+    if model is None:
+        options = replace(options, n_components=options.n_components or "auto")
+        fitted = fit_table(read(files, **reading), options, reading)
+        fitted = fitted.calibrated() if ea.needs_calibration(fitted.model) else fitted
+        judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
+        batches = ea.outlier_batches(judge, fitted.rows(outputs.holds_labels), alpha, True)
+        with outputs.saving(fitted.to_save, save):
+            _write(outputs, _tallied(batches, found, table.labels, most))
+    else:
+        _refuse_fitting(given | {"save": save})
+        rows = NewRows.open(model, files, options.columns, options.missing, reading)
+        source = rows.source(outputs.holds_labels)
+        batches = ea.outlier_batches(rows.model, source, alpha, missing=rows.missing)
+        _write(outputs, _tallied(batches, found, rows.table.labels, most, rows.require_most_scored))
+        judge, table, notes = rows.model, rows.table, rows.notes
+    if as_json:
+        facts = vars(found) | {"flagged": [odd._asdict() for odd in found.flagged]}
+        outputs.print_json(facts | {"n_components": judge.n_components}, notes)
+    else:
+        show_outliers(outputs.summary, found, judge, file_names(table))
+    outputs.finish(remarks(notes) if found.training and not as_json else notes)
+
+
+def _refuse_fitting(given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        if name not in ("columns", "missing") and not (
+            value is None or value is False or value == []
+        ):
+            flag = "-k" if name == "n_components" else f"--{name}"
+            raise EigenaxisError(f"{flag} is for fitting, and --model is fitted already. Drop one.")
+
+
+def _write(outputs: Outputs, batches: Iterable[Outliers]) -> None:
+    if outputs.table is None:
+        deque(batches, maxlen=0)
+    else:
+        outputs.write_table(map(_as_frame, batches))
+
+
+def _as_frame(verdicts: Outliers) -> pl.DataFrame:
+    """A row that was not judged must not read as ordinary."""
+    frame: pl.DataFrame = verdicts.to_frame()
+    flagged = pl.when(pl.col("t2").is_not_nan()).then("flagged")
+    return frame.with_columns(flagged, pl.col("blame").replace("", None))
+
+
+def _tallied(
+    batches: Iterable[Outliers],
+    found: Findings,
+    labels: Sequence[str],
+    most: int | None,
+    at_end: Callable[[int, int], None] | None = None,
+) -> Iterator[Outliers]:
+    """The same batches, counted in `found` with at most so many of their oddest rows."""
+    for verdicts in batches:
+        found.t2_flag_limit, found.spe_flag_limit = verdicts.t2_flag_limit, verdicts.spe_flag_limit
+        found.flagged += _odd_rows(verdicts, found, labels, most)
+        found.n_rows += len(verdicts)
+        found.n_not_judged += int(np.isnan(verdicts.t2).sum())
+        found.n_flagged += int(verdicts.flagged.sum())
+        yield verdicts
+    found.flagged.sort(key=lambda odd: (odd.p_value, -odd.t2 - odd.spe))
+    found.flagged = found.flagged[:most]
+    if at_end is not None:
+        at_end(found.n_not_judged, found.n_rows)
+
+
+def _odd_rows(
+    verdicts: Outliers, found: Findings, labels: Sequence[str], most: int | None
+) -> list[OddRow]:
+    if not len(odd := np.flatnonzero(verdicts.flagged)):
+        return []
+    t2, spe, p_values = verdicts.t2, verdicts.spe, verdicts.p_value
+    odd = odd[np.lexsort((-t2[odd] - spe[odd], p_values[odd]))][:most]
+    frame: pl.DataFrame = verdicts.to_frame()
+    if found.label_column is None:
+        # The label that best tells rows apart. The last six columns are the verdict's own.
+        carried = [name for name in frame.columns[:-6] if name in labels]
+        found.label_column = max(carried, key=lambda name: frame[name].n_unique(), default=None)
+    names = frame[found.label_column].gather(odd) if found.label_column else [None] * len(odd)
+    return [
+        OddRow(
+            found.n_rows + at + 1,
+            None if name is None else str(name),
+            *(float(values[at]) for values in (t2, spe, p_values)),
+            verdicts.blame[at],
+        )
+        for at, name in zip(odd.tolist(), names, strict=True)
+    ]

@@ -1,0 +1,192 @@
+"""The options that several commands share."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from eigenaxis.wording import LANGUAGES
+
+F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[F], F]
+_MISSING_WAYS = click.Choice(["drop", "impute", "error"], case_sensitive=False)
+
+
+class ReadingOption(click.Option):
+    """A field of `ReadOptions`."""
+
+
+class SectionedCommand(click.Command):
+    """Its help lists the reading options apart, and its examples as they are written."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[bool, list[tuple[str, str]]] = {False: [], True: []}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                sections[isinstance(option, ReadingOption)].append(
+                    (record[0], re.sub(r"  \[\d?[<>=x]+\d\]$", "", record[1]))  # The range.
+                )
+        titles = ("Options", "Reading (worked out from the file unless given)")
+        for title, records in zip(titles, sections.values(), strict=True):
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=24)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write(f"\nExamples:\n{self.epilog}")
+
+
+class Commands(click.Group):
+    """Listed in the order of use."""
+
+    command_class = SectionedCommand
+    format_epilog = SectionedCommand.format_epilog  # type: ignore[assignment]
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def examples(*lines: str) -> str:
+    """A command's epilog."""
+    return "".join(f"  eigenaxis {line}\n" for line in lines)
+
+
+def _axes(_: click.Context, __: click.Parameter, text: str | None) -> int | float | str | None:
+    if text is None or (text := text.strip().lower()) == "auto":
+        return text
+    if text.isdecimal() and len(text) < 20 and int(text):
+        return int(text)
+    if 0 < (share := _share(text)) <= 1:
+        return share
+    raise click.BadParameter(
+        f"{text!r} is not a number of axes such as 2, a share such as 0.9 or 90%, or auto."
+    )
+
+
+def _alpha(_: click.Context, __: click.Parameter, text: str) -> float:
+    if 1e-30 <= (share := _share(text)) < 1:
+        return share
+    raise click.BadParameter(f"{text!r} is not a share between 0 and 1, such as 0.01 or 1%.")
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        return 0.0
+
+
+def _items(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[str]:
+    """Each text is a line of CSV, so that a name can hold a comma."""
+    lines = (" ".join(text.splitlines()) for text in texts)
+    rows = (next(csv.reader([line], skipinitialspace=True)) for line in lines)
+    items = [item for row in rows for item in row if item.strip()]
+    if texts and not items:
+        raise click.BadParameter("it is empty.")
+    return items
+
+
+def listed(flag: str, text: str, metavar: str = "A,B", **more: Any) -> Decorator[F]:
+    """An option that takes names with commas between, and may be repeated."""
+    return click.option(flag, multiple=True, callback=_items, metavar=metavar, help=text, **more)
+
+
+def _all_of(*options: Decorator[Any]) -> Decorator[Any]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _reading(flag: str, text: str, **more: Any) -> Decorator[Any]:
+    return click.option(flag, cls=ReadingOption, help=text, default=None, **more)
+
+
+_COUNT: dict[str, Any] = {"type": click.IntRange(0), "metavar": "N"}
+reading = _all_of(
+    _reading("--sheet", "A worksheet, by name or by number from 1.", metavar="NAME"),
+    _reading("--transpose/--no-transpose", "Samples are the file's columns, not its rows."),
+    _reading("--separator", "One character, tab, space or whitespace.", metavar="MARK"),
+    _reading("--decimal", "The decimal mark: '.' or ','.", metavar="MARK"),
+    _reading("--thousands", "The mark between groups of digits; '' for none.", metavar="MARK"),
+    _reading("--encoding", "Such as utf-8, cp949 or cp1252.", metavar="NAME"),
+    _reading("--header/--no-header", "Whether a row names the columns."),
+    _reading("--skip-rows", "Lines above the header.", **_COUNT),
+    _reading("--units-rows", "Rows between the header and the data.", **_COUNT),
+    _reading("--skip-footer", "Rows below the data.", **_COUNT),
+    listed("--labels", "Columns to keep as text.", cls=ReadingOption),
+    listed("--numeric", "Columns to read as numbers.", cls=ReadingOption),
+    listed("--missing-markers", "More spellings of a missing cell: -999.", cls=ReadingOption),
+    _reading("--keep-totals", "Keep a row that is the sum of the others.", is_flag=True),
+)
+
+
+def fitting(default_axes: str) -> Decorator[Any]:
+    """The fields of `FitOptions`."""
+    return _all_of(
+        click.option(
+            "-k",
+            "--components",
+            "n_components",
+            callback=_axes,
+            metavar="N|SHARE|auto",
+            help="Axes to keep: a number, the fewest that reach a share of the variance such as "
+            f"0.9 or 90%, or auto for those that stand out from noise. Default: {default_axes}.",
+        ),
+        click.option(
+            "--standardize",
+            "--standardise",
+            is_flag=True,
+            help="Divide each column by its standard deviation. Use it when units differ.",
+        ),
+        click.option(
+            "--ddof",
+            type=click.IntRange(0, 1),
+            metavar="0|1",
+            help="Variances have the divisor n - ddof. Default: 0. R's prcomp uses 1.",
+        ),
+        listed("--columns", "Analyse only these columns."),
+        listed("--exclude", "Analyse every numeric column but these."),
+        click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
+        missing,
+        click.option("--log1p", is_flag=True, help="Analyse log(1 + x), as suits counts."),
+        click.option("--robust", is_flag=True, help="Keep odd rows from bending the axes."),
+    )
+
+
+missing: Decorator[Any] = click.option(
+    "--missing",
+    type=_MISSING_WAYS,
+    metavar="drop|impute|error",
+    help="Leave out rows with missing cells, estimate the cells, or stop. By default the rows "
+    "are left out, unless that loses over half of them.",
+)
+saving = _all_of(
+    click.option("--save", metavar="MODEL", help="Write the model, to apply it to other files."),
+    click.option("--calibrate", is_flag=True, help="Set outlier limits from held-out rows."),
+)
+alpha: Decorator[Any] = click.option(
+    "--alpha",
+    default="0.01",
+    callback=_alpha,
+    metavar="A",
+    help="The share of ordinary rows to flag. Default: 0.01.",
+)
+as_json: Decorator[Any] = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object."
+)
+language: Decorator[Any] = click.option(
+    "--lang",
+    type=click.Choice(LANGUAGES, case_sensitive=False),
+    help="English or Korean. The default follows the locale.",
+)
+files: Decorator[Any] = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+TABLE_FORMATS = ".csv, .tsv, .xlsx, .parquet, .arrow or .npy; - is standard output"
+
+
+def output(text: str, required: bool = True) -> Decorator[Any]:
+    """`-o`."""
+    return click.option("-o", "--output", required=required, metavar="OUT", help=text)

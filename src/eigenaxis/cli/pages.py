@@ -1,0 +1,59 @@
+"""`report` and `explore`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import eigenaxis as ea
+from eigenaxis.cli.fitting import FitOptions, fit_table
+from eigenaxis.cli.streams import Outputs
+from eigenaxis.cli.tables import named_columns, take_reading_options
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files import read
+from eigenaxis.files.atomic import is_stream
+from eigenaxis.views.summary import file_names, remarks, show_model
+
+
+def run_report(
+    files: Sequence[str],
+    output: str,
+    color: str | None,
+    scores: str | None,
+    save: str | None,
+    lang: str | None,
+    **given: Any,
+) -> None:
+    """`eigenaxis report`."""
+    _require_html(output)
+    outputs = Outputs(files, lang, ("--scores", scores), {"-o": output, "--save": save})
+    reading = take_reading_options(given)
+    table = read(files, **reading)
+    color = None if color is None else named_columns(table, [color])[0]
+    fitted = fit_table(table, FitOptions(**given), reading)
+    with outputs.saving(fitted.to_save, save):
+        ea.report(fitted.model, table, output, color=color, lang=outputs.lang)
+        fitted.write_scores(outputs)
+    outputs.wrote(output)
+    show_model(outputs.summary, fitted.model, file_names(table))
+    outputs.finish(remarks(fitted.model.notes))
+
+
+def run_explore(
+    file: str | None, output: str, columns: Sequence[str], lang: str | None, **given: Any
+) -> None:
+    """`eigenaxis explore`."""
+    _require_html(output)
+    outputs = Outputs([] if file is None else [file], lang, others={"-o": output})
+    reading = take_reading_options(given)
+    if file is None and (columns or reading):
+        raise EigenaxisError("These options describe a FILE, and none is given. Name one.")
+    table = None if file is None else read(file, **reading)
+    ea.explore(table, output, columns or None, outputs.lang)
+    outputs.wrote(output)
+    outputs.finish([] if table is None else remarks(table.notes))
+
+
+def _require_html(path: str) -> None:
+    """A slip such as `-o data.csv` must not replace a table with a page."""
+    if not is_stream(path) and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise EigenaxisError(f"-o is {path!r}, but this writes a web page. End it with .html.")

@@ -1,0 +1,143 @@
+"""Where a command's words and files go."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files import check_table_output, write_table
+from eigenaxis.files.atomic import check_output, is_stdout, is_stream, replacing
+from eigenaxis.model import Model
+from eigenaxis.views.language import resolve_language
+from eigenaxis.wording import Note
+
+if TYPE_CHECKING:
+    from eigenaxis.views.terminal import Terminal
+
+
+class Outputs:
+    """A command's outputs, checked before any work so that no file can be lost.
+
+    Args:
+        inputs: The paths that will be read.
+        table: The flag and path of a table to write.
+        others: Flags and paths of other files.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        lang: str | None,
+        table: tuple[str, str | None] = ("", None),
+        others: Mapping[str, str | None] | None = None,
+        as_json: bool = False,
+    ) -> None:
+        self.lang, self.table = resolve_language(lang), table[1]
+        self._inputs = inputs
+        self._written: list[Note] = []
+        wanted = dict([table]) | dict(others or {})
+        paths = {flag: path for flag, path in wanted.items() if path is not None}
+        for path in paths.values():
+            (check_table_output if path == self.table else check_output)(path, inputs)
+        if is_stdout(paths.get("--save", "")) and sys.stdout.isatty():
+            raise EigenaxisError("A model is not text. Give --save the name of a file.")
+        _require_apart(paths | ({"--json": "-"} if as_json else {}))
+        self._stdout_is_taken = any(map(is_stdout, paths.values()))
+
+    @cached_property
+    def remarks(self) -> "Terminal":
+        """Standard error."""
+        from eigenaxis.views.terminal import Terminal
+
+        return Terminal(sys.stderr, self.lang)
+
+    @cached_property
+    def summary(self) -> "Terminal":
+        """Standard output, unless a file is going there."""
+        from eigenaxis.views.terminal import Terminal
+
+        return self.remarks if self._stdout_is_taken else Terminal(sys.stdout, self.lang)
+
+    @property
+    def holds_labels(self) -> bool:
+        """False for an array, in which a carried column would pass for a result."""
+        return not (self.table or "").lower().endswith(".npy")
+
+    def write_table(self, frames: Iterable[pl.DataFrame]) -> None:
+        """With empty cells where results are NaN."""
+        count = 0
+
+        def tidied() -> Iterator[pl.DataFrame]:
+            nonlocal count
+            for frame in frames:
+                count += frame.height
+                yield frame.fill_nan(None)
+
+        assert self.table is not None
+        write_table(tidied(), self.table, self._inputs)
+        self.wrote(self.table, "summary.wrote_rows", count=count)
+
+    @contextmanager
+    def saving(self, model: Model, path: str | None) -> Iterator[None]:
+        """The model is on disk before the block runs, but takes its name only if that succeeds."""
+        if path is None:
+            yield
+            return
+        with replacing(path, self._inputs) as file:
+            with TemporaryDirectory(prefix="eigenaxis-") as scratch:
+                model.save(draft := Path(scratch, "model"))
+                file.write(draft.read_bytes())
+            file.flush()
+            yield
+        self.wrote(path)
+
+    def wrote(self, path: str, code: str = "summary.wrote", **parameters: Any) -> None:
+        """Remember to say that a file was written."""
+        if not is_stream(path):
+            self._written.append(Note(code, {"path": path, **parameters}))
+
+    def finish(self, notes: Sequence[Note]) -> None:
+        """Print the notes, and then the files written."""
+        sys.stdout.flush()
+        if not (notes or self._written):
+            return
+        if "summary" in vars(self) and sys.stdout.isatty():
+            self.remarks.line()
+        self.remarks.notes(notes)
+        for note in self._written:
+            self.remarks.message("", note.text(self.lang))
+
+    def print_json(self, facts: Mapping[str, Any], notes: Sequence[Note]) -> None:
+        """In ASCII, which every terminal and pipe takes as it is."""
+        worded = {"notes": [note.text(self.lang) for note in notes]}
+        coded = {"note_details": [vars(note) for note in notes]}
+        print(json.dumps({**facts, **worded, **coded}, default=_plain, allow_nan=False))
+
+
+def _plain(array: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    is_finite = np.isfinite(array)
+    return (array if is_finite.all() else np.where(is_finite, array, None)).tolist()
+
+
+def _require_apart(paths: Mapping[str, str]) -> None:
+    flags: dict[object, str] = {}
+    for flag, path in paths.items():
+        if is_stream(path) and not is_stdout(path):
+            continue
+        place = "standard output" if is_stdout(path) else repr(path)
+        # Some file systems take two spellings of a name for one file.
+        target = os.path.realpath(Path("/dev/stdout" if is_stdout(path) else path).expanduser())
+        if (other := flags.setdefault(target.casefold(), flag)) != flag:
+            raise EigenaxisError(
+                f"{other} and {flag} would both write to {place}. Give each a place of its own."
+            )

@@ -1,0 +1,32 @@
+"""From a command's options to a table's columns."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.table import Table
+from eigenaxis.names import find_columns
+from eigenaxis.sources.tables import TableSource
+
+
+def take_reading_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Remove the reading options from a command's, and return those that were set."""
+    options = {field.name: given.pop(field.name) for field in fields(ReadOptions)}
+    return {name: value for name, value in options.items() if value not in (None, [])}
+
+
+def named_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """The names as the table spells them. One that holds commas need not have been quoted."""
+    if len(names) > 1:
+        whole = ",".join(names).replace(" ", "")
+        names = [name for name in table.names if name.replace(" ", "") == whole][:1] or names
+    return [table.names[at] for at in find_columns(names, table.names)]
+
+
+def rows_to_score(table: Table, columns: Sequence[str], carry: bool) -> TableSource:
+    """These columns, with results that carry all the others."""
+    source = TableSource(table, columns)
+    filled = {*table.columns, *table.labels}
+    source.labels = [name for name in table.names if name in filled] if carry else []
+    return source

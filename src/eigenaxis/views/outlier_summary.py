@@ -1,0 +1,84 @@
+"""What the command prints about odd rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from eigenaxis.model import Model
+from eigenaxis.views.summary import figure, model_facts, shortened
+from eigenaxis.views.terminal import Terminal
+from eigenaxis.wording import say
+
+MOST_ROWS = 15
+_LEAST_P_VALUE = 1e-15
+
+
+class OddRow(NamedTuple):
+    """A flagged row."""
+
+    row: int
+    """Among the rows of data, from 1."""
+    label: str | None
+    t2: float
+    spe: float
+    p_value: float
+    blame: tuple[str, ...]
+
+
+@dataclass
+class Findings:
+    """What a pass over the rows has found so far."""
+
+    alpha: float
+    training: bool
+    t2_flag_limit: float = 0.0
+    spe_flag_limit: float = 0.0
+    n_rows: int = 0
+    n_not_judged: int = 0
+    n_flagged: int = 0
+    label_column: str | None = None
+    flagged: list[OddRow] = field(default_factory=list)
+    """All of them, or the oddest; the oddest first."""
+
+
+def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequence[str]) -> None:
+    """The model, the limits, the count of flags, and the oddest rows."""
+    lang, judged = terminal.lang, found.n_rows - found.n_not_judged
+    facts = model_facts(terminal, model)
+    if not found.training:
+        facts = {"model": facts["analysed"], "method": facts["method"], "axes": facts["axes"]}
+        if found.n_not_judged:
+            facts["left_out"] = [say("outliers.not_judged", lang, count=found.n_not_judged)]
+    limits = "outliers.fitted_limits" if found.training else "outliers.new_limits"
+    facts["limits"] = [say(limits, lang, t2=found.t2_flag_limit, spe=found.spe_flag_limit)]
+    facts["flagged"] = [
+        say("outliers.flagged", lang, flagged=found.n_flagged, count=judged, alpha=found.alpha),
+        *[terminal.say("by_chance", expected=figure(found.alpha * judged, 2))]
+        * bool(found.flagged),
+    ]
+    terminal.line(terminal.say("outliers_title", files=files), "bold")
+    terminal.line()
+    terminal.facts(facts)
+    if found.flagged:
+        terminal.line()
+        _show_rows(terminal, found)
+
+
+def _show_rows(terminal: Terminal, found: Findings) -> None:
+    labelled = found.label_column is not None
+    rows = [
+        [
+            f"{odd.row:,}",
+            *[shortened(odd.label or "")] * labelled,
+            figure(odd.t2, padded=True),
+            figure(odd.spe, padded=True),
+            f"{odd.p_value:.2g}" if odd.p_value >= _LEAST_P_VALUE else f"<{_LEAST_P_VALUE:g}",
+            ", ".join(map(shortened, odd.blame)),
+        ]
+        for odd in found.flagged[:MOST_ROWS]
+    ]
+    headings = [terminal.say("row"), *[shortened(found.label_column or "")] * labelled]
+    headings += ["T²", "SPE", terminal.say("p_value"), terminal.say("blame")]
+    terminal.table(headings, rows, "n" + "t" * labelled + "nnnt")
+    if hidden := found.n_flagged - len(rows):
+        terminal.line(terminal.say("more_rows", count=hidden), "dim")

@@ -1,0 +1,182 @@
+"""What the command prints about a model and about a table."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eigenaxis.analysis.loadings import leading_variables
+from eigenaxis.model import Model
+from eigenaxis.names import axis_names
+from eigenaxis.stats.moments import divisor_name
+from eigenaxis.views.terminal import Terminal
+from eigenaxis.wording import Note
+
+if TYPE_CHECKING:
+    from eigenaxis.files.contents import Contents
+    from eigenaxis.files.part import Layout
+    from eigenaxis.files.table import Table
+
+MOST_AXES, MOST_DESCRIBED_AXES = 10, 5
+_MOST_COLUMNS, _MOST_FORMATS = 60, 3
+_LONGEST_NAME = 48
+_WIDTH_OF_FIGURES = 46
+_LEFT_OUT = (
+    "fit.rows_dropped fit.constant_columns fit.labels fit.excluded outliers.left_out "
+    "imputing.empty_columns "
+    "files.text_columns files.mixed_columns files.code_columns files.counter_columns "
+    "files.chosen_labels files.empty_columns files.extra_columns files.titles files.units "
+    "files.footnotes files.first_total files.last_total"
+)
+_METHOD = "fit.weighted files.transposed outliers.none_left_out imputing"
+# A note goes by its code, or else by its area. One that has no topic is a remark.
+_TOPICS = {
+    **dict.fromkeys(_LEFT_OUT.split(), "left_out"),
+    **dict.fromkeys(_METHOD.split(), "method"),
+    "files.sheet": "analysed",
+    "choosing": "axes",
+}
+
+
+def remarks(notes: Iterable[Note]) -> list[Note]:
+    """The notes that a summary does not show: how the text was parsed, and advice."""
+    return [note for note in notes if _topic(note) is None]
+
+
+def show_model(terminal: Terminal, model: Model, files: Sequence[str]) -> None:
+    """What was analysed and left out, the variances, and each axis's leading variables."""
+    terminal.line(terminal.say("title", files=files), "bold")
+    terminal.line()
+    terminal.facts(model_facts(terminal, model))
+    terminal.line()
+    _show_variances(terminal, model)
+    terminal.line()
+    _show_leading_variables(terminal, model)
+
+
+def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
+    """Sentences on how a model was made, by topic."""
+    say = terminal.say
+    is_weighted = any(note.code == "fit.weighted" for note in model.notes)
+    rows = say("weighted_rows" if is_weighted else "rows", count=model.n_rows or 0)
+    names = [shortened(name) for name in model.column_names]
+    treatment = "standardised" if model.standardized else "centred"
+    share, total = _percent(model.variance_ratio.sum()), figure(model.total_variance)
+    facts = {
+        "analysed": [say("shape", rows=rows, count=model.n_columns, columns=names)],
+        "left_out": [],
+        "method": [say("log1p")] * model.log1p + [say(treatment, divisor=divisor_name(model.ddof))],
+        "axes": [],
+    }
+    for note in sorted(model.notes, key=lambda note: note.code != "fit.rows_dropped"):
+        if topic := _topic(note):
+            facts[topic].append(note.text(terminal.lang))
+    if not facts["axes"]:
+        facts["axes"].append(say("kept", count=model.n_components, share=share, total=total))
+    facts["method"] += [say("calibrated")] * (model.calibration is not None)
+    return {**facts}
+
+
+def _topic(note: Note) -> str | None:
+    return _TOPICS.get(note.code) or _TOPICS.get(note.code.partition(".")[0])
+
+
+def _show_variances(terminal: Terminal, model: Model) -> None:
+    shares = model.variance_ratio[:MOST_AXES]
+    room = max(terminal.width - _WIDTH_OF_FIGURES, 0)
+    bars = [terminal.bar(share / shares[0], room) for share in shares]
+    variances = (figure(variance, padded=True) for variance in model.variances)
+    figures = variances, map(_percent, shares), map(_percent, shares.cumsum())
+    headings = [*map(terminal.say, ("axis", "variance", "share", "cumulative")), ""]
+    terminal.table(headings, zip(axis_names(len(shares)), *figures, bars, strict=False), "tnnnb")
+    if hidden := model.n_components - len(shares):
+        terminal.line(terminal.say("more_axes", count=hidden), "dim")
+
+
+def _show_leading_variables(terminal: Terminal, model: Model) -> None:
+    count = min(model.n_components, MOST_DESCRIBED_AXES)
+    leaders = leading_variables(model.truncate(count))
+    rows = [
+        ("" if at else axis, shortened(name), f"{weight:+.3f}", f"{correlation:+z.2f}")
+        for axis, variables in zip(axis_names(count), leaders, strict=True)
+        for at, (name, weight, correlation, _) in enumerate(variables)
+    ]
+    headings = [*map(terminal.say, ("axis", "leading", "weight", "correlation"))]
+    terminal.table(headings, rows, "ttnn")
+
+
+def show_reading(terminal: Terminal, table: "Table", contents: "Contents") -> None:
+    """How a table is read, and what its numeric columns hold."""
+    say, notes = terminal.say, table.notes
+    terminal.line(say("reading_title", files=file_names(table)), "bold")
+    terminal.line()
+    formats = dict.fromkeys(_format(terminal, layout) for layout in table.layouts)
+    rows, holes = say("rows", count=contents.n_rows), int(contents.missing.sum())
+    missing = say("missing_cells", count=holes, complete=contents.n_complete, rows=contents.n_rows)
+    terminal.facts(
+        {
+            "format": list(formats)[:_MOST_FORMATS],
+            "size": [say("numeric_shape", rows=rows, count=len(contents.columns))],
+            "missing": [missing] if holes else [],
+            "left_out": [note.text(terminal.lang) for note in notes if _topic(note) == "left_out"],
+            "assumed": [note.text(terminal.lang) for note in notes if _topic(note) != "left_out"],
+        }
+    )
+    if contents.columns:
+        terminal.line()
+        _show_columns(terminal, contents)
+
+
+def _format(terminal: Terminal, layout: "Layout") -> str:
+    blank = {"\t": "tab", " ": "blanks", "whitespace": "blanks"}.get(layout.separator or "")
+    separator = terminal.say(blank) if blank else f"'{layout.separator}'"
+    kind = terminal.say(f"format_{layout.format}", **vars(layout) | {"separator": separator})
+    if layout.first_data_line is None:
+        return kind
+    lines = "header_and_data" if layout.header_line else "data_alone"
+    return f"{kind}. {terminal.say(lines, header=layout.header_line, first=layout.first_data_line)}"
+
+
+def _show_columns(terminal: Terminal, contents: "Contents") -> None:
+    rows = [
+        (
+            shortened(name),
+            *(
+                figure(values[at], 6)
+                for values in (contents.mean, contents.least, contents.greatest)
+            ),
+            f"{contents.missing[at]:,}",
+        )
+        for at, name in enumerate(contents.columns[:_MOST_COLUMNS])
+    ]
+    headings = [*map(terminal.say, ("column", "mean", "least", "greatest", "missing"))]
+    terminal.table(headings, rows, "tnnnn")
+    if hidden := len(contents.columns) - len(rows):
+        terminal.line(terminal.say("more_columns", count=hidden), "dim")
+
+
+def file_names(table: "Table") -> list[str]:
+    """The table's files, as the user named them."""
+    return [layout.file for layout in table.layouts]
+
+
+def shortened(name: str) -> str:
+    """A name on one line, without the middle of a very long one."""
+    name, half = " ".join(name.split()), _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def figure(value: float, digits: int = 4, padded: bool = False) -> str:
+    """A number to that many digits, or to all that stand before its point if they are few."""
+    if np.isnan(value):
+        return ""
+    if 10 ** (digits - 1) - 0.5 <= abs(value) < 1e10:
+        return f"{value:,.0f}"
+    return format(value, f"z{'#' * (padded and value != 0)},.{digits}g")
+
+
+def _percent(share: float) -> str:
+    """Rounding must not pass some variance off as none, or most of it as all."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
