@@ -1,6 +1,6 @@
 """A model's arithmetic on one block of rows: scores, reconstructions and residuals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.mapping import require_finite_result
 from eigenaxis.sources.matrices import (
     EPS32,
+    EPS64,
     FLOAT32,
     FLOAT64,
     Floats,
@@ -61,6 +62,10 @@ class Scorer:
         return None if (self.scale == 1).all() else 1 / self.scale
 
     @cached_property
+    def _squares_fit_float32(self) -> bool:
+        return bool(1e-10 < self.std[self.std > 0].min() <= self.std.max() < 1e10)
+
+    @cached_property
     def _back(self) -> Floats:
         return self.components * self.scale
 
@@ -110,6 +115,8 @@ class Scorer:
 
     def scores_and_errors(self, block: Block) -> tuple[Matrix, Matrix]:
         """The scores, and each row's squared residual in the analysed units."""
+        if not self._squares_fit_float32:
+            block = replace(block, precision=EPS64)
         product = self._plain.for_block(block, centre_fully=True)
         shifted = product.shift(block)
         scores = self._checked(block, product.of_shifted(shifted))
@@ -119,7 +126,8 @@ class Scorer:
         lengths = row_squares(shifted, weights, product.dtype) + float(offset @ pulled)
         errors = lengths - 2 * (shifted @ beside(shifted, pulled, product.dtype))
         errors -= row_squares(scores)
-        doubtful = np.flatnonzero(to_host(errors < _TRUSTED_RESIDUAL[product.dtype] * lengths))
+        # Put this way round, it also doubts the NaN of a square that overflowed.
+        doubtful = np.flatnonzero(~to_host(errors >= _TRUSTED_RESIDUAL[product.dtype] * lengths))
         if len(doubtful):
             chosen = block if len(doubtful) == len(block.rows) else block.take(doubtful)
             exact = [row_squares(self.residuals(piece)) for piece in chosen.dense_pieces()]

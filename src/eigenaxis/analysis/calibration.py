@@ -29,6 +29,7 @@ _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 20_000, 200
 # The skewness of this many values is half noise, and is believed by half.
 _ROWS_FOR_SKEW = 20
 _MOST_SKEW = 1.0
+_LEAST_ROOT = 1e-95
 _MOST_DRIFT = 1e-2
 
 
@@ -148,6 +149,7 @@ class _Tally:
         """The mean, standard deviation and skewness of the cube roots."""
         count = self.powers[statistic, 0]
         mean, second, third = self.powers[statistic, 1:] / count
+        mean = max(mean, _LEAST_ROOT)
         variance = max(second - mean**2, (1e-6 * mean) ** 2)
         skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
         skew = min(max(skew, 0.0), _MOST_SKEW) * count / (count + _ROWS_FOR_SKEW)

@@ -17,10 +17,10 @@ SPARE_ROWS = 3
 # With this many rows for each axis of the spectrum, there is nothing to correct.
 _AMPLE_ROWS_PER_AXIS = 2000
 # A textbook formula stands while its limit at 1% has a rate in this range.
-_HELD_RATES = (0.007, 0.011)
+_HELD_RATES = (0.007, 0.012)
 # The T² formula is the one that users check against, so on tall data it is given more room.
 _HELD_TALL_T2_RATES = (0.004, 0.014)
-_CHANCE_MARGIN = 1.5
+_CHANCE_MARGIN = 1.0
 _MOST_FILLED_INFLATION = 4.0
 
 
@@ -108,19 +108,26 @@ def _laws(model: Model, n: float, k: int) -> tuple[Laws, Laws]:
         scaling, freedom = _scaling_inflation(model, n), new_spe.a * (n - 1 - k)
         studentised = replace(new_spe, b=freedom, shift=new_spe.shift / freedom)
         rates = _HELD_TALL_T2_RATES if len(model.spectrum) < n - 1 else _HELD_RATES
-        new_t2 = _holding(new_t2, _corrected_t2(new_t2, draws.new_t2, n, scaling), rates)
+        new_t2 = _holding(new_t2, _corrected_t2(model, new_t2, draws.new_t2, n), rates)
         new_spe = _holding(new_spe, studentised.matched(draws.new_spe * total * scaling))
         fitted_spe = _holding(fitted_spe, fitted_spe.matched(draws.fitted_spe * total))
     return Laws(new_t2, new_spe), Laws(fitted_t2, fitted_spe)
 
 
-def _corrected_t2(textbook: ChiSquare, draws: Floats, n_rows: float, scaling: float) -> ChiSquare:
+def _corrected_t2(model: Model, textbook: ChiSquare, draws: Floats, n_rows: float) -> ChiSquare:
     """Axes that were picked partly by chance show less variance in new rows than they did."""
-    corrected = textbook.matched(draws)
-    chance = max(1 - corrected.limit(0.01) / textbook.limit(0.01), 0.0)
+    # Even an axis picked wholly by chance has the variance of the average direction.
+    average = model.total_variance / np.count_nonzero(model.std)
+    least = float(np.mean(np.minimum(average / model.variances, 1.0)))
+    floor, corrected = (
+        ChiSquare(textbook.a, None, least * (1 + 3 / n_rows)),
+        textbook.matched(draws),
+    )
     # The correction is itself a noisy estimate. This margin for that was set by simulation.
-    margin = 1 + chance * (_CHANCE_MARGIN / n_rows**0.5 + 3 * (scaling - 1))
-    return replace(corrected, scale=corrected.scale * margin)
+    chance = max(1 - corrected.limit(0.01) / textbook.limit(0.01), 0.0)
+    margin = 1 + chance * _CHANCE_MARGIN / n_rows**0.5
+    corrected = replace(corrected, scale=corrected.scale * margin)
+    return max(corrected, floor, key=lambda law: law.limit(0.01))
 
 
 def _textbook_spe(discarded: Floats) -> ChiSquare:
@@ -140,12 +147,13 @@ def _holding(
 def _scaling_inflation(model: Model, n_rows: float) -> float:
     """A new row had no part in the standard deviations that divide it, so it comes out larger.
 
-    That shows in a column's residual as far as the residual is what the column consists of.
+    That shows in a column's residual as far as the residual is what the column consists of. The
+    mean grows by 2/n there, and the third 1/n stands for the wider spread.
     """
     if not model.standardized:
         return 1.0
     left = np.maximum((model.std > 0) - model.variances @ np.square(model.components), 1e-12)
-    return float(1 + 2 * (left @ left) / left.sum() / (n_rows - 2))
+    return float(1 + 3 * (left @ left) / left.sum() / (n_rows - 2))
 
 
 def filled_inflation(model: Model) -> float:

@@ -114,7 +114,10 @@ class Imputer:
         if is_sparse(rows):
             (whole,) = open_rows(rows, self.columns, self._function.width or 0).parts()
             return _complete_sparse(self.steps, self.empty_columns, whole, rows)
-        return map_rows(rows, self.columns, len(self.filler.scale), self._function)
+        values = map_rows(rows, self.columns, len(self.filler.scale), self._function)
+        if isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and _is_huge(values):
+            return _whole_numbers(np.asarray(rows), np.ma.getmaskarray(rows), values)
+        return values
 
     def complete_batches(self, rows: Any) -> Iterator[Any]:
         """As `complete`, a batch at a time, for more rows than memory holds."""
@@ -206,7 +209,7 @@ def _settled(
         settled, rank = fewer, rank - 1
     if not settled.has_converged:
         raise EigenaxisError(
-            f"The missing cells did not settle in {_MOST_ROUNDS:,} rounds: the known cells are too few "
+            f"The missing cells did not settle in {_MOST_ROUNDS:,} rounds: too few are known "
             f"to determine {rank:,} axes. Ask for fewer, or leave out the emptiest columns."
         )
     return settled.filler, rounds, rank
@@ -242,13 +245,22 @@ def _filled_column(column: Any, values: Matrix) -> Any:
         holes |= column.is_nan().fill_null(True)
     if not holes.any():
         return None
-    if column.dtype.is_integer() and np.abs(values).max() >= _EXACT_INTEGERS:
-        # Floats would round the observed cells, so round the estimates instead.
-        whole = np.array(column.fill_null(0).to_numpy())
-        values = np.where(holes.to_numpy(), values.round().astype(whole.dtype), whole)
+    if column.dtype.is_integer() and _is_huge(values):
+        values = _whole_numbers(column.fill_null(0).to_numpy(), holes.to_numpy(), values)
     elif column.dtype == nw.Float32:
         values = values.astype(FLOAT32)
     return nw.new_series(column.name, np.ascontiguousarray(values), backend=column.implementation)
+
+
+def _is_huge(values: Matrix) -> bool:
+    return bool(np.abs(values).max(initial=0.0) >= _EXACT_INTEGERS)
+
+
+def _whole_numbers(given: Matrix, holes: Matrix, values: Matrix) -> Matrix:
+    """Floats would round the observed cells, so the estimates are rounded instead."""
+    whole = np.array(given)
+    whole[holes] = values.reshape(given.shape)[holes].round()
+    return whole.reshape(values.shape)
 
 
 @np.errstate(all="ignore")

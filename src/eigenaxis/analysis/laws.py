@@ -10,8 +10,8 @@ from scipy import special
 
 from eigenaxis.sources.matrices import Floats
 
-# Where a law is compared with draws: the upper half, as far out as a few thousand draws reach.
-_MATCHED_RATES = np.geomspace(0.3, 0.006, 12)
+# Where a law is compared with draws: the upper tail, as far out as a few thousand draws reach.
+_MATCHED_RATES = np.geomspace(0.15, 0.003, 12)
 
 
 class Law(Protocol):
@@ -80,7 +80,7 @@ class ChiSquare:
 
     def matched(self, draws: Floats) -> "ChiSquare":
         """With the scale and power at which the upper tail is that of the draws."""
-        found = np.log(np.quantile(draws, 1 - _MATCHED_RATES))
+        found = np.log(np.maximum(np.quantile(draws, 1 - _MATCHED_RATES), 1e-300))
         bases = np.log(self._bases(_MATCHED_RATES))
         # Draws that all but coincide would give a power of 0, which has no inverse.
         power = max(float(found.std() / bases.std()), 1e-6)

@@ -17,7 +17,7 @@ import numpy as np
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.sources.threads import single_threaded_blas
 
-_DRAWS = 4096
+_DRAWS = 8192
 _CELLS_AT_ONCE = 1 << 18
 # Nodes crowd towards the real axis, where the poles are; the rule then converges geometrically.
 _TANGENTS = np.exp(np.arange(-15, 12, 0.75))

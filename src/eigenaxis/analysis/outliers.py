@@ -1,5 +1,6 @@
 """Which rows are odd, and why: Hotelling's T² within the axes, and SPE off them."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +17,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Missing, Model
 from eigenaxis.sources.base import RowFunction
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import Floats, beside
+from eigenaxis.sources.matrices import FLOAT64, Floats, beside
 
 _LEAST_ALPHA = 1e-30
 
@@ -81,6 +82,8 @@ class _Judge:
     """Gives each row its T² and SPE, then if asked its culprits, then its contributions."""
 
     blame: Blame
+    spe_unit: float
+    """A power of two that keeps SPE in range in a float32 result."""
     names: bool = False
     shares: bool = False
 
@@ -93,7 +96,7 @@ class _Judge:
 
     def __call__(self, block: Block) -> Floats:
         t2, spe = self.blame.oddness(block)
-        parts = [np.stack([t2, spe], axis=1)]
+        parts = [np.stack([t2, np.divide(spe, self.spe_unit, dtype=FLOAT64)], axis=1)]
         if self.names:
             parts.append(self._culprits(block, t2, spe))
         if self.shares:
@@ -112,7 +115,9 @@ class _Judge:
         return named
 
     def unpack(self, result: Any) -> Measured:
-        return Measured.of(result, self.function.names or (), self.names, self.shares)
+        measured = Measured.of(result, self.function.names or (), self.names, self.shares)
+        spe = np.multiply(measured.spe, self.spe_unit, dtype=FLOAT64)
+        return measured._replace(t2=measured.t2.astype(FLOAT64), spe=spe)
 
 
 def _in_pieces(compute: Any, block: Block, t2: Floats, spe: Floats) -> Floats:
@@ -139,7 +144,9 @@ def _prepared(
     laws: Laws = laws_of(model, training)
     rule = Rule(laws, float(alpha), bool(training), model.column_names)
     oddness = Oddness.of(model, has_no_residual(model), missing)
-    return rule, _Judge(Blame(oddness, *rule.flag_limits))
+    return rule, _Judge(
+        Blame(oddness, *rule.flag_limits), 2.0 ** math.frexp(model.total_variance)[1]
+    )
 
 
 def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:

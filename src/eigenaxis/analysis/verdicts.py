@@ -14,7 +14,7 @@ from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.names import printable
 from eigenaxis.sources.batches import is_frame
-from eigenaxis.sources.matrices import FLOAT64, Floats, to_host
+from eigenaxis.sources.matrices import Floats, to_host
 from eigenaxis.wording import say
 
 _MOST_ROWS_SHOWN = 10
@@ -57,7 +57,6 @@ class Measured(NamedTuple):
             frame = nw.from_native(result, eager_only=True)
             result, frame = frame[:, -len(names) :].to_numpy(), frame.drop(names[1:])
         values = np.atleast_2d(to_host(result))
-        values.setflags(write=False)
         after = 2 + culprits * MOST_BLAMED
         extras = values[:, 2:after] if culprits else None, values[:, after:] if shares else None
         return cls(values[:, 0], values[:, 1], *extras, frame, names[0])
@@ -84,18 +83,17 @@ class Outliers:
     @cached_property
     def flagged(self) -> NDArray[np.bool_]:
         """(n,): whether T² or SPE is beyond its limit at α/2."""
-        t2_limit, spe_limit = map(np.float64, self._rule.flag_limits)
-        return (self.t2 > t2_limit) | (self.spe > spe_limit)
+        return (self.t2 > self.t2_flag_limit) | (self.spe > self.spe_flag_limit)
 
     @cached_property
     def t2_p(self) -> Floats:
         """(n,): the share of ordinary rows with a larger T²."""
-        return self._rule.laws.t2.p_values(self.t2.astype(FLOAT64))
+        return self._rule.laws.t2.p_values(self.t2)
 
     @cached_property
     def spe_p(self) -> Floats:
         """(n,): the share of ordinary rows with a larger SPE."""
-        return self._rule.laws.spe.p_values(self.spe.astype(FLOAT64))
+        return self._rule.laws.spe.p_values(self.spe)
 
     @property
     def p_value(self) -> Floats:
