@@ -51,7 +51,11 @@ def test_labels_of_any_type_can_be_written(tmp_path, extension):
         for kind, number in (("u", 1.5), ("v", 2.5))
     ]
     write_table(frames, tmp_path / f"out.{extension}")
-    assert values(read(tmp_path / f"out.{extension}")).tolist() == [[1.5], [2.5]]
+    table = read(tmp_path / f"out.{extension}")
+    assert values(table)[:, -1].tolist() == [1.5, 2.5]
+    if extension != "npy":
+        typed = extension in ("parquet", "arrow", "feather")
+        assert table.columns == (("flag", "a") if typed else ("a",))
 
 
 def test_csv_opens_in_excel_as_text(tmp_path):

@@ -120,7 +120,9 @@ def _odd_rows(
         OddRow(
             found.n_rows + at + 1,
             None if name is None else str(name),
-            *(float(values[at]) for values in (t2, spe, p_values)),
+            float(t2[at]),
+            float(spe[at]),
+            float(p_values[at]),
             verdicts.blame[at],
         )
         for at, name in zip(odd.tolist(), names, strict=True)

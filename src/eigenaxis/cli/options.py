@@ -41,7 +41,7 @@ class Commands(click.Group):
     """Listed in the order of use."""
 
     command_class = SectionedCommand
-    format_epilog = SectionedCommand.format_epilog  # type: ignore[assignment]
+    format_epilog = SectionedCommand.format_epilog
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -125,8 +125,7 @@ class Outputs:
 
 def _plain(array: Any) -> Any:
     """JSON has no NaN or infinity."""
-    is_finite = np.isfinite(array)
-    return (array if is_finite.all() else np.where(is_finite, array, None)).tolist()
+    return np.ma.masked_invalid(array).tolist() if not np.isfinite(array).all() else array.tolist()
 
 
 def _require_apart(paths: Mapping[str, str]) -> None:

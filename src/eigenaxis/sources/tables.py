@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import polars as pl
 
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.roles import unique_names, without_columns
+from eigenaxis.files.table import Table
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.base import RowFunction, Source
@@ -15,10 +18,7 @@ from eigenaxis.sources.checks import as_positions, as_weights
 from eigenaxis.sources.streams import StreamSource
 from eigenaxis.wording import Note
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from eigenaxis.files.table import Table
+_ONE_FLOAT_TYPE = ({pl.Float32()}, {pl.Float64()})
 
 
 class TableSource(StreamSource):
@@ -29,11 +29,11 @@ class TableSource(StreamSource):
 
     bytes_per_second = 0.7e9
 
-    def __init__(self, table: "Table", columns: Sequence[str], weights: Any = None) -> None:
+    def __init__(self, table: Table, columns: Sequence[str], weights: Any = None) -> None:
         self.table = table
         self.locate = table.locate
         self._read = list(columns)
-        start = partial(table.numbers, self._read)
+        start = partial(_plain_batches, table, self._read)
         if isinstance(weights, str):
             weights = table.names[find_columns([weights], table.names)[0]]
             self._read += [] if weights in columns else [weights]
@@ -55,7 +55,7 @@ class TableSource(StreamSource):
         carried = [name for name in self.labels if name not in read and function.width is not None]
         labels: list[pl.Series] = []
 
-        def numbers() -> Iterator["pl.DataFrame"]:
+        def numbers() -> Iterator[pl.DataFrame]:
             for frame in self.table.batches(self._read, carried):
                 labels[:] = map(frame.get_column, carried)
                 yield frame.drop(carried) if carried else frame
@@ -65,7 +65,7 @@ class TableSource(StreamSource):
             yield _after(labels, result) if labels else result
 
 
-def _after(labels: list["pl.Series"], result: "pl.DataFrame") -> "pl.DataFrame":
+def _after(labels: list[pl.Series], result: pl.DataFrame) -> pl.DataFrame:
     taken = set(result.columns)
     wanted = [label.name + "_label" * (label.name in taken) for label in labels]
     names = unique_names([*taken, *wanted])[0][len(taken) :]
@@ -73,7 +73,16 @@ def _after(labels: list["pl.Series"], result: "pl.DataFrame") -> "pl.DataFrame":
     return first.to_frame().hstack(others).hstack(result)
 
 
-def _weighted_batches(table: "Table", columns: list[str], weights: str) -> Iterator[Any]:
+def _plain_batches(table: Table, columns: list[str]) -> Iterator[Any]:
+    """Floats of one size as a matrix, which spares a short job the import of narwhals."""
+    for batch in table.numbers(columns):
+        if isinstance(batch, pl.DataFrame) and set(batch.dtypes) in _ONE_FLOAT_TYPE:
+            yield batch.to_numpy()
+        else:
+            yield batch
+
+
+def _weighted_batches(table: Table, columns: list[str], weights: str) -> Iterator[Any]:
     """Checked here, where a bad weight's line in the file is known."""
     start = 0
     for frame in table.batches(columns):
@@ -87,7 +96,7 @@ def _weighted_batches(table: "Table", columns: list[str], weights: str) -> Itera
         yield frame
 
 
-def open_table(table: "Table", columns: Sequence[Any] | None, weights: Any) -> Source:
+def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Source:
     """`columns` are names, or positions among the numeric columns."""
     if columns is None:
         skipped = find_columns([weights], table.names) if isinstance(weights, str) else []

@@ -172,7 +172,7 @@ def figure(value: float, digits: int = 4, padded: bool = False) -> str:
         return ""
     if 10 ** (digits - 1) - 0.5 <= abs(value) < 1e10:
         return f"{value:,.0f}"
-    return format(value, f"z{'#' * (padded and value != 0)},.{digits}g")
+    return format(value, f"z{'#' if padded and value else ''},.{digits}g")
 
 
 def _percent(share: float) -> str:
