@@ -16,6 +16,7 @@ from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
+    from eigenaxis import plot as plot
     from eigenaxis.analysis.calibration import calibrate as calibrate
     from eigenaxis.analysis.choosing import choose_components as choose_components
     from eigenaxis.analysis.control_limits import needs_calibration as needs_calibration
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from eigenaxis.files import read as read
     from eigenaxis.loading import load as load
     from eigenaxis.views.explorer import explore as explore
+    from eigenaxis.views.report import report as report
 
 __version__ = "0.1.0"
 
@@ -47,6 +49,7 @@ _HOMES = {
     "outlier_batches": "eigenaxis.analysis.outliers",
     "outliers": "eigenaxis.analysis.outliers",
     "explore": "eigenaxis.views.explorer",
+    "report": "eigenaxis.views.report",
     "load": "eigenaxis.loading",
     "read": "eigenaxis.files",
 }
@@ -56,10 +59,12 @@ __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("eigenaxis.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'eigenaxis' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, "__version__"])
+    return sorted([*__all__, "__version__", "plot"])

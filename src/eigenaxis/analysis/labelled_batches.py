@@ -1,0 +1,157 @@
+"""Rows in batches, beside the cells that name, colour and weigh them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.names import find_columns
+from eigenaxis.sources.batches import is_frame
+from eigenaxis.sources.checks import as_matrix
+from eigenaxis.sources.matrices import as_floats, is_on_device, take_rows, to_host
+from eigenaxis.sources.opening import _is_batches, _is_dask, as_table
+
+_BATCH_CELLS = 1 << 22
+_MOST_OFFERED_LABELS = 6
+_MOST_OFFERED_NUMBERS = 12
+INDEX = ""
+"""The key among a batch's cells of a pandas index that is more than a count."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows."""
+
+    rows: Any
+    """A frame or matrix that the model can score."""
+    count: int
+    cells: dict[str, pl.Series]
+    """By column name."""
+
+
+def labelled_batches(
+    model: Model, data: Any, wanted: Sequence[str], offer: bool
+) -> Iterator[Batch]:
+    """Each batch has the `wanted` columns, under those spellings, and the first few labels.
+
+    With `offer` it also has some numeric columns, starting with those that were not analysed.
+    """
+    if (table := as_table(data)) is not None:
+        if table.named or table.array is None:
+            return _table_batches(model, table, wanted, offer)
+        data = table.array
+    pieces = _pieces(data)
+    return (batch for piece in pieces for batch in _cut(model, piece, wanted, offer))
+
+
+def as_cells(values: Any, purpose: str) -> pl.Series:
+    """One value for each row, from a list, an array or any library's series."""
+    if is_frame(values):
+        series = nw.from_native(values, allow_series=True)
+        if isinstance(series, nw.Series):
+            return _polars_series(series)
+    values = to_host(values) if is_on_device(values) else values
+    array = np.asarray(values)
+    if array.ndim != 1:
+        raise EigenaxisError(
+            f"{purpose} must be a column's name, or one value for each row, but has shape "
+            f"{array.shape}."
+        )
+    if array.dtype.kind in "fiub":
+        return pl.Series(array.astype(array.dtype.newbyteorder("=")))
+    # Only NaN and NaT differ from themselves.
+    return pl.Series([None if v is None or v != v else str(v) for v in values], dtype=pl.String)
+
+
+def _pieces(data: Any) -> Iterator[Any]:
+    if _is_dask(data):
+        by_rows = data.rechunk({1: -1}) if getattr(data, "numblocks", ())[1:] else data
+        return (chunk.compute() for chunk in np.ravel(np.array(by_rows.to_delayed(), object)))
+    if _is_batches(data):
+        return iter(data() if callable(data) else data)
+    return iter([data])
+
+
+def _chosen(
+    model: Model, labels: Sequence[str], numbers: Sequence[str], wanted: Sequence[str], offer: bool
+) -> dict[str, str]:
+    """The column to read for each key of a batch's cells."""
+    everything = [*labels, *numbers]
+    found = {name: everything[find_columns([name], everything)[0]] for name in wanted}
+    analysed = set(model.column_names)
+    offered = list(labels[:_MOST_OFFERED_LABELS])
+    if offer:
+        others = [name for name in numbers if name not in analysed]
+        few = numbers if len(numbers) <= _MOST_OFFERED_NUMBERS else ()
+        offered += [*others, *(name for name in few if name in analysed)][:_MOST_OFFERED_NUMBERS]
+    return found | {name: name for name in offered if name not in found.values()}
+
+
+def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:
+    chosen = _chosen(model, table.labels, table.columns, wanted, offer)
+    everything = table.columns + table.labels
+    analysed = table.columns
+    if model.columns and table.named:
+        analysed = [everything[at] for at in find_columns(model.columns, everything)]
+    numbers = [*analysed, *(name for name in chosen.values() if name in table.columns)]
+    numbers = list(dict.fromkeys(numbers))
+    labels = [name for name in dict.fromkeys(chosen.values()) if name not in numbers]
+    for frame in table.batches(numbers, labels):
+        cells = {key: frame.get_column(name) for key, name in chosen.items()}
+        rows = frame[:, len(labels) : len(labels) + len(analysed)]
+        yield Batch(rows if table.named else rows.to_numpy(), frame.height, cells)
+
+
+def _cut(model: Model, piece: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:
+    size = max(_BATCH_CELLS // model.n_columns, 256)
+    if is_frame(piece):
+        frame: Any = nw.from_native(piece, allow_series=True)
+        frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
+        positions = _frame_positions(model, frame, wanted, offer)
+        for start in range(0, len(frame), size):
+            yield _frame_batch(frame[start : start + size], positions)
+        return
+    matrix, names = as_matrix(piece), model.column_names
+    chosen = _chosen(model, (), names, wanted, offer)
+    for start in range(0, matrix.shape[0], size):
+        rows = take_rows(matrix, slice(start, start + size))
+        cells = {}
+        if matrix.shape[1] == len(names):
+            columns = {key: rows[:, [names.index(name)]] for key, name in chosen.items()}
+            cells = {key: pl.Series(as_floats(column)[:, 0]) for key, column in columns.items()}
+        yield Batch(rows, rows.shape[0], cells)
+
+
+def _frame_positions(
+    model: Model, frame: Any, wanted: Sequence[str], offer: bool
+) -> dict[str, int]:
+    names = [str(name) for name in frame.columns]
+    kinds = list(zip(names, frame.schema.dtypes(), strict=True))
+    labels = [name for name, dtype in kinds if not (dtype.is_numeric() or dtype.is_nested())]
+    numbers = [name for name, dtype in kinds if dtype.is_numeric()]
+    chosen = _chosen(model, labels, numbers, wanted, offer)
+    return {key: names.index(name) for key, name in chosen.items()}
+
+
+def _frame_batch(frame: Any, positions: Mapping[str, int]) -> Batch:
+    cells = {key: _polars_series(frame[:, at]) for key, at in positions.items()}
+    index = nw.maybe_get_index(frame)
+    if index is not None and (type(index).__name__ != "RangeIndex" or index.name):
+        cells.setdefault(INDEX, _polars_series(nw.from_native(_as_series(index), series_only=True)))
+    return Batch(frame.to_native(), len(frame), cells)
+
+
+def _as_series(index: Any) -> Any:
+    return index.to_flat_index().to_series()
+
+
+def _polars_series(series: Any) -> pl.Series:
+    converted: pl.Series = (
+        series.cast(nw.String) if series.dtype == nw.Object else series
+    ).to_polars()
+    return converted

@@ -1,0 +1,80 @@
+"""Everything that a report says about a model and its rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis.calibration import calibrate
+from eigenaxis.analysis.choice import ComponentChoice
+from eigenaxis.analysis.control_limits import (
+    SPARE_ROWS,
+    has_no_residual,
+    laws_of,
+    needs_calibration,
+)
+from eigenaxis.analysis.refits import Refits
+from eigenaxis.analysis.survey import Survey, Wishes, survey
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.wording import Note
+
+PICTURED_AXES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """Views word and draw this."""
+
+    model: Model
+    pictured: Model
+    """The model, with some of the axes that it discarded."""
+    n_kept: int
+    """The model's number of axes, or the recommended number if it kept them all."""
+    choice: ComponentChoice | None
+    """None where the rows are too few for any rule."""
+    limit_notes: tuple[Note, ...]
+    """Why the survey has no verdicts, if it has none."""
+    survey: Survey
+    refits: Refits | None
+    """None if the rows are not those that were fitted."""
+
+
+def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
+    """From two passes over the rows, or a few more if the table is very wide."""
+    if isinstance(data, Iterator):
+        raise EigenaxisError(
+            "A report takes several passes over the data, but an iterator can be read only once. "
+            "Pass a function that returns a fresh iterator each time it is called."
+        )
+    refits = Refits(model, data, wishes.weights)
+    pictured = refits.extended
+    rank = int(np.count_nonzero(pictured.variances))
+    known = rank if pictured.spectrum is None else len(pictured.spectrum)
+    choice = refits.choice() if (model.n_rows or 0) > max(known, 2) else None
+    n_kept = min(model.n_components, rank)
+    if choice is not None and model.calibration is None and has_no_residual(model):
+        n_kept = min(max(choice.n_components, 1), n_kept)
+    judge, notes = _judge(model, pictured, n_kept, data, wishes.weights)
+    axes = range(min(rank, PICTURED_AXES))
+    found = survey(model, data, axes, judge, wishes, pictured)
+    return Overview(
+        model, pictured, n_kept, choice, notes, found, refits if found.is_fitted else None
+    )
+
+
+def _judge(
+    model: Model, pictured: Model, n_kept: int, data: Any, weights: Any
+) -> tuple[Model | None, tuple[Note, ...]]:
+    if (model.n_rows or 0) < n_kept + SPARE_ROWS:
+        return None, (
+            Note("report.too_few_rows", {"count": n_kept, "needed": n_kept + SPARE_ROWS}),
+        )
+    judge = replace(model, spectrum=pictured.spectrum).truncate(n_kept)
+    try:
+        judge = calibrate(judge, data, weights=weights) if needs_calibration(judge) else judge
+        laws_of(judge, training=True)
+    except EigenaxisError as error:
+        return None, (Note("report.no_limits", {"reason": str(error)}),)
+    return judge, ()

@@ -1,0 +1,126 @@
+"""Other fits of a model's rows: with more axes, and with the other choice of standardising."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis.calibration import _fitted_rows
+from eigenaxis.analysis.choice import ComponentChoice
+from eigenaxis.analysis.choosing import choose_components
+from eigenaxis.analysis.control_limits import has_no_residual
+from eigenaxis.analysis.loadings import as_correlations, loadings_of
+from eigenaxis.analysis.noise import is_cheap_to_shuffle
+from eigenaxis.decompose import decompose, decompose_moments
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.solvers.problem import parse_request
+from eigenaxis.sources.arrays import picking
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.matrices import Floats
+from eigenaxis.stats.moments import Moments
+from eigenaxis.stats.scatter import measure
+
+# Up to this width, one covariance answers every question for the cost of one pass.
+_MOST_COVARIANCE_COLUMNS = 1024
+_MOST_WHOLE_ROWS = 1024
+_LEADING_AXES = 12
+# Cells that are filled again from the model move the axes a little.
+_MOST_DISAGREEMENT = {False: 1e-3, True: 0.1}
+
+
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """Each is computed when first asked for."""
+
+    model: Model
+    data: Any
+    weights: Any = None
+
+    @cached_property
+    def _source(self) -> Source:
+        return _fitted_rows(self.model, self.data, self.weights)
+
+    @cached_property
+    def _moments(self) -> Moments | None:
+        is_wide = self.model.n_columns > _MOST_COVARIANCE_COLUMNS
+        return None if is_wide else self._measured(self._source)
+
+    def _measured(self, source: Source) -> Moments:
+        if (scatter := measure(source)) is None:
+            raise EigenaxisError("The data has no rows, or none that is complete and has weight.")
+        return Moments(scatter, self.model.ddof)
+
+    def _fit(self, standardize: bool, count: int | None) -> Model:
+        if self._moments is not None:
+            return decompose_moments(
+                self._moments, parse_request(count, standardize), self.model.ddof
+            )
+        request = parse_request(count, standardize, self._source.float_type)
+        return decompose(self._source, request, self.model.ddof)
+
+    @cached_property
+    def extended(self) -> Model:
+        """The model with the axes that follow its own; itself if these rows do not give its own."""
+        model, count = self.model, self.model.n_components
+        is_whole = (
+            model.n_columns <= _MOST_COVARIANCE_COLUMNS or (model.n_rows or 0) <= _MOST_WHOLE_ROWS
+        )
+        if has_no_residual(model) or (count >= _LEADING_AXES and not is_whole):
+            return model
+        try:
+            wider = self._fit(model.standardized, None if is_whole else _LEADING_AXES)
+        except EigenaxisError:
+            # New rows may be too few to fit. Faults in the cells come out when they are scored.
+            return model
+        slack = _MOST_DISAGREEMENT[model.filled_share > 0]
+        if wider.n_components < count or not np.allclose(
+            wider.variances[:count], model.variances, slack, 0
+        ):
+            return model
+        if np.abs(wider.components[count:] @ model.components.T).max(initial=0) > slack:
+            return model
+        return replace(
+            model,
+            components=np.vstack([model.components, wider.components[count:]]),
+            variances=np.append(model.variances, wider.variances[count:]),
+            spectrum=wider.spectrum if model.spectrum is None else model.spectrum,
+            calibration=None,
+        )
+
+    def choice(self) -> ComponentChoice:
+        """As `choose_components` gives for the rows, but with no more passes over a large table."""
+        model = self.model
+        if is_cheap_to_shuffle(model.n_rows or 0, model.n_columns):
+            scatter = measure(self._source, diagonal=True)
+            if (
+                scatter is not None
+                and np.allclose(scatter.variances**0.5, model.std, 0.1, 0)
+                and scatter.n_rows == model.n_rows
+            ):
+                return choose_components(self._source, model.standardized)
+        return choose_components(self.extended)
+
+    def first_axes(self) -> tuple[Model, Model]:
+        """The first axis with the columns only centred, and standardised."""
+        own, other = self.model.truncate(1), self._fit(not self.model.standardized, 1)
+        # An axis's sign is a convention, which must not look like a difference.
+        sign = np.copysign(1.0, own.components @ other.components.T)
+        other = replace(other, components=sign * other.components + 0.0, columns=own.columns)
+        return (other, own) if own.standardized else (own, other)
+
+    def correlation(self, positions: Sequence[int]) -> Floats:
+        """Among some of the columns. Without data, the model must have kept every axis."""
+        if self.data is None:
+            if not has_no_residual(self.model):
+                raise EigenaxisError(
+                    "This model discarded some axes, so it cannot give the correlations. "
+                    "Pass the data after it."
+                )
+            links = as_correlations(loadings_of(self.model), self.model)[list(positions)]
+            return np.clip(links @ links.T, -1.0, 1.0)
+        if self._moments is not None:
+            return self._moments.correlation[np.ix_(positions, positions)]
+        return self._measured(picking(self._source, list(positions))).correlation

@@ -1,0 +1,55 @@
+"""Which columns a chart shows when there are too many for all."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from eigenaxis.model import Model
+from eigenaxis.sources.matrices import Floats
+from eigenaxis.views.charts.text import distinct
+from eigenaxis.wording import say
+
+_FEWEST_SPECTRUM_COLUMNS = 30
+_LEADING_NUMBER = re.compile(r"\s*(\d+(?:\.\d+)?)")
+_MOST_ROUGHNESS = 0.2
+
+
+def is_spectrum(model: Model) -> bool:
+    """Whether the columns run along something, as wavelengths do, by their names or their axes."""
+    if model.n_columns < _FEWEST_SPECTRUM_COLUMNS:
+        return False
+    numbers = [float(found[1]) for found in map(_LEADING_NUMBER.match, model.column_names) if found]
+    steps = np.diff(numbers)
+    # Names that count from 0 or 1 are only positions.
+    is_named = len(numbers) > 0.9 * model.n_columns and min(numbers) > 1
+    if is_named and ((steps > 0).all() or (steps < 0).all()):
+        return True
+    roughness = np.square(np.diff(model.components[:3])).sum(axis=1)
+    return bool(roughness.max() < _MOST_ROUGHNESS)
+
+
+def leading(model: Model, sizes: Floats, most: int) -> Floats:
+    """Positions of up to `most` varying columns, largest first.
+
+    Neighbours in a spectrum are all but alike, so there each band gives its largest.
+    """
+    varying = np.flatnonzero(model.std)
+    if len(varying) > most and is_spectrum(model):
+        varying = np.array([band[sizes[band].argmax()] for band in np.array_split(varying, most)])
+    chosen: Floats = varying[np.argsort(-sizes[varying].round(12), kind="stable")[:most]]
+    return chosen
+
+
+def names_at(model: Model, positions: Sequence[int] | Floats) -> list[str]:
+    """Names that are fit to draw."""
+    names = model.column_names
+    return distinct([names[at] for at in positions])
+
+
+def leading_notes(model: Model, count: int, lang: str) -> list[str]:
+    """Says so if only `count` of the columns are shown."""
+    if count >= np.count_nonzero(model.std):
+        return []
+    code = "charts.band_columns" if is_spectrum(model) else "charts.leading_columns"
+    return [say(code, lang, count=count, total=model.n_columns)]

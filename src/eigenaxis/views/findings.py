@@ -1,0 +1,178 @@
+"""What a report says first, in plain sentences."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenaxis.analysis.loadings import leading_variables
+from eigenaxis.analysis.overview import Overview
+from eigenaxis.analysis.uncertainty import close_axes_notes
+from eigenaxis.model import Model
+from eigenaxis.stats.moments import divisor_name
+from eigenaxis.views.charts.points import Points
+from eigenaxis.views.charts.text import clean
+from eigenaxis.wording import Note, say
+
+_MOST_DESCRIBED_AXES = 5
+_MOST_DESCRIBED_COLUMNS = 4
+_MOST_DESCRIBED_ROWS = 3
+_LITTLE_TURN_DEGREES = 10
+# A count of flags this many standard deviations above its mean is more than chance.
+_SURPRISE = 3
+# Notes on reading that leave no row or number out.
+_ROUTINE = {
+    "fit.labels",
+    *(f"files.{name}" for name in ("text_columns", "encoding", "separator", "tabs", "spaces")),
+}
+
+
+class Finding(NamedTuple):
+    """The answer to one question."""
+
+    heading: str
+    sentences: list[str]
+    details: list[str]
+    """The small print."""
+
+
+def findings(
+    view: Overview, points: Points, first_axes: tuple[Model, Model] | None
+) -> list[Finding]:
+    """What was read, how many axes matter, what drives them, which rows are odd, and the units."""
+    lang = points.lang
+    answers = {
+        "read": _read(view, lang),
+        "count": _count(view, lang),
+        "drivers": _drivers(view, lang),
+        "odd": _odd(view, points),
+    }
+    if first_axes is not None:
+        answers["units"] = _units(view.model, *first_axes, lang)
+    return [
+        _finding(say(f"report.{name}_heading", lang), list(said), lang)
+        for name, said in answers.items()
+    ]
+
+
+def _finding(heading: str, said: list[str | Note], lang: str) -> Finding:
+    sentences = [sentence for sentence in said if isinstance(sentence, str)]
+    return Finding(heading, sentences, [note.text(lang) for note in said if isinstance(note, Note)])
+
+
+def _is_about_axes(note: Note) -> bool:
+    return "first_axis" in note.parameters or note.code.startswith("choosing.")
+
+
+def _read(view: Overview, lang: str) -> Iterator[str | Note]:
+    model, survey = view.model, view.survey
+    treatment = "report.standardized" if model.standardized else "report.centred"
+    yield say(
+        treatment, lang, rows=survey.count, count=model.n_columns, divisor=divisor_name(model.ddof)
+    )
+    if not survey.is_fitted:
+        yield say("report.new_rows", lang)
+    elif model.n_rows != survey.count and not model.robust:
+        yield say("report.weighted", lang, total=model.n_rows or 0)
+    if model.log1p:
+        yield say("report.log1p", lang)
+    for note in model.notes:
+        if not _is_about_axes(note):
+            yield note if note.code in _ROUTINE else note.text(lang)
+    if survey.incomplete and not survey.is_fitted:
+        yield say("outliers.not_judged", lang, count=survey.incomplete)
+
+
+def _count(view: Overview, lang: str) -> Iterator[str | Note]:
+    model, choice, n_kept = view.model, view.choice, view.n_kept
+    share = float(model.variance_ratio[:n_kept].sum())
+    if choice is None:
+        yield say("report.model_keeps", lang, count=n_kept, share=share)
+        yield say("report.no_choice", lang)
+    elif choice.n_components == n_kept:
+        yield choice.reason.text(lang)
+    elif n_kept < model.n_components and not choice.n_components:
+        yield choice.reason.text(lang)
+        yield say("report.judged_by_one", lang)
+    else:
+        yield say("report.model_keeps", lang, count=n_kept, share=share)
+        yield choice.reason.text(lang)
+    if n_kept == 1 and view.pictured.n_components > 1:
+        yield say("report.first_two", lang, share=float(view.pictured.variance_ratio[:2].sum()))
+
+
+def described_axes(view: Overview) -> int:
+    """How many axes are described: those kept, but at least the two that the pictures start with."""
+    return min(max(view.n_kept, 2), _MOST_DESCRIBED_AXES, len(view.survey.axes))
+
+
+def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
+    model = view.pictured.truncate(described_axes(view))
+    for axis, leaders in enumerate(leading_variables(model, _MOST_DESCRIBED_COLUMNS)):
+        rising = [clean(leader.name) for leader in leaders if leader.weight > 0]
+        falling = [clean(leader.name) for leader in leaders if leader.weight < 0]
+        code = "contrast" if rising and falling else "rises" if rising else "falls"
+        facts = {
+            "axis": axis + 1,
+            "share": model.variance_ratio[axis],
+            "rising": rising,
+            "falling": falling,
+        }
+        sentence = say(f"report.axis_{code}", lang, **facts)
+        named = sum(leader.contribution for leader in leaders) / 100
+        yield (
+            f"{sentence} {say('report.axis_spread', lang, share=named)}"
+            if named < 0.5
+            else sentence
+        )
+    notes = (note for note in model.notes if _is_about_axes(note) and note.code.startswith("fit."))
+    yield from (*notes, *close_axes_notes(model))
+
+
+def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
+    survey, lang = view.survey, points.lang
+    if (verdicts := survey.verdicts) is None:
+        yield from (note.text(lang) for note in view.limit_notes)
+        return
+    expected = verdicts.alpha * survey.count
+    facts = {"count": survey.n_flagged, "total": survey.count, "alpha": verdicts.alpha}
+    if not survey.n_flagged:
+        yield say("report.none_odd", lang, **facts)
+        return
+    is_surprising = survey.n_flagged > expected + _SURPRISE * np.sqrt(expected)
+    chance = say(
+        "report.beyond_chance" if is_surprising else "report.within_chance",
+        lang,
+        expected=_about(expected),
+    )
+    yield f"{say('report.some_odd', lang, **facts)} {chance}"
+    for rank in np.flatnonzero(verdicts.flagged)[:_MOST_DESCRIBED_ROWS]:
+        excess = (
+            verdicts.t2[rank] * verdicts.spe_flag_limit
+            - verdicts.spe[rank] * verdicts.t2_flag_limit
+        )
+        code = "report.row_extreme" if excess >= 0 else "report.row_breaks"
+        yield say(
+            code,
+            lang,
+            row=points.names[survey.worst[rank]],
+            columns=list(map(clean, verdicts.blame[rank])),
+        )
+
+
+def _about(count: float) -> str:
+    return f"{count:,.0f}" if count >= 3 else f"{count:.1g}"
+
+
+def _units(model: Model, centred: Model, standardized: Model, lang: str) -> Iterator[str | Note]:
+    angle = float(
+        np.degrees(np.arccos(min(float(centred.components[0] @ standardized.components[0]), 1)))
+    )
+    if angle < _LITTLE_TURN_DEGREES:
+        yield say("report.units_alike", lang, angle=angle)
+        return
+    other = centred if model.standardized else standardized
+    leaders = [clean(leader.name) for leader in leading_variables(other, 3)[0]]
+    code = "report.if_centred" if model.standardized else "report.if_standardized"
+    yield say(code, lang, angle=angle, share=other.variance_ratio[0], columns=leaders)
+    yield Note("report.units_advice")

@@ -1,0 +1,270 @@
+"""The report: findings and linked charts, in one file that reaches no network."""
+
+import json
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.analysis.loadings import require_model
+from eigenaxis.analysis.overview import Overview, overview
+from eigenaxis.analysis.survey import SAMPLE_ROWS, Wishes
+from eigenaxis.errors import import_extra
+from eigenaxis.files.atomic import PathLike, check_output
+from eigenaxis.model import Model
+from eigenaxis.sources.opening import as_table
+from eigenaxis.views.charts import odd_rows, scores, variables, variance
+from eigenaxis.views.charts.figure import Figure, Spec, theme
+from eigenaxis.views.charts.points import PLAIN, Paint, Points
+from eigenaxis.views.charts.text import clean
+from eigenaxis.views.findings import described_axes, findings
+from eigenaxis.views.language import resolve_language
+from eigenaxis.views.pages import Page, asset, render_page
+from eigenaxis.wording import say
+
+_MOST_LISTED_ROWS = 10
+_MOST_COMPARED_COLUMNS = 12
+_MOST_DEFAULT_GROUPS = 10
+
+
+def report(
+    model: Model,
+    data: Any,
+    path: PathLike | None = None,
+    color: Any = None,
+    lang: str | None = None,
+    *,
+    label: Any = None,
+    weights: Any = None,
+    alpha: float = 0.01,
+    training: bool | None = None,
+    title: str | None = None,
+    max_rows: int = SAMPLE_ROWS,
+    inputs: Iterable[PathLike] = (),
+) -> Page:
+    """Explain a model and its rows on one page, which also shows itself in a notebook.
+
+    Args:
+        model: From `fit` or `load`.
+        data: The rows that were fitted, or new ones, in a form that can be read more than once.
+        path: Where to write the page, whole or not at all.
+        color: The column to colour rows by at first, or a value for each row. The default is the
+            first label column with a few groups.
+        lang: "en" or "ko". The default follows the locale.
+        label: The column that names the rows, or a name for each. The default is a pandas index,
+            or a label column with few repeats.
+        weights: Those that were given to `fit`.
+        alpha: The share of ordinary rows to flag as odd.
+        training: Whether these rows were fitted. By default their count and mean decide.
+        title: The page's heading.
+        max_rows: Past this many rows, a random sample is drawn, with the oddest rows added.
+        inputs: Files that `path` must not overwrite, besides the data's own.
+    """
+    require_model(model, "report")
+    lang, table = resolve_language(lang), as_table(data)
+    files = () if table is None else table.paths
+    inputs = (*inputs, *files)
+    if path is not None:
+        check_output(path, inputs)
+    import_extra("vl_convert", "report")
+    wishes = Wishes(
+        color=color,
+        label=label,
+        weights=weights,
+        max_rows=max_rows,
+        alpha=alpha,
+        training=training,
+        offer=True,
+    )
+    with ThreadPoolExecutor(1) as pool:
+        # Bundling takes as long as all the rest does on a small table.
+        library = pool.submit(_vega)
+        view = overview(model, data if table is None else table, wishes)
+        content = _content(view, lang, is_colour_given=color is not None)
+    page = render_page(
+        "report/page.html",
+        title=title or _title(files, lang),
+        lang=lang,
+        styles=[asset("report/report.css")],
+        scripts=[library.result(), asset("report/report.js")],
+        inputs=inputs,
+        numbering=say("report.from_one" if files else "report.from_zero", lang),
+        **content,
+    )
+    if path is not None:
+        page.save(path)
+    return page
+
+
+@cache
+def _vega() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script."""
+    return str(import_extra("vl_convert", "report").javascript_bundle())
+
+
+def _title(files: Sequence[PathLike], lang: str) -> str:
+    names = [clean(Path(file).name) for file in files if str(file) != "-"]
+    return (
+        say("report.title_of", lang, files=names)
+        if 0 < len(names) <= 3
+        else say("report.title", lang)
+    )
+
+
+def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]:
+    points, is_comparable = Points(view.survey, lang), np.count_nonzero(view.model.std) > 1
+    first_axes = view.refits.first_axes() if view.refits and is_comparable else None
+    paints = [
+        *(
+            p
+            for at, p in enumerate(points.paints)
+            if _tells_apart(p) or (is_colour_given and not at)
+        ),
+        PLAIN,
+    ]
+    grouped = (
+        at
+        for at, paint in enumerate(paints)
+        if 1 < len(paint.groups) <= _MOST_DEFAULT_GROUPS and paint.is_text and not paint.notes
+    )
+    pairs = list(combinations(range(max(len(view.survey.axes), 2)), 2))
+    odd = _odd_rows(points)
+    gallery = _Gallery()
+    _add_fixed(gallery, view, first_axes, lang)
+    _add_changing(gallery, view, points, pairs, paints)
+    if (verdicts := view.survey.verdicts) is not None:
+        for rank, row in enumerate(odd):
+            gallery.add(
+                "blame",
+                odd_rows.contributions(verdicts, rank, row["name"], odd_rows.MOST_BLAME_BARS, lang),
+                row=rank,
+            )
+    return {
+        "findings": findings(view, points, first_axes),
+        "view": view,
+        "charts": gallery.charts,
+        "pairs": pairs if len(pairs) > 1 else [],
+        "paints": [
+            paint.name or say("report.no_colour" if paint is PLAIN else "report.given_colour", lang)
+            for paint in paints
+        ],
+        "paint": 0 if is_colour_given else next(grouped, len(paints) - 1),
+        "odd": odd,
+        "data": {
+            "charts": gallery.charts,
+            "layers": gallery.layers,
+            "rows": points.records,
+            "theme": theme(),
+        },
+    }
+
+
+def _tells_apart(paint: Paint) -> bool:
+    return len(set(paint.values)) > 1
+
+
+def _odd_rows(points: Points) -> list[dict[str, Any]]:
+    if (verdicts := points.survey.verdicts) is None:
+        return []
+    count = min(int(verdicts.flagged.sum()), _MOST_LISTED_ROWS)
+    return [
+        {
+            "at": at,
+            "name": points.names[at],
+            "t2": verdicts.t2[rank],
+            "spe": verdicts.spe[rank],
+            "blame": list(map(clean, verdicts.blame[rank])),
+        }
+        for rank, at in enumerate(points.survey.worst[:count].tolist())
+    ]
+
+
+class _Gallery:
+    """Every variant of every chart that the page's controls can ask for.
+
+    Variants share most of their layers, so each layer is kept once and referred to by number.
+    """
+
+    def __init__(self) -> None:
+        self.charts: dict[str, list[Spec]] = {}
+        self.layers: list[Spec] = []
+        self._numbers: dict[str, int] = {}
+
+    def add(self, name: str, figure: Figure, **when: int) -> None:
+        """`when` gives the settings of the controls under which this variant is shown."""
+        spec = figure.bare() | {"layer": [self._number(layer) for layer in figure.layers]}
+        variant = {
+            "when": when,
+            "title": figure.title,
+            "notes": " ".join(figure.notes),
+            "spec": spec,
+        }
+        self.charts.setdefault(name, []).append(variant)
+
+    def _number(self, layer: Spec) -> int:
+        number = self._numbers.setdefault(json.dumps(layer), len(self.layers))
+        if number == len(self.layers):
+            self.layers.append(layer)
+        return number
+
+
+def _add_fixed(
+    gallery: _Gallery, view: Overview, first_axes: tuple[Model, Model] | None, lang: str
+) -> None:
+    model = view.pictured
+    gallery.add("scree", variance.scree(model, view.n_kept, lang))
+    gallery.add("error", variance.reconstruction_error(model, view.n_kept, lang))
+    gallery.add(
+        "loadings",
+        variables.loadings(model, range(described_axes(view)), "auto", variables.MOST_LISTED, lang),
+    )
+    if view.refits is not None and first_axes is not None:
+        gallery.add(
+            "matrix",
+            variables.correlation_matrix(
+                model, view.refits.correlation, variables.MOST_LISTED, lang
+            ),
+        )
+        gallery.add("units", variables.standardizing(*first_axes, _MOST_COMPARED_COLUMNS, lang))
+
+
+def _add_changing(
+    gallery: _Gallery,
+    view: Overview,
+    points: Points,
+    pairs: Sequence[tuple[int, int]],
+    paints: Sequence[Paint],
+) -> None:
+    model, has_plane = view.pictured, len(view.survey.axes) > 1
+    for number, pair in enumerate(pairs):
+        if has_plane:
+            gallery.add(
+                "circle",
+                variables.correlation_circle(model, pair, variables.MOST_ARROWS, points.lang),
+                pair=number,
+            )
+        for at, paint in enumerate(paints):
+            gallery.add(
+                "scores",
+                scores.scores(model, points, pair, paint, scores.Ellipses()),
+                pair=number,
+                paint=at,
+            )
+            if has_plane:
+                gallery.add(
+                    "biplot",
+                    scores.biplot(
+                        model, points, pair, paint, "distance", scores.MOST_BIPLOT_ARROWS
+                    ),
+                    pair=number,
+                    paint=at,
+                )
+    if (verdicts := view.survey.verdicts) is not None:
+        for at, paint in enumerate(paints):
+            gallery.add(
+                "outliers", odd_rows.outliers(points, verdicts, view.n_kept, paint), paint=at
+            )
