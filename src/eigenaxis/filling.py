@@ -21,6 +21,7 @@ from eigenaxis.sources.matrices import (
     beside,
     incomplete_rows,
     is_sparse,
+    to_host,
 )
 from eigenaxis.stats.centring import Centre, centred
 
@@ -51,31 +52,38 @@ class Filler:
         (incomplete,) = incomplete_rows(block.values).nonzero()
         if not len(incomplete):
             return block
-        holed = block if len(incomplete) == len(block.rows) else block.take(incomplete)
+        if 2 * len(incomplete) > len(block.rows):
+            # Picking out most of the rows would cost more than it spares.
+            holed, incomplete = block, np.arange(len(block.rows))
+        else:
+            holed = block.take(incomplete)
         if is_sparse(block.values):
             filled = block.values.astype(FLOAT64)
-            found = [self._estimates(piece) for piece in holed.dense_pieces()]
-            filled.data[np.isnan(filled.data)] = np.concatenate([values for _, values in found])
+            found = [self._estimates(piece)[2] for piece in holed.dense_pieces()]
+            filled.data[np.isnan(filled.data)] = np.concatenate(found)
             return block.holding(filled)
-        holes, values = self._estimates(holed)
-        rows, columns = np.divmod(holes, len(self.scale))
+        rows, columns, values = self._estimates(holed)
         return block.holding(_with_cells(block.values, incomplete[rows], columns, values))
 
-    def _estimates(self, block: Block) -> tuple[NDArray[np.intp], Floats]:
-        """Where the holes are, counting along the rows, and what belongs in them."""
-        rows = centred(block, self.centre, 1 / self.scale)
-        rows = np.array(rows if isinstance(rows, np.ndarray) else as_floats(rows), order="C")
-        missing = np.isnan(rows)
+    def _estimates(self, block: Block) -> tuple[Floats, Floats, Floats]:
+        """The row and column of each hole, in reading order, and what belongs in it."""
+        analysed = np.ascontiguousarray(to_host(centred(block, self.centre, self._factors)))
+        missing = np.isnan(analysed)
         holes = np.flatnonzero(missing)
-        rows.ravel()[holes] = 0.0
-        values = self.expected(rows, missing).ravel()[holes]
+        analysed.ravel()[holes] = 0.0
+        values = self._expected(analysed, missing).take(holes)
         if not np.isfinite(values).all():
             block.require_finite(allow_missing=True)
-        columns = holes % len(self.scale)
-        values = values * self.scale[columns] + self.centre.offset[columns]
-        return holes, values + self.centre.origin[columns]
+        rows = holes // len(self.scale)
+        columns = holes - rows * len(self.scale)
+        values = values * self.scale.take(columns) + self.centre.offset.take(columns)
+        return rows, columns, values + self.centre.origin.take(columns)
 
-    def expected(self, rows: Floats, missing: Mask) -> Floats:
+    @cached_property
+    def _factors(self) -> Floats | None:
+        return None if (self.scale == 1).all() else 1 / self.scale
+
+    def _expected(self, rows: Floats, missing: Mask) -> Floats:
         """For analysed rows with 0 in their holes. Only the holes of the result have meaning."""
         count, width = self.components.shape
         if not count:
@@ -164,8 +172,8 @@ def _eliminate(systems: Floats, sides: Floats) -> Floats:
 def _with_cells(values: Floats, rows: Floats, columns: Floats, cells: Floats) -> object:
     """A copy with these cells set. A frame's other columns keep their types."""
     if not isinstance(values, Columns):
-        filled = as_floats(values)
-        filled[rows, columns] = cells
+        filled = np.ascontiguousarray(as_floats(values))
+        filled.ravel()[rows * filled.shape[1] + columns] = cells
         return beside(values, filled)
     arrays = list(values.arrays)
     order = np.argsort(columns.astype(np.min_scalar_type(len(arrays))), kind="stable")

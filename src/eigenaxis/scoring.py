@@ -18,16 +18,19 @@ from eigenaxis.sources.matrices import (
     beside,
     cast,
     is_on_device,
+    is_sparse,
     namespace,
     stack_rows,
     to_host,
 )
 from eigenaxis.stats.centring import Centre, centred
 from eigenaxis.stats.products import row_squares, subtract_row, times
-from eigenaxis.stats.projection import Projection
+from eigenaxis.stats.projection import Product, Projection
 
 # ‖x‖² − ‖z‖² is trusted while it keeps this share of ‖x‖²; below that, cancellation shows.
 _TRUSTED_RESIDUAL = {FLOAT32: 0.02, FLOAT64: 1e-3}
+# In standard deviations: no more than the rounding of a reconstruction.
+_HARMLESS_OFFSET = 4 * EPS64
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,14 @@ class Scorer:
     @cached_property
     def _factors(self) -> Floats | None:
         return None if (self.scale == 1).all() else 1 / self.scale
+
+    @cached_property
+    def _weights(self) -> Floats | None:
+        return None if self._factors is None else np.square(self._factors)
+
+    @cached_property
+    def _residual_share(self) -> float:
+        return float(1 - self.variances.sum() / np.square(self.std / self.scale).sum())
 
     @cached_property
     def _squares_fit_float32(self) -> bool:
@@ -120,19 +131,36 @@ class Scorer:
         product = self._plain.for_block(block, centre_fully=True)
         shifted = product.shift(block)
         scores = self._checked(block, product.of_shifted(shifted))
-        weights = None if self._factors is None else np.square(self._factors)
-        offset = product.centre.offset
-        pulled = offset if weights is None else offset * weights
-        lengths = row_squares(shifted, weights, product.dtype) + float(offset @ pulled)
-        errors = lengths - 2 * (shifted @ beside(shifted, pulled, product.dtype))
-        errors -= row_squares(scores)
+        trusted = _TRUSTED_RESIDUAL[product.dtype]
+        if self._residual_share < 10 * trusted and not is_sparse(shifted):
+            errors = self._by_subtracting_rows(product, shifted, scores)
+            lengths, trusted = errors + row_squares(scores), trusted**2
+        else:
+            lengths = self._lengths(product, shifted)
+            errors = lengths - row_squares(scores)
         # Put this way round, it also doubts the NaN of a square that overflowed.
-        doubtful = np.flatnonzero(~to_host(errors >= _TRUSTED_RESIDUAL[product.dtype] * lengths))
+        doubtful = np.flatnonzero(~to_host(errors >= trusted * lengths))
         if len(doubtful):
             chosen = block if len(doubtful) == len(block.rows) else block.take(doubtful)
             exact = [row_squares(self.residuals(piece)) for piece in chosen.dense_pieces()]
             errors[beside(errors, doubtful)] = cast(stack_rows(exact), product.dtype)
         return scores, errors
+
+    def _lengths(self, product: Product, shifted: Matrix) -> Matrix:
+        """Each row's squared distance from the mean, in the analysed units."""
+        weights, offset = self._weights, product.centre.offset
+        pulled = offset if weights is None else offset * weights
+        lengths = row_squares(shifted, weights, product.dtype) + float(offset @ pulled)
+        return lengths - 2 * (shifted @ beside(shifted, pulled, product.dtype))
+
+    def _by_subtracting_rows(self, product: Product, shifted: Matrix, scores: Matrix) -> Matrix:
+        """Dearer than subtracting squared lengths, but cancels only half as many digits."""
+        gaps = times(scores, beside(scores, self._back, product.dtype))
+        gaps -= shifted
+        offset = product.centre.offset
+        if (np.abs(offset) > _HARMLESS_OFFSET * self.std).any():
+            subtract_row(gaps, beside(gaps, -offset, product.dtype), gaps)
+        return row_squares(gaps, self._weights, product.dtype)
 
     def errors(self, block: Block) -> Matrix:
         """(rows,): the squared residuals."""

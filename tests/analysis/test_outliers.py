@@ -256,3 +256,16 @@ def test_a_sentinel_value_is_flagged_and_named(dtype, sentinel):
     rows[17, 4] = sentinel
     result = ea.outliers(model, rows)
     assert (result.p_value[17], result.blame[17][0]) == (0, "x5")
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "offset", "rtol"), [("f8", 0, 1e-9), ("f8", 1e9, 1e-9), ("f4", 99, 1e-3)]
+)
+@pytest.mark.parametrize("noise", [1, 0.05, 1e-4])
+def test_spe_keeps_its_digits_however_small_the_residual(noise, dtype, offset, rtol, standardize):
+    rows = (planted(3000, 12, 3, noise) + offset).astype(dtype)
+    model = ea.fit(rows, 3, standardize)
+    analysed = (rows.astype(float) - model.centre.origin - model.centre.offset) / model.scale
+    residuals = analysed - analysed @ model.components.T @ model.components
+    assert_allclose(ea.outliers(model, rows).spe, np.square(residuals).sum(axis=1), rtol=rtol)

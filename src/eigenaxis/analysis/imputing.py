@@ -27,7 +27,7 @@ from eigenaxis.sources.opening import as_table, open_rows
 from eigenaxis.sources.progress import Progress
 from eigenaxis.wording import Note
 
-_TOLERANCE, _FLOAT32_TOLERANCE = 1e-9, 1e-6
+_TOLERANCE, _FLOAT32_TOLERANCE = 1e-8, 1e-6
 _MOST_ROUNDS = 2000
 _EXACT_INTEGERS = 2**53
 

@@ -96,7 +96,7 @@ class _Judge:
 
     def __call__(self, block: Block) -> Floats:
         t2, spe = self.blame.oddness(block)
-        parts = [np.stack([t2, np.divide(spe, self.spe_unit, dtype=FLOAT64)], axis=1)]
+        parts = [np.stack([t2, np.multiply(spe, 1 / self.spe_unit, dtype=FLOAT64)], axis=1)]
         if self.names:
             parts.append(self._culprits(block, t2, spe))
         if self.shares:
