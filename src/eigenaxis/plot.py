@@ -16,7 +16,8 @@ from eigenaxis.analysis.choice import known_variances
 from eigenaxis.analysis.groups import EllipseKind
 from eigenaxis.analysis.loadings import require_model
 from eigenaxis.analysis.refits import Refits
-from eigenaxis.analysis.survey import SAMPLE_ROWS, Wishes, survey
+from eigenaxis.analysis.survey import survey
+from eigenaxis.analysis.survey_wishes import SAMPLE_ROWS, Wishes
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Model
 from eigenaxis.views.charts import odd_rows, variables, variance
@@ -213,7 +214,7 @@ def outliers(
     wishes = Wishes(
         color=color, label=label, weights=weights, max_rows=max_rows, alpha=alpha, training=training
     )
-    points = _points(model, data, range(min(model.n_components, 2)), model, wishes, lang)
+    points = _points(model, data, [0], model, wishes, lang)
     assert points.survey.verdicts is not None
     return _chart(
         odd_rows.outliers(points, points.survey.verdicts, model.n_components, _paint(points))
@@ -241,7 +242,7 @@ def contributions(
     wishes = Wishes(
         label=label, weights=weights, max_rows=1, alpha=alpha, training=training, row=row
     )
-    points = _points(model, data, range(min(model.n_components, 2)), model, wishes, lang)
+    points = _points(model, data, [0], model, wishes, lang)
     assert points.survey.verdicts is not None
     name = points.names[points.survey.worst[0]]
     return _chart(odd_rows.contributions(points.survey.verdicts, 0, name, most, points.lang))

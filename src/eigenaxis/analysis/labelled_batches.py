@@ -1,7 +1,8 @@
 """Rows in batches, beside the cells that name, colour and weigh them."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -32,6 +33,10 @@ class Batch:
     count: int
     cells: dict[str, pl.Series]
     """By column name."""
+    numeric: Sequence[str] = ()
+    """All the data's numeric columns, if it names them."""
+    first: int = 0
+    """The number of rows before these."""
 
 
 def labelled_batches(
@@ -41,12 +46,17 @@ def labelled_batches(
 
     With `offer` it also has some numeric columns, starting with those that were not analysed.
     """
-    if (table := as_table(data)) is not None:
-        if table.named or table.array is None:
-            return _table_batches(model, table, wanted, offer)
-        data = table.array
-    pieces = _pieces(data)
-    return (batch for piece in pieces for batch in _cut(model, piece, wanted, offer))
+    table = as_table(data)
+    if table is not None and (table.named or table.array is None):
+        batches = _table_batches(model, table, wanted, offer)
+    else:
+        pieces = _pieces(data if table is None else table.array)
+        batches = (batch for piece in pieces for batch in _cut(model, piece, wanted, offer))
+    first = 0
+    for batch in batches:
+        if batch.count:
+            yield replace(batch, first=first)
+        first += batch.count
 
 
 def as_cells(values: Any, purpose: str) -> pl.Series:
@@ -87,9 +97,18 @@ def _chosen(
     offered = list(labels[:_MOST_OFFERED_LABELS])
     if offer:
         others = [name for name in numbers if name not in analysed]
-        few = numbers if len(numbers) <= _MOST_OFFERED_NUMBERS else ()
-        offered += [*others, *(name for name in few if name in analysed)][:_MOST_OFFERED_NUMBERS]
+        few = set(numbers) if len(numbers) <= _MOST_OFFERED_NUMBERS else _leading(model)
+        offered += [*others, *(name for name in numbers if name in few and name in analysed)][
+            :_MOST_OFFERED_NUMBERS
+        ]
     return found | {name: name for name in offered if name not in found.values()}
+
+
+def _leading(model: Model) -> set[str]:
+    """The two columns that weigh most in each of the first three axes."""
+    positions = np.argsort(-np.abs(model.components[:3]), axis=1, kind="stable")[:, :2]
+    names = model.column_names
+    return {names[at] for at in positions.ravel()}
 
 
 def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:
@@ -104,7 +123,12 @@ def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool)
     for frame in table.batches(numbers, labels):
         cells = {key: frame.get_column(name) for key, name in chosen.items()}
         rows = frame[:, len(labels) : len(labels) + len(analysed)]
-        yield Batch(rows if table.named else rows.to_numpy(), frame.height, cells)
+        yield Batch(
+            rows if table.named else rows.to_numpy(),
+            frame.height,
+            cells,
+            table.columns if table.named else (),
+        )
 
 
 def _cut(model: Model, piece: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:
@@ -114,7 +138,7 @@ def _cut(model: Model, piece: Any, wanted: Sequence[str], offer: bool) -> Iterat
         frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
         positions = _frame_positions(model, frame, wanted, offer)
         for start in range(0, len(frame), size):
-            yield _frame_batch(frame[start : start + size], positions)
+            yield _frame_batch(frame[start : start + size], positions, start)
         return
     matrix, names = as_matrix(piece), model.column_names
     chosen = _chosen(model, (), names, wanted, offer)
@@ -138,16 +162,15 @@ def _frame_positions(
     return {key: names.index(name) for key, name in chosen.items()}
 
 
-def _frame_batch(frame: Any, positions: Mapping[str, int]) -> Batch:
+def _frame_batch(frame: Any, positions: Mapping[str, int], start: int) -> Batch:
     cells = {key: _polars_series(frame[:, at]) for key, at in positions.items()}
     index = nw.maybe_get_index(frame)
-    if index is not None and (type(index).__name__ != "RangeIndex" or index.name):
-        cells.setdefault(INDEX, _polars_series(nw.from_native(_as_series(index), series_only=True)))
-    return Batch(frame.to_native(), len(frame), cells)
-
-
-def _as_series(index: Any) -> Any:
-    return index.to_flat_index().to_series()
+    if index is not None and not index.equals(
+        sys.modules["pandas"].RangeIndex(start, start + len(index))
+    ):
+        cells.setdefault(INDEX, as_cells(index.to_flat_index().to_series(), "The index"))
+    numeric = [str(name) for name, dtype in frame.schema.items() if dtype.is_numeric()]
+    return Batch(frame.to_native(), len(frame), cells, numeric)
 
 
 def _polars_series(series: Any) -> pl.Series:

@@ -15,7 +15,8 @@ from eigenaxis.analysis.control_limits import (
     needs_calibration,
 )
 from eigenaxis.analysis.refits import Refits
-from eigenaxis.analysis.survey import Survey, Wishes, survey
+from eigenaxis.analysis.survey import Survey, survey
+from eigenaxis.analysis.survey_wishes import Wishes
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.wording import Note

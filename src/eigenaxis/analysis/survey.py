@@ -9,41 +9,21 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.analysis.groups import Group, GroupTally, as_text
-from eigenaxis.analysis.labelled_batches import INDEX, Batch, as_cells, labelled_batches
+from eigenaxis.analysis.labelled_batches import Batch, labelled_batches
 from eigenaxis.analysis.outliers import outliers
+from eigenaxis.analysis.survey_wishes import WishedCells, Wishes
 from eigenaxis.analysis.verdicts import Outliers
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
-from eigenaxis.scoring import Scorer
 from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.matrices import Floats, as_floats, to_host
 from eigenaxis.sources.opening import as_table
 
-SAMPLE_ROWS = 3000
 _WORST_ROWS = (10, 100)
 _WORST_CELLS = 1 << 21
-_NAMING_SHARE = 0.75
 # In standard deviations. Cells that are filled again from the model move the mean a little.
 _MOST_DRIFT = {False: 1e-3, True: 0.1}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wishes:
-    """What to keep. `color`, `label` and `weights` are a column's name, or a value for each row."""
-
-    color: Any = None
-    label: Any = None
-    weights: Any = None
-    max_rows: int = SAMPLE_ROWS
-    alpha: float = 0.01
-    training: bool | None = None
-    """Whether these are the fitted rows. None leaves it to their count and mean."""
-    row: int | str | None = None
-    """The number or name of the one row to keep as the worst."""
-    offer: bool = False
-    """Whether to keep other columns to colour by."""
 
 
 class Colouring(NamedTuple):
@@ -71,6 +51,8 @@ class Survey:
     spe: Floats
     colourings: tuple[Colouring, ...]
     """The one that was asked for comes first."""
+    unused: tuple[str, ...]
+    """Numeric columns that the model does not analyse."""
     count: int
     """All the rows that were scored."""
     incomplete: int
@@ -100,18 +82,15 @@ def survey(
     wishes: Wishes,
     pictured: Model | None = None,
 ) -> Survey:
-    """Score the rows on some axes of `pictured`, which extends `model`, and judge them.
+    """Score the rows on some axes of the model, or of `pictured`, which extends it.
 
     `judge` is a model that has outlier limits, if there is one.
     """
-    if not (isinstance(wishes.max_rows, int | np.integer) and wishes.max_rows > 0):
-        raise EigenaxisError(f"max_rows must be a whole number from 1 up, not {wishes.max_rows!r}.")
-    table = as_table(data)
-    state = _Pass(model, pictured or model, tuple(axes), judge, wishes)
+    table, wished = as_table(data), WishedCells(wishes, data)
+    state = _Pass(model, pictured or model, tuple(axes), judge, wishes, wished)
     if table is not None:
-        state.locate, state.first_number = table.locate, 1
-    named = [wish for wish in (wishes.color, wishes.label, wishes.weights) if isinstance(wish, str)]
-    for batch in labelled_batches(model, data if table is None else table, named, wishes.offer):
+        data, state.locate, state.first_number = table, table.locate, 1
+    for batch in labelled_batches(model, data, list(wished.columns.values()), wishes.offer):
         state.add(batch)
     return state.result()
 
@@ -123,18 +102,6 @@ def _excess(t2: Floats, spe: Floats, limits: Outliers | None) -> Floats:
     with np.errstate(all="ignore"):
         excess: Floats = np.fmax(t2 / limits.t2_flag_limit, spe / limits.spe_flag_limit)
     return excess
-
-
-def _scores(scorer: Scorer, block: Block) -> Floats:
-    return to_host(scorer.scores(block))
-
-
-def _plain(cells: pl.Series) -> pl.Series:
-    """Text or finite floats, with null for the rest."""
-    if not cells.dtype.is_numeric():
-        return cells.cast(pl.String).replace("", None)
-    cells = cells.cast(pl.Float64)
-    return cells.set(cells.is_finite().not_().fill_null(False), None)
 
 
 @dataclass
@@ -166,6 +133,8 @@ class _Row(NamedTuple):
 
 
 class _Pass:
+    """What is known of the rows read so far."""
+
     locate: Callable[[int], str] | None = None
     first_number = 0
 
@@ -176,18 +145,13 @@ class _Pass:
         axes: tuple[int, ...],
         judge: Model | None,
         wishes: Wishes,
+        wished: WishedCells,
     ) -> None:
-        self.model, self.axes, self.judge, self.wishes = model, axes, judge, wishes
-        self.pictured = replace(
-            pictured,
-            components=pictured.components[list(axes)],
-            variances=pictured.variances[list(axes)],
-        )
-        self.given = {
-            purpose: as_cells(wish, purpose)
-            for purpose in ("color", "label", "weights")
-            if not isinstance(wish := getattr(wishes, purpose), str | None)
-        }
+        self.model, self.axes, self.judge = model, axes, judge
+        self.wishes, self.wished = wishes, wished
+        components, variances = pictured.components[list(axes)], pictured.variances[list(axes)]
+        self.scorer = replace(pictured, components=components, variances=variances).scorer()
+        # For new rows, and for fitted ones. Only the end of the pass tells which these are.
         anywhere = np.zeros((1, model.n_columns))
         self.limits = [
             judge and outliers(judge, anywhere, wishes.alpha, own) for own in (False, True)
@@ -195,148 +159,120 @@ class _Pass:
         self.sample = _Best(wishes.max_rows)
         self.worst = _Best(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
         self.random = np.random.default_rng(0)
-        self.tallies: dict[str, GroupTally] | None = None
-        self.naming: str | None = None
+        self.tallies: list[tuple[str, GroupTally]] = []
+        self.unused: tuple[str, ...] = ()
         self.read = self.count = self.incomplete = 0
         self.weight, self.sums, self.n_flagged = 0.0, np.zeros(len(axes)), np.zeros(2, int)
 
     def add(self, batch: Batch) -> None:
         source = self.model.open(batch.rows)
-        if self.locate is not None or self.read:
-            source.locate = partial(self._locate_from, self.read)
-        values, weights = self._measured(source, batch), self._weights(batch)
-        is_scored = ~np.isnan(values[:, 0]) & (True if weights is None else weights > 0)
-        (scored,) = is_scored.nonzero()
-        if self.tallies is None:
-            self._choose_columns(batch)
-        colours = [_plain(cells) for cells in self._colour_cells(batch)]
-        self._tally(
-            values[scored],
-            None if weights is None else weights[scored],
-            [c[scored] for c in colours],
+        if self.locate is not None or batch.first:
+            source.locate = lambda row: (self.locate or "row {}".format)(batch.first + row)
+        values = self._measured(source, batch)
+        if not batch.first:
+            self._settle(batch)
+        names, colours, weights = (
+            self.wished.names(batch),
+            self.wished.colours(batch),
+            self.wished.weights(batch),
         )
-        fetch = partial(self._fetch, batch, values, colours)
-        self.sample.offer(np.where(is_scored, self.random.random(batch.count), -np.inf), fetch)
-        excess = _excess(values[:, -2], values[:, -1], self.limits[True])
-        if self.wishes.row is not None:
-            is_scored &= self._is_wanted(batch)
-        self.worst.offer(np.where(is_scored, excess, -np.inf), partial(_with_cells, fetch, source))
+        is_complete = ~np.isnan(values[:, 0])
+        is_scored = is_complete if weights is None else is_complete & (weights > 0)
         self.read += batch.count
-        self.incomplete += int(np.isnan(values[:, 0]).sum())
+        self.incomplete += int(np.count_nonzero(~is_complete))
+        self._tally(is_scored, values, weights, colours)
+        fetch = partial(_fetch, batch.first, values, names, colours)
+        self.sample.offer(np.where(is_scored, self.random.random(batch.count), -np.inf), fetch)
+        if self.wishes.row is not None:
+            is_scored = is_scored & self._is_wanted(batch, names)
+        excess = _excess(values[:, -2], values[:, -1], self.limits[True])
+        self.worst.offer(np.where(is_scored, excess, -np.inf), partial(_with_cells, fetch, source))
 
-    def _locate_from(self, first: int, row: int) -> str:
-        return (self.locate or "row {}".format)(first + row)
+    def _settle(self, first: Batch) -> None:
+        used = {*self.model.column_names, self.wished.columns.get("weights")}
+        self.unused = tuple(
+            name for name in first.numeric if self.model.columns and name not in used
+        )
+        self.tallies = [(name, GroupTally()) for name in self.wished.settle(first)]
 
     def _measured(self, source: Source, batch: Batch) -> Floats:
-        width, variances = len(self.axes), self.pictured.variances
+        """The scores, the distance from the axes, T² and SPE."""
+        width = len(self.axes)
         values = np.zeros((batch.count, width + 3))
-        scorer = self.pictured.scorer(self.model.missing)
-        scores = source.map(RowFunction(partial(_scores, scorer), width, None), values[:, :width])
+        scoring = RowFunction(partial(_on_host, self.scorer.scores), width, None)
+        scores = source.map(scoring, values[:, :width])
         if self.judge is not None:
             verdicts = outliers(self.judge, batch.rows, self.wishes.alpha)
             values[:, -2], values[:, -1] = verdicts.t2, verdicts.spe
         else:
-            values[:, -2] = np.square(scores) @ (1 / np.where(variances > 0, variances, np.inf))
-            errors = RowFunction(partial(_errors, scorer), None, None)
-            source.map(errors, values[:, -1])
+            values[:, -2] = np.square(scores / np.sqrt(self.scorer.variances)).sum(axis=1)
+            source.map(
+                RowFunction(partial(_on_host, self.scorer.errors), None, None), values[:, -1]
+            )
         values[:, width] = np.sqrt(values[:, -1])
         return values
 
-    def _wished(self, purpose: str, batch: Batch) -> pl.Series | None:
-        if (given := self.given.get(purpose)) is None:
-            name = getattr(self.wishes, purpose)
-            return None if name is None else batch.cells[name]
-        if len(given) < self.read + batch.count:
-            raise _wrong_count(purpose, len(given), "more")
-        return given.slice(self.read, batch.count)
-
-    def _weights(self, batch: Batch) -> Floats | None:
-        cells = self._wished("weights", batch)
-        return None if cells is None else as_weights(cells.to_numpy(), batch.count)
-
-    def _choose_columns(self, batch: Batch) -> None:
-        """By the first batch: a column to name the rows, and the others to colour by."""
-        wishes = self.wishes
-        names = (name for name in sorted(batch.cells, key=INDEX.__ne__) if _names_rows(name, batch))
-        self.naming = wishes.label if isinstance(wishes.label, str) else next(names, None)
-        asked = (
-            []
-            if wishes.color is None
-            else [wishes.color if isinstance(wishes.color, str) else INDEX]
-        )
-        taken = {*asked, self.naming, INDEX}
-        offered = [name for name in batch.cells if wishes.offer and name not in taken]
-        self.tallies = {name: GroupTally() for name in [*asked, *offered]}
-
-    def _colour_cells(self, batch: Batch) -> list[pl.Series]:
-        asked = self._wished("color", batch)
-        names = list(self.tallies or ())[asked is not None :]
-        return [*([] if asked is None else [asked]), *(batch.cells[name] for name in names)]
-
-    def _tally(self, values: Floats, weights: Floats | None, colours: list[pl.Series]) -> None:
-        self.count += len(values)
+    def _tally(
+        self, is_scored: Floats, values: Floats, weights: Floats | None, colours: list[pl.Series]
+    ) -> None:
+        if not is_scored.all():
+            values, colours = values[is_scored], [cells.filter(is_scored) for cells in colours]
+            weights = None if weights is None else weights[is_scored]
         each = np.ones(len(values)) if weights is None else weights
+        self.count += len(values)
         self.weight += each.sum()
         self.sums += each @ values[:, :-3]
         if self.judge is not None:
             excesses = (_excess(values[:, -2], values[:, -1], limits) for limits in self.limits)
             self.n_flagged += [np.count_nonzero(excess > 1) for excess in excesses]
-        for tally, cells in zip((self.tallies or {}).values(), colours, strict=True):
+        for (_, tally), cells in zip(self.tallies, colours, strict=True):
             tally.add(cells, values[:, :-2], weights)
 
-    def _names(self, batch: Batch) -> pl.Series | None:
-        names = self._wished("label", batch)
-        return batch.cells.get(self.naming) if names is None and self.naming is not None else names
-
-    def _is_wanted(self, batch: Batch) -> Floats:
-        row, names = self.wishes.row, self._names(batch)
-        if isinstance(row, str) and names is not None:
-            return (names.cast(pl.String) == row).fill_null(False).to_numpy()
-        numbers = np.arange(batch.count) + self.read + self.first_number
-        return np.asarray(numbers == row)
-
-    def _fetch(
-        self, batch: Batch, values: Floats, colours: list[pl.Series], rows: Floats
-    ) -> list[_Row]:
-        naming = self._names(batch)
-        names = [None] * len(rows) if naming is None else naming[rows].cast(_name_type(naming))
-        cells = [column[rows].to_list() for column in colours]
-        return [
-            _Row(self.read + int(row), numbers, name, tuple(own))
-            for row, numbers, name, *own in zip(rows, values[rows], names, *cells, strict=True)
-        ]
+    def _is_wanted(self, batch: Batch, names: pl.Series | None) -> Floats:
+        if isinstance(self.wishes.row, str) and names is not None:
+            return (names.cast(pl.String) == self.wishes.row).fill_null(False).to_numpy()
+        return np.asarray(
+            np.arange(batch.count) + batch.first + self.first_number == self.wishes.row
+        )
 
     def _is_fitted(self) -> bool:
         model, n_rows = self.model, self.model.n_rows or 0
         if self.wishes.training is not None:
-            return self.wishes.training
+            return bool(self.wishes.training)
         if model.robust:
-            # Such a fit counts only the rows that it kept, which are over half of them.
-            return bool(n_rows <= self.weight <= 2 * n_rows)
-        slack = _MOST_DRIFT[model.filled_share > 0] * np.sqrt(self.pictured.variances.max())
+            left_out = sum(
+                n.parameters["count"] for n in model.notes if n.code == "outliers.left_out"
+            )
+            return bool(np.isclose(self.weight, n_rows + left_out, 1e-9, 0))
+        slack = _MOST_DRIFT[model.filled_share > 0] * np.sqrt(self.scorer.variances.max())
         is_centred = np.abs(self.sums / self.weight).max() <= slack
-        return bool(abs(self.weight - n_rows) <= 1e-9 * n_rows and is_centred)
+        return bool(np.isclose(self.weight, n_rows, 1e-9, 0) and is_centred)
+
+    def _oddest_first(self, is_fitted: bool) -> list[_Row]:
+        if not (worst := self.worst.records):
+            raise EigenaxisError(
+                f"No complete row has the name or number {self.wishes.row!r}. The rows are "
+                f"numbered {self.first_number} to {self.first_number + self.read - 1:,}, and "
+                "label= gives their names."
+            )
+        t2, spe = np.array([row.values[-2:] for row in worst]).T
+        return [
+            worst[at] for at in np.argsort(-_excess(t2, spe, self.limits[is_fitted]), kind="stable")
+        ]
 
     def result(self) -> Survey:
-        for purpose, given in self.given.items():
-            if len(given) != self.read:
-                raise _wrong_count(purpose, len(given), f"{self.read:,}")
+        self.wished.require_count(self.read)
         if not self.count:
             raise EigenaxisError("The data has no rows, or none that is complete and has weight.")
-        if not self.worst.records:
-            raise EigenaxisError(
-                f"No complete row has the name or number {self.wishes.row!r}. The rows are numbered "
-                f"{self.first_number} to {self.first_number + self.read - 1:,}; label= gives their names."
-            )
-        is_fitted, worst = self._is_fitted(), self.worst.records
-        oddness = np.array([row.values[-2:] for row in worst]).T
-        order = np.argsort(-_excess(oddness[0], oddness[1], self.limits[is_fitted]), kind="stable")
-        worst = [worst[at] for at in order]
+        is_fitted = self._is_fitted()
+        worst = self._oddest_first(is_fitted)
         by_number = {row.number: row for row in (*self.sample.records, *worst)}
         numbers = np.array(sorted(by_number))
         kept = [by_number[number] for number in numbers]
-        values = np.array([row.values for row in kept])
-        cells = np.array([row.cells for row in worst])
+        values, cells = (
+            np.array([row.values for row in kept]),
+            np.array([row.cells for row in worst]),
+        )
         return Survey(
             axes=self.axes,
             numbers=numbers + self.first_number,
@@ -346,8 +282,9 @@ class _Pass:
             spe=values[:, -1],
             colourings=tuple(
                 Colouring(name, [row.colours[at] for row in kept], tally.groups())
-                for at, (name, tally) in enumerate((self.tallies or {}).items())
+                for at, (name, tally) in enumerate(self.tallies)
             ),
+            unused=self.unused,
             count=self.count,
             incomplete=self.incomplete,
             sampled=len(self.sample.records),
@@ -358,34 +295,25 @@ class _Pass:
         )
 
 
-def _errors(scorer: Scorer, block: Block) -> Floats:
-    return to_host(scorer.errors(block))
+def _on_host(compute: Callable[[Block], Any], block: Block) -> Floats:
+    return to_host(compute(block))
+
+
+def _fetch(
+    first: int, values: Floats, names: pl.Series | None, colours: list[pl.Series], rows: Floats
+) -> list[_Row]:
+    named = [None] * len(rows) if names is None else names[rows].to_list()
+    cells = [column[rows].to_list() for column in colours]
+    return [
+        _Row(first + int(row), numbers, name, tuple(own))
+        for row, numbers, name, *own in zip(rows, values[rows], named, *cells, strict=True)
+    ]
 
 
 def _with_cells(fetch: Callable[[Floats], list[_Row]], source: Source, rows: Floats) -> list[_Row]:
-    pieces = [
-        as_floats(
-            part.take(rows[(part.rows[0] <= rows) & (rows <= part.rows[-1])] - part.rows[0]).values
-        )
-        for part in source.parts()
-    ]
+    pieces = []
+    for part in source.parts():
+        first, last = part.rows[0], part.rows[-1]
+        pieces.append(as_floats(part.take(rows[(first <= rows) & (rows <= last)] - first).values))
     cells = np.vstack(pieces).astype(source.float_type)
     return [row._replace(cells=own) for row, own in zip(fetch(rows), cells, strict=True)]
-
-
-def _names_rows(name: str, batch: Batch) -> bool:
-    cells = batch.cells[name]
-    if name == INDEX:
-        return True
-    return not cells.dtype.is_numeric() and cells.n_unique() > _NAMING_SHARE * len(cells)
-
-
-def _name_type(cells: pl.Series) -> Any:
-    return pl.Float64 if cells.dtype.is_float() else pl.String
-
-
-def _wrong_count(purpose: str, given: int, rows: str) -> EigenaxisError:
-    return EigenaxisError(
-        f"{purpose} has {given:,} values, and the data has {rows} rows. Give one value for each "
-        "row, or the name of a column."
-    )

@@ -23,7 +23,10 @@ _SURPRISE = 3
 # Notes on reading that leave no row or number out.
 _ROUTINE = {
     "fit.labels",
-    *(f"files.{name}" for name in ("text_columns", "encoding", "separator", "tabs", "spaces")),
+    *(
+        f"files.{name}"
+        for name in ("markers", "text_columns", "encoding", "separator", "tabs", "spaces")
+    ),
 }
 
 
@@ -74,6 +77,8 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
         yield say("report.new_rows", lang)
     elif model.n_rows != survey.count and not model.robust:
         yield say("report.weighted", lang, total=model.n_rows or 0)
+    if survey.unused:
+        yield say("report.unused", lang, columns=list(map(clean, survey.unused)))
     if model.log1p:
         yield say("report.log1p", lang)
     for note in model.notes:

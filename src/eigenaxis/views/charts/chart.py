@@ -20,23 +20,16 @@ _PNG_SCALE = 2
 
 
 class Chart(altair.LayerChart):
-    """An Altair chart, so `properties`, `configure_*`, `|` and `&` all apply."""
+    """An Altair chart, so `properties` and `configure_*` apply."""
 
     @classmethod
     def of(cls, figure: Figure) -> "Chart":
-        """The rows are added last, since checking each against the schema takes seconds."""
-        spec = figure.whole()
-        layers = [_layer(layer) for layer in spec.pop("layer")]
-        datasets, config = spec.pop("datasets", altair.Undefined), spec.pop("config")
+        """Built without Altair's checks against the schema, which take seconds."""
+        spec: dict[str, Any] = figure.whole()
         with altair.utils.schemapi.debug_mode(False):
-            chart = cls(
-                layer=layers, **{name: value for name, value in spec.items() if name != "params"}
-            )
-        chart.datasets, chart.config = datasets, config
-        chart.params = [
-            altair.VariableParameter(**p) for p in spec.get("params", ())
-        ] or altair.Undefined
-        return chart
+            layers = [_layer(layer) for layer in spec.pop("layer")]
+            spec["params"] = [altair.VariableParameter(**each) for each in spec.get("params", ())]
+            return cls(layer=layers, **spec)
 
     def save(self, fp: Any, format: str | None = None, scale_factor: float = _PNG_SCALE) -> None:  # type: ignore[override]
         """Write PNG, SVG, PDF or Vega-Lite JSON, by the path's extension, whole or not at all.
@@ -76,15 +69,6 @@ class Chart(altair.LayerChart):
 
 
 def _layer(spec: Spec) -> altair.Chart:
-    data = spec["data"]
-    with altair.utils.schemapi.debug_mode(False):
-        return altair.Chart(
-            **(
-                spec
-                | {
-                    "data": altair.NamedData(**data)
-                    if "name" in data
-                    else altair.InlineData(**data)
-                }
-            )
-        )
+    data = altair.NamedData if "name" in spec["data"] else altair.InlineData
+    typed = {"data": data(**spec["data"]), "encoding": altair.FacetedEncoding(**spec["encoding"])}
+    return altair.Chart(**(spec | typed))

@@ -35,7 +35,8 @@ PALETTE = (
     "#000000",
 )
 DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
-NUMBER_FORMAT = ",.4~g"
+NUMBER_FORMAT = ",.7~g"
+TOOLTIP_FORMAT = ",.5~g"
 
 _LATIN_FONTS = "Arial, Helvetica, Liberation Sans"
 _KOREAN_FONTS = "Apple SD Gothic Neo, Malgun Gothic, Noto Sans CJK KR, Noto Sans KR, NanumBarunGothic, NanumGothic"

@@ -11,6 +11,7 @@ from eigenaxis.views.charts.figure import (
     MUTED,
     NUMBER_FORMAT,
     ORANGE,
+    TOOLTIP_FORMAT,
     WIDTH,
     Figure,
     Spec,
@@ -63,7 +64,7 @@ def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: Paint) -> F
         [*labels, *points.labels(pixels, only_odd=True)], np.vstack([pixels, *ink])
     )
     tooltips = [
-        number(name, title=title, format=NUMBER_FORMAT)
+        number(name, title=title, format=TOOLTIP_FORMAT)
         for name, title in (("t2", "T²"), ("spe", "SPE"))
     ]
     layers = [

@@ -11,7 +11,7 @@ from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.columns import leading, leading_notes, names_at
 from eigenaxis.views.charts.figure import (
     INK,
-    NUMBER_FORMAT,
+    TOOLTIP_FORMAT,
     Figure,
     Spec,
     axis_title,
@@ -135,7 +135,7 @@ def _title(model: Model, points: Points, column: int) -> str:
 
 def _tooltips(pair: tuple[int, int], titles: list[str]) -> list[Spec]:
     return [
-        number(f"z{column}", title=title, format=NUMBER_FORMAT)
+        number(f"z{column}", title=title, format=TOOLTIP_FORMAT)
         for column, title in zip(pair, titles, strict=True)
     ]
 

@@ -47,7 +47,8 @@ def correlation_circle(model: Model, axes: tuple[int, int], most: int, lang: str
     """An arrow for each column, to its correlations with two axes."""
     links = as_correlations(loadings_of(model)[:, axes], model)
     chosen = leading(model, np.hypot(*links.T), most)
-    plane = Plane.around(np.array([[-1.0, -1.0], [1.0, 1.0]]), equal=True, margin=0.1)
+    # Wider than it is tall, since names need more room beside the circle than above it.
+    plane = Plane.around(np.array([[-1.42, -1.14], [1.42, 1.14]]), equal=True, margin=0)
     angles = np.linspace(0, 2 * np.pi, 97)
     ring = np.array([np.cos(angles), np.sin(angles)]).T
     others = np.setdiff1d(np.flatnonzero(model.std), chosen)
@@ -152,7 +153,7 @@ def _panels(
             "zero": panel + 0.5,
             "x": rounded(panel + 0.5 + 0.46 * value / extent),
             "text": _short(value, extent),
-            "colour": ORANGE if value > 0 else BLUE,
+            "colour": BLUE if _short(value, extent).startswith("−") else ORANGE,
             "tip": f"{names[row]}, {heads[panel]}: {value:.4g}",
         }
         for (row, panel), value in np.ndenumerate(values)
@@ -180,7 +181,7 @@ def _panels(
     ):
         own = [bar for bar in bars if bar["colour"] == colour]
         layers.append(layer(text | side, own, x="zero", y="middle", text=nominal("text")))
-    height = len(names) * (_ROW_HEIGHT if len(names) > 8 else 32)
+    height = len(names) * int(np.clip(300 / len(names), 19, 48))
     return Figure(title, notes, layers, height, max(room_beside(names), 95 * len(heads)))
 
 
@@ -193,7 +194,7 @@ def correlation_matrix(
     chosen = np.sort(chosen) if is_spectrum(model) else _by_home_axis(chosen, links)
     names, matrix = names_at(model, chosen), among(chosen.tolist())
     notes = leading_notes(model, len(chosen), lang)
-    side = min(room_beside(names), 72 * len(names))
+    side = min(room_beside(names), 60 * len(names))
     side = max(side, 12.5 * len(names))
     cell = side / len(names)
     layers = _heat_map(names, names, matrix, 1.0, cell)
@@ -267,7 +268,7 @@ def _heat_map(
         "title": None,
         "gradientLength": 160,
         "gradientThickness": 9,
-        "format": NUMBER_FORMAT,
+        "format": ",.3~g",
         "labelFontSize": 10,
     }
     squares = layer(
