@@ -1,4 +1,4 @@
-"""Columns that describe the rows but take no part in the axes: row names, and supplementary ones."""
+"""Columns that describe the rows but take no part in the axes: names and supplementary ones."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -99,12 +99,12 @@ def _require_same_index(data: Any, given: Any) -> None:
     if not (is_frame(data) and hasattr(data, "index")):
         return
     for part in given.values() if isinstance(given, Mapping) else [given]:
-        if is_frame(part) and hasattr(part, "index") and not part.index.equals(data.index):
-            if len(part) == len(data) and part.index.isin(data.index).all():
-                raise EigenaxisError(
-                    "The supplementary rows have the data's index, but in another order. "
-                    "Pass supplementary.loc[data.index]."
-                )
+        differs = is_frame(part) and hasattr(part, "index") and not part.index.equals(data.index)
+        if differs and len(part) == len(data) and part.index.isin(data.index).all():
+            raise EigenaxisError(
+                "The supplementary rows have the data's index, but in another order. "
+                "Pass supplementary.loc[data.index]."
+            )
 
 
 def _each_column(given: Any) -> Iterable[tuple[str, Any]]:
@@ -146,7 +146,7 @@ def _typed(name: str, values: Any) -> Floats | Categories:
         cells = _as_array(values)
         if cells.ndim != 1:
             raise EigenaxisError(
-                f"Supplementary column {name!r} has shape {cells.shape}. Give one value for each row."
+                f"Supplementary column {name!r} has shape {cells.shape}. Give one value a row."
             )
         absent = (cells != cells) | (
             np.equal(cells, np.array(None)) if cells.dtype == object else False

@@ -1,7 +1,7 @@
 """Every rule's answer for one model, and the one to recommend."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,16 @@ from eigenaxis.analysis.labelled import Labelled, aligned
 from eigenaxis.analysis.noise import noise_edge, residual_edge
 from eigenaxis.model import Model
 from eigenaxis.names import printable
+from eigenaxis.solvers.dense import all_pairs
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.wording import Note, say
 
 # Real noise is never quite independent, so the floor is judged with this much to spare.
 _FLOOR_MARGIN = 1.2
 _CLEAR_DROP = 1.5
+# Heavy tails alone can give one column a few times the variance of the others.
+_LONE_COLUMN_DROP = 4.0
+_MOST_RESCALED_COLUMNS = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,9 +77,10 @@ def weigh_rules(model: Model, n_rows: float, thresholds: Floats, share: float) -
     variances = known_variances(model)
     thresholds = thresholds[: len(variances)]
     parallel = rules.leading_count(variances > thresholds)
+    floors = _noise_floor(model, n_rows), _rescaled_floor(model, n_rows)
     answers = {
         "parallel": parallel,
-        "noise_floor": _noise_floor(model, n_rows),
+        "noise_floor": max(filter(None, floors), default=None),
         **_whole_spectrum_answers(model, n_rows),
         **_running_answers(model, n_rows, share),
     }
@@ -149,22 +154,51 @@ def _noise_floor(model: Model, n_rows: float) -> int | None:
     return None
 
 
+def _rescaled_floor(model: Model, n_rows: float) -> int | None:
+    """`_noise_floor` with the noise evened out: each column is scaled by what the others miss."""
+    width = _n_varying(model)
+    is_invertible = np.count_nonzero(model.variances) == width <= _MOST_RESCALED_COLUMNS
+    if not (is_invertible and n_rows > 2 * width):
+        return None
+    axes, variances = model.components[:width, model.std > 0], model.variances[:width]
+    factors = np.sqrt((1 / variances) @ np.square(axes))
+    root = np.sqrt(variances)[:, None] * axes * factors
+    values, vectors, *_ = all_pairs(root.T @ root)
+    rescaled = replace(
+        model,
+        components=vectors,
+        variances=values,
+        spectrum=values,
+        std=factors,
+        standardized=False,
+    )
+    count = _noise_floor(rescaled, n_rows)
+    # In raw units the shared directions need not be the leading axes, unless those drop there too.
+    is_seen = count and (
+        model.standardized or variances[count - 1] > _CLEAR_DROP * variances[count]
+    )
+    return count if is_seen else None
+
+
 def _has_equal_noise(model: Model, n_rows: float, count: int) -> bool:
     """Whether the axes after the first `count` are as alike as those of equal noise would be."""
     rest, width = known_variances(model)[count:], _n_varying(model) - count
-    if len(rest) < 2:
+    if len(rest) < 2 or model.standardized:
         return False
     return bool(rest[0] <= noise_edge(np.full(width, rest.sum() / width), n_rows - 1 - count))
 
 
 def _recommend(model: Model, n_rows: float, answers: Mapping[str, int | None]) -> tuple[str, str]:
     """The rule to follow, and the code of the reason."""
-    rank, most = len(known_variances(model)), _most_axes(model, n_rows)
-    if model.spectrum is not None and (2 * rank <= most or most == 1):
+    variances, most = known_variances(model), _most_axes(model, n_rows)
+    if model.spectrum is not None and (2 * len(variances) <= most or most == 1):
         return "minka", "exact_rank"
     parallel, floor = answers["parallel"] or 0, answers["noise_floor"] or 0
     threshold = answers["gavish_donoho"] or 0
-    if threshold > parallel and threshold >= floor and _has_equal_noise(model, n_rows, threshold):
+    last, following = np.append(variances, 0.0)[[threshold - 1, threshold]]
+    is_clear = parallel or last > _LONE_COLUMN_DROP * following
+    is_ahead = threshold > parallel and threshold >= floor
+    if is_ahead and is_clear and _has_equal_noise(model, n_rows, threshold):
         return "gavish_donoho", "equal_noise"
     if floor > parallel:
         return "noise_floor", "overshadowed"

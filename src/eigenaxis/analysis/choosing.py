@@ -8,6 +8,8 @@ import numpy as np
 
 from eigenaxis.analysis import noise
 from eigenaxis.analysis.choice import ComponentChoice, known_variances, weigh_rules
+from eigenaxis.analysis.cleaning import Cleaned, clean
+from eigenaxis.analysis.heavy_tails import FEW_SHUFFLES, tail_allowance
 from eigenaxis.analysis.rules import minka_rank as minka_rank
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose, decompose_moments
@@ -57,7 +59,11 @@ def choose_components(
     if not isinstance(data, Model | Moments):
         with Progress():
             source = prepare(data, columns, weights, missing, log1p)
-            model, choice = _search(source, standardize, 0, "auto", float(share), seed)
+            cleaned = Cleaned(source)
+            if missing == "impute" or (missing == "drop" and source.rereadable):
+                cleaned = clean(source, None, standardize, missing, robust=False)
+            model, choice = _search(cleaned.source, standardize, 0, "auto", float(share), seed)
+            model = cleaned.described(model)
     elif weights is not None or columns is not None or log1p:
         raise EigenaxisError(
             f"weights, columns and log1p apply to rows, and a {type(data).__name__} has none. "
@@ -136,4 +142,7 @@ def _judge(model: Model, source: Source | None, share: float, seed: int) -> Comp
     if thresholds is None:
         thresholds = noise.closed_form_thresholds(model, n_rows, len(known_variances(model)))
         method = Note("choosing.closed_form")
+        if source and (allowance := tail_allowance(source, model, thresholds, seed)) > 1:
+            thresholds = thresholds * allowance
+            method = Note("choosing.heavy_tails", {"count": FEW_SHUFFLES})
     return replace(weigh_rules(model, n_rows, thresholds, share), notes=(method,))

@@ -54,14 +54,14 @@ class Interpretation:
         self._source = source = None if data is None else _open(model, data)
         self._weights = None if source is None else _read_weights(data, weights, source.n_rows)
         extra = Supplementary()
-        if source and supplementary is not None:
-            if columns := read_annotations(data, supplementary):
-                extra = relate(model, source, columns, self._weights)
+        columns = {} if supplementary is None else read_annotations(data, supplementary)
+        if source and columns:
+            extra = relate(model, source, columns, self._weights)
         self.supplementary_numbers, self.supplementary_categories = extra.numbers, extra.categories
         self._extra_notes, self._weight = extra.notes, extra.weight
-        if source and as_table(data) is None and source.n_rows is not None:
-            if source.n_rows * source.n_columns <= _EAGER_CELLS:
-                _ = self._rows
+        n_rows = source.n_rows if source and as_table(data) is None else None
+        if n_rows is not None and n_rows * model.n_columns <= _EAGER_CELLS:
+            _ = self._rows
 
     @cached_property
     def loadings(self) -> Labelled:

@@ -16,7 +16,7 @@ from eigenaxis.stats.centring import Centre, centred
 SHUFFLES = 99
 """Noise exceeds the largest of this many once in a hundred times."""
 _TRACY_WIDOM_99 = 2.0234
-_MOST_SHUFFLING_SECONDS = 0.15
+_MOST_SHUFFLING_SECONDS = 0.08
 _BATCH_CELLS = 1 << 18
 _EXACT_THRESHOLDS = 16
 _INTERPOLATED_THRESHOLDS = 16

@@ -15,7 +15,6 @@ from eigenaxis.names import axis_names
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.base import RowFunction
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.mapping import is_one_row
 from eigenaxis.sources.matrices import Floats, Matrix, beside, to_host
 from eigenaxis.sources.threads import lapack
 
@@ -65,8 +64,7 @@ class Rotation:
         Times the transposed `loadings`, they give the centred reconstruction.
         """
         compute = partial(_rotated_scores, self.model.scorer(), np.asarray(self.rotation))
-        scores = self.model.open(rows).map(RowFunction(compute, len(self._names), self._names))
-        return scores[0] if is_one_row(rows, self.model.n_columns) else scores
+        return self.model.map(rows, RowFunction(compute, len(self._names), self._names))
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.variance_ratio[:8])
