@@ -1,5 +1,8 @@
 """Each command's arguments and help. The work is imported only when there is some to do."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -9,6 +12,17 @@ from eigenaxis.cli import options
 from eigenaxis.cli.options import TABLE_FORMATS, examples
 
 _MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's order."
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage, and searching them for some takes a tenth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @click.group(
@@ -52,8 +66,8 @@ def fit(**given: Any) -> None:
     Prints what was analysed and left out, each axis's variance, and its leading variables.
     Several files are read as one table.
     """
-    from eigenaxis.cli.fitting import run_fit
-
+    with _importing():
+        from eigenaxis.cli.fitting import run_fit
     run_fit(**given)
 
 
@@ -70,8 +84,8 @@ def inspect(**given: Any) -> None:
     Prints its layout, each thing that was assumed or left out, and the mean, range and missing
     cells of each numeric column.
     """
-    from eigenaxis.cli.inspecting import run_inspect
-
+    with _importing():
+        from eigenaxis.cli.inspecting import run_inspect
     run_inspect(**given)
 
 
@@ -95,8 +109,8 @@ def transform(**given: Any) -> None:
     MODEL is from fit --save. Its columns are found by name, and the file's others are copied to
     the output. Every row keeps its place.
     """
-    from eigenaxis.cli.applying import run_transform
-
+    with _importing():
+        from eigenaxis.cli.applying import run_transform
     run_transform(**given)
 
 
@@ -114,8 +128,8 @@ def reconstruct(**given: Any) -> None:
     Writes each row as the kept axes give it back, in the data's own units. Columns are matched
     and copied as by transform.
     """
-    from eigenaxis.cli.applying import run_reconstruct
-
+    with _importing():
+        from eigenaxis.cli.applying import run_reconstruct
     run_reconstruct(**given)
 
 
@@ -141,8 +155,8 @@ def outliers(**given: Any) -> None:
     A row is odd if it lies far out along the axes (T2) or far off them (SPE). Without --model,
     the axes are fitted to the same rows.
     """
-    from eigenaxis.cli.judging import run_outliers
-
+    with _importing():
+        from eigenaxis.cli.judging import run_outliers
     run_outliers(**given)
 
 
@@ -155,6 +169,9 @@ def outliers(**given: Any) -> None:
 @options.files
 @options.output("The HTML file to write.")
 @click.option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this column.")
+@click.option("--label", metavar="COLUMN", help="Name the rows by this column.")
+@click.option("--title", help="The page's heading.")
+@options.alpha
 @options.fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @options.saving
@@ -165,8 +182,8 @@ def report(**given: Any) -> None:
 
     It states the findings in sentences and charts, and works offline.
     """
-    from eigenaxis.cli.pages import run_report
-
+    with _importing():
+        from eigenaxis.cli.pages import run_report
     run_report(**given)
 
 
@@ -186,6 +203,6 @@ def explore(**given: Any) -> None:
 
     Turn an axis through two columns of FILE or, with no file, through small examples.
     """
-    from eigenaxis.cli.pages import run_explore
-
+    with _importing():
+        from eigenaxis.cli.pages import run_explore
     run_explore(**given)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
@@ -53,12 +54,11 @@ class Fitted:
         """With outlier limits from held-out rows."""
         return replace(self, model=ea.calibrate(self.model, self.table, weights=self.weights))
 
-    @property
-    def to_save(self) -> Model:
+    def save(self, path: Path) -> None:
         """The model, with what is needed to read later files as this one was read."""
         notes = [Note("fit.file_columns", {"columns": list(self.table.names)})]
         notes += [Note("fit.file_markers", {"markers": list(self.markers)})] * bool(self.markers)
-        return replace(self.model, notes=(*self.model.notes, *notes))
+        replace(self.model, notes=(*self.model.notes, *notes)).save(path)
 
     def write_scores(self, outputs: Outputs) -> None:
         """If they were asked for."""
@@ -78,7 +78,7 @@ def run_fit(
     outputs = Outputs(files, lang, ("--scores", scores), {"--save": save}, as_json)
     reading = take_reading_options(given)
     fitted = fit_table(read(files, **reading), FitOptions(**given), reading)
-    with outputs.saving(fitted.to_save, save):
+    with outputs.saving(fitted.save, save):
         fitted.write_scores(outputs)
     model = fitted.model
     leading = model.truncate(min(model.n_components, MOST_DESCRIBED_AXES))

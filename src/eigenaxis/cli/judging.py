@@ -42,7 +42,7 @@ def run_outliers(
         fitted = fitted.calibrated() if ea.needs_calibration(fitted.model) else fitted
         judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
         batches = ea.outlier_batches(judge, fitted.rows(outputs.holds_labels), alpha, True)
-        with outputs.saving(fitted.to_save, save):
+        with outputs.saving(fitted.save, save):
             _write(outputs, _tallied(batches, found, table.labels, most))
     else:
         _refuse_fitting(given | {"save": save})

@@ -38,7 +38,7 @@ def match_columns(model: Model, table: Table, given: Sequence[str]) -> tuple[lis
                 f"--columns names {len(columns):,}, but {_needs(model)}. {_REMEDY}"
             )
         return columns, []
-    if table.named and has_own_names(model):
+    if table.named and (has_own_names(model) or set(model.column_names) <= set(table.names)):
         return _by_name(model, table), []
     columns = _by_position(model, table)
     pairs = [f"{a} = {b}" for a, b in zip(columns, model.column_names, strict=True) if a != b]

@@ -18,6 +18,9 @@ def run_report(
     files: Sequence[str],
     output: str,
     color: str | None,
+    label: str | None,
+    title: str | None,
+    alpha: float,
     scores: str | None,
     save: str | None,
     lang: str | None,
@@ -28,12 +31,21 @@ def run_report(
     outputs = Outputs(files, lang, ("--scores", scores), {"-o": output, "--save": save})
     reading = take_reading_options(given)
     table = read(files, **reading)
-    color = None if color is None else named_columns(table, [color])[0]
+    color, label = (name and named_columns(table, [name])[0] for name in (color, label))
     fitted = fit_table(table, FitOptions(**given), reading)
-    with outputs.saving(fitted.to_save, save):
-        ea.report(fitted.model, table, output, color=color, lang=outputs.lang)
+    page = ea.report(
+        fitted.model,
+        table,
+        weights=fitted.weights,
+        training=True,
+        color=color,
+        label=label,
+        alpha=alpha,
+        title=title,
+        lang=outputs.lang,
+    )
+    with outputs.saving(page.save, output), outputs.saving(fitted.save, save):
         fitted.write_scores(outputs)
-    outputs.wrote(output)
     show_model(outputs.summary, fitted.model, file_names(table))
     outputs.finish(remarks(fitted.model.notes))
 

@@ -18,6 +18,7 @@ _FLAGS = {
     r"\b(but|without) log1p\b": r"\1 --log1p",
     r"\brobust=True": "--robust",
     r"\bstandardize=True": "--standardize",
+    r"(another kind of file\.) Save or": r"\1 MODEL is a file from --save. If this is one, save or",
     r"but columns gives": "but --columns gives",
     r"pass no data to": "give no file to",
     r"Call model = eigenaxis\.calibrate.*": "Fit it again with --calibrate, and save that model.",

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,6 @@ import polars as pl
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import check_table_output, write_table
 from eigenaxis.files.atomic import check_output, is_stdout, is_stream, replacing
-from eigenaxis.model import Model
 from eigenaxis.views.language import resolve_language
 from eigenaxis.wording import Note
 
@@ -87,14 +86,14 @@ class Outputs:
         self.wrote(self.table, "summary.wrote_rows", count=count)
 
     @contextmanager
-    def saving(self, model: Model, path: str | None) -> Iterator[None]:
-        """The model is on disk before the block runs, but takes its name only if that succeeds."""
+    def saving(self, save: Callable[[Path], None], path: str | None) -> Iterator[None]:
+        """The file is on disk before the block runs, but takes its name only if that succeeds."""
         if path is None:
             yield
             return
         with replacing(path, self._inputs) as file:
             with TemporaryDirectory(prefix="eigenaxis-") as scratch:
-                model.save(draft := Path(scratch, "model"))
+                save(draft := Path(scratch, "draft"))
                 file.write(draft.read_bytes())
             file.flush()
             yield

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import BATCH_BYTES, Layout, Numbers, Part, frame_of
-from eigenaxis.files.roles import Role, overridden, role_notes, unique_names
+from eigenaxis.files.roles import Role, overridden, role_notes, unique_names, without_columns
 from eigenaxis.files.streams import Stored, damaged
 from eigenaxis.names import default_names
 from eigenaxis.wording import Note
@@ -98,7 +98,8 @@ def open_npy(stored: Stored, options: ReadOptions) -> Part:
 def transposed(part: Part) -> Part:
     """The part with its numeric columns as rows. Its first label column names the new columns."""
     numbers = [at for at, role in enumerate(part.roles) if role is Role.NUMBER]
-    labels = [at for at, role in enumerate(part.roles) if role not in (Role.NUMBER, Role.EMPTY)][:1]
+    texts = [at for at, role in enumerate(part.roles) if role not in (Role.NUMBER, Role.EMPTY)]
+    labels = texts[:1]
     given: list[str] = []
     if part.array is not None:
         values = part.array
@@ -115,7 +116,12 @@ def transposed(part: Part) -> Part:
         names.insert(0, unique_names([*names, "sample"])[0][-1])
     turned = Transposed(values.T, names, samples)
     turned.named, turned.layout = bool(labels), part.layout
-    turned.notes = [*part.notes, Note("files.transposed")]
+    words = [part.names[at] for at in texts]
+    turned.notes = [*without_columns(part.notes, words), Note("files.transposed")]
+    if labels:
+        turned.notes.append(Note("files.variables_named", {"column": words[0]}))
+    if words[1:]:
+        turned.notes.append(Note("files.unturned", {"columns": words[1:]}))
     if renamed:
         turned.notes.append(Note("files.renamed", {"columns": renamed}))
     return turned

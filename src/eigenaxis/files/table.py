@@ -203,6 +203,8 @@ class Table:
 
 
 def _files_in(path: PathLike) -> list[PathLike]:
+    if not os.fspath(path):
+        raise EigenaxisError("A file's name is empty. Name a file, or '.' for this folder.")
     folder = Path(path).expanduser()
     if not folder.is_dir() or os.fspath(path) == "-":
         return [path]

@@ -26,7 +26,7 @@ _LEFT_OUT = (
     "imputing.empty_columns "
     "files.text_columns files.mixed_columns files.code_columns files.counter_columns "
     "files.chosen_labels files.empty_columns files.extra_columns files.titles files.units "
-    "files.footnotes files.first_total files.last_total"
+    "files.footnotes files.first_total files.last_total files.unturned"
 )
 _METHOD = "fit.weighted files.transposed outliers.none_left_out imputing"
 # A note goes by its code, or else by its area. One that has no topic is a remark.
@@ -59,11 +59,12 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
     say = terminal.say
     is_weighted = any(note.code == "fit.weighted" for note in model.notes)
     rows = say("weighted_rows" if is_weighted else "rows", count=model.n_rows or 0)
-    names = [shortened(name) for name in model.column_names]
+    empty = set(model.empty_columns)
+    names = [shortened(name) for at, name in enumerate(model.column_names) if at not in empty]
     treatment = "standardised" if model.standardized else "centred"
     share, total = _percent(model.variance_ratio.sum()), figure(model.total_variance)
     facts = {
-        "analysed": [say("shape", rows=rows, count=model.n_columns, columns=names)],
+        "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
         "left_out": [],
         "method": [say("log1p")] * model.log1p + [say(treatment, divisor=divisor_name(model.ddof))],
         "axes": [],
