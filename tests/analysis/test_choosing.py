@@ -177,3 +177,10 @@ def test_refusals():
     ]:
         with pytest.raises(ea.EigenaxisError, match=words):
             ea.choose_components(data, **options)
+
+
+@pytest.mark.parametrize("rank", [3, 36])
+def test_a_very_wide_table_gets_every_rule_and_enough_axes(rank):
+    rows = planted(np.random.default_rng(14), 150, 15_000, rank, strongest=5)
+    choice = ea.choose_components(rows)
+    assert choice.n_components == choice.gavish_donoho == ea.fit(rows, "auto").n_components == rank

@@ -26,6 +26,8 @@ DEFAULT_SHARE = 0.8
 _WHOLE_SPECTRUM_AXES = 2048
 _WHOLE_SPECTRUM_CELLS = 1 << 25
 _LEADING_AXES = (32, 256)
+_FEW_ROWS = range(64, 640)
+_COSTLY_AXES_CELLS = 1 << 21
 
 
 def choose_components(
@@ -113,24 +115,28 @@ def _as_model(data: Model | Moments, standardize: bool) -> Model:
 def _search(
     source: Source, standardize: bool, ddof: int, solver: str, share: float, seed: int
 ) -> tuple[Model, ComponentChoice]:
-    """Every axis where that is affordable; otherwise a few, and more only if all of those pass."""
-    smaller = min(source.expected_rows or source.n_columns, source.n_columns)
-    is_affordable = (
-        smaller <= _WHOLE_SPECTRUM_AXES and smaller * source.n_columns <= _WHOLE_SPECTRUM_CELLS
-    )
-    counts: list[int | None] = [count for count in _LEADING_AXES if count < smaller]
-    if is_affordable or not source.rereadable:
-        counts = []
-    if len(counts) < len(_LEADING_AXES):
-        counts.append(None)
-    for count in counts:
-        model = decompose(
-            source, parse_request(count, standardize, source.float_type), ddof, solver
-        )
+    """Decompose further only while every axis found so far passes."""
+    for count, route in _attempts(source, solver):
+        model = decompose(source, parse_request(count, standardize, source.float_type), ddof, route)
         choice = _judge(model, source, share, seed)
         if not choice.is_lower_bound:
             break
     return model, choice
+
+
+def _attempts(source: Source, solver: str) -> list[tuple[int | None, str]]:
+    """How many axes to ask for, None being all, and from which solver."""
+    smaller = min(source.expected_rows or source.n_columns, source.n_columns)
+    cells = smaller * source.n_columns
+    is_plain_array = source.column_access == "in place" and source.density is None
+    if smaller in _FEW_ROWS and cells > _COSTLY_AXES_CELLS and is_plain_array and solver == "auto":
+        # A small Gram matrix gives every variance anyway, and it is the axes that cost.
+        return [(_LEADING_AXES[0], "gram"), (None, "gram")]
+    if not source.rereadable or (
+        smaller <= _WHOLE_SPECTRUM_AXES and cells <= _WHOLE_SPECTRUM_CELLS
+    ):
+        return [(None, solver)]
+    return [(count if count < smaller else None, solver) for count in _LEADING_AXES]
 
 
 def _judge(model: Model, source: Source | None, share: float, seed: int) -> ComponentChoice:

@@ -84,10 +84,11 @@ def is_cheap_to_shuffle(n_rows: float, n_columns: int) -> bool:
 def shuffled_thresholds(source: Source, model: Model, seed: int) -> Floats | None:
     """Each axis's largest variance among shuffled copies. None if rows have fractional weights."""
     pieces = source.reduce(partial(_repeated_rows, model.centre, 1 / model.scale)) or []
-    if any(piece is None for piece in pieces):
+    whole = [piece for piece in pieces if piece is not None]
+    if len(whole) < len(pieces):
         return None
     # Sorting makes the outcome independent of the order of the rows.
-    columns = np.sort(np.concatenate(pieces).T[model.std > 0], axis=1)
+    columns = np.sort(np.concatenate(whole).T[model.std > 0], axis=1)
     width, n_rows = columns.shape
     generator = np.random.default_rng(seed)
     batch = max(1, _BATCH_CELLS // columns.size)

@@ -223,8 +223,11 @@ def _categories(
     names = [f"{column}={name}" for column, group in groups.items() for name in group.names]
     names = [name for name, is_seen in zip(names, seen, strict=True) if is_seen]
     axes = axis_names(model.n_components)
+    means, cos2, v_test = (Labelled(table[seen], names, axes, "category") for table in tables)
     return SupplementaryCategories(
         Labelled(counts[seen, 0], names, ["count"], "category"),
-        *(Labelled(table[seen], names, axes, "category") for table in tables),
-        eta2=Labelled(ratio(between, total * variances), list(groups), axes, "column"),
+        means,
+        cos2,
+        v_test,
+        Labelled(ratio(between, total * variances), list(groups), axes, "column"),
     )
