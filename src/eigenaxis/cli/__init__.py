@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -22,7 +23,9 @@ def main() -> None:
     """Run the command on the process's arguments, and exit."""
     # An exception unwinds, and so removes drafts and temporary files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
     status = run(sys.argv[1:])
     if status:
         # What could not be written would be tried again at exit, and complained of.
