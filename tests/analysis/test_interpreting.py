@@ -200,3 +200,9 @@ def test_refusals(frame):
     ]:
         with pytest.raises(ea.EigenaxisError, match=words):
             ea.interpret(*arguments)
+
+
+def test_rows_keep_their_index(frame):
+    for data in (frame.set_index("id"), frame.set_index("id")[COLUMNS]):
+        table = ea.interpret(ea.fit(data, 2), data).row_cos2.to_frame()
+        assert table.index.equals(data.index)

@@ -26,11 +26,11 @@ class Categories(NamedTuple):
     """For each row, a position in `names`, or −1 where it is missing."""
 
 
-def row_names_of(data: Any) -> Any:
+def row_names_of(data: Any, has_labels: bool) -> Any:
     """A pandas index with names in it, or else the first text column that tells all rows apart."""
+    if not has_labels:
+        return getattr(data, "index", None) if is_frame(data) and hasattr(data, "iloc") else None
     if (table := as_table(data)) is not None:
-        if not table.labels:
-            return None
         data = _from_table(table, list(table.labels[:1]))
     if not is_frame(data) or type(data).__name__ == "RecordBatch":
         return None

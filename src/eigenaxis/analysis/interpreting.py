@@ -158,7 +158,7 @@ class Interpretation:
 
     @cached_property
     def _row_names(self) -> Any:
-        return row_names_of(self._data)
+        return row_names_of(self._data, bool(self._source and self._source.labels))
 
     def _by_column(self, values: Floats) -> Labelled:
         return Labelled(values, self.model.column_names, self._axes, "column")
