@@ -16,11 +16,13 @@ from eigenaxis.solvers.lanczos import Budget, OverBudgetError
 from eigenaxis.solvers.problem import Request, Solution, require_count_within
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.matrices import FLOAT32, Floats
+from eigenaxis.sources.threads import single_threaded_blas
 from eigenaxis.stats.moments import Moments, dropped_rows_notes
 from eigenaxis.wording import Note
 
 _ROUTES = {"covariance": covariance.solve, "gram": gram.solve, "krylov": krylov.solve}
 _DOMINANT_SHARE = 0.9
+_UNTHREADED_COLUMNS = 32
 # A stream of unknown length has shown that it has more rows than columns, or than memory holds.
 _ASSUMED_ROWS_PER_COLUMN = 10
 
@@ -29,6 +31,14 @@ def decompose(source: Source, request: Request, ddof: int = 0, solver: str = "au
     """The principal axes of a source that has no missing cells."""
     require_choice("solver", solver, SOLVERS)
     require_count_within(request.n_axes, None, source.n_columns)
+    if source.n_columns <= _UNTHREADED_COLUMNS or source.runs_user_code:
+        return _decompose(source, request, ddof, solver)
+    # Any product between passes could wake BLAS's threads, to spin through the next pass.
+    with single_threaded_blas():
+        return _decompose(source, request, ddof, solver)
+
+
+def _decompose(source: Source, request: Request, ddof: int, solver: str) -> Model:
     choice = _choose(source, request) if solver == "auto" else Choice(solver, "asked for")
     wasted = 0
     if choice.fallback is None:

@@ -9,8 +9,8 @@ from eigenaxis.sources.base import MEMORY_BYTES_PER_SECOND
 from eigenaxis.stats.products import SPARSE_PRODUCT_COST
 
 _BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
-_SPARSE_FLOPS = 14e9
-_BLOCK_SIZES = (4, 8, 16, 32, 64, 128)
+_SPARSE_SECONDS_PER_BYTE = 1.2e-11
+_BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
 _SECONDS_PER_STEP = 3e-4
 
 
@@ -82,10 +82,12 @@ def symmetric(size: int) -> Shape:
 
 def krylov_pass(shape: Shape, block: int) -> float:
     """Multiplying a block of vectors by the data and then by its transpose."""
-    flops = 4 * shape.entries * block
-    if shape.density is not None:
-        return 3 * shape.reading + flops * shape.itemsize / 8 / _SPARSE_FLOPS
-    return 0.7 * shape.reading + shape.arithmetic(flops)
+    if shape.density is None:
+        return 0.7 * shape.reading + shape.arithmetic(4 * shape.entries * block)
+    width = block * shape.itemsize
+    # Adding into one short row of the result is bound by latency, not by the row's length.
+    per_entry = _SPARSE_SECONDS_PER_BYTE * (max(width, 100) + width + 16)
+    return shape.reading / 2 + shape.entries * per_entry + 1e-9 * shape.rows * block
 
 
 def krylov_step(shape: Shape, count: int, block: int) -> float:

@@ -1,6 +1,6 @@
 """Eigenvalues and singular values of small matrices in memory."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from eigenaxis.solvers import costs
 from eigenaxis.solvers.lanczos import Budget, Lanczos, OverBudgetError
 from eigenaxis.solvers.problem import Request, Tolerance
 from eigenaxis.sources.matrices import EPS64, Floats
-from eigenaxis.sources.threads import THREADED_SIZE, lapack, single_threaded_blas
+from eigenaxis.sources.threads import THREADED_SIZE, lapack, threaded_blas
 from eigenaxis.stats.products import times
 from eigenaxis.stats.rank import ERROR_MARGIN
 
@@ -56,11 +56,8 @@ def _by_iteration(matrix: Floats, count: int, contract: Tolerance) -> Eigenpairs
     # Passes are cheap here, so go well beyond the contract, as a direct solver would.
     tolerance = Tolerance(contract.residual**2 * 1e-3, contract.variance * 1e-1)
     lanczos = Lanczos(lambda vectors: times(matrix, vectors.T.copy()).T, shape, tolerance, budget)
-    if size >= 2 * THREADED_SIZE:
+    with threaded_blas() if size >= 2 * THREADED_SIZE else nullcontext():
         pairs = lanczos.leading(count, np.empty((0, size)))
-    else:
-        with single_threaded_blas():
-            pairs = lanczos.leading(count, np.empty((0, size)))
     if len(pairs.values) < count:
         return None
     return Eigenpairs(np.append(pairs.values, pairs.following), pairs.vectors, False, pairs.errors)

@@ -31,6 +31,8 @@ from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import COVARIANCE_COPIES, measure
 
 _BLOCK_COLUMNS = 1024
+# The rounding that a mean adds to each entry is divided by n, so a modest mean can stay in.
+_UNCENTRED_SQUARES = 16.0
 _ORTHONORMAL_ENOUGH = 1e-11
 _CHEAP_PASS_PRODUCTS = 1e8
 
@@ -48,11 +50,12 @@ def solve(source: Source, request: Request) -> Solution:
     passes = 0
     for dtype in dict.fromkeys([source.fast_type, FLOAT64]):
         scaling = scaling_for(measure(source, diagonal=True, dtype=dtype), request)
-        rows = _Rows(columns, scaling, source.density is not None)
+        rows = _Rows(columns, scaling, source.density is not None, is_careful=False)
         gram, rounding = rows.gram()
         passes += 2
         if (solution := _directly(rows, gram, rounding, request)) is not None:
             return replace(solution, passes=passes + 1)
+    rows = _Rows(columns, scaling, source.density is not None, is_careful=True)
     return replace(_carefully(rows, gram, request), passes=passes + 2)
 
 
@@ -108,15 +111,18 @@ def _carefully(rows: "_Rows", gram: Floats, request: Request) -> Solution:
 class _Rows:
     """The centred, scaled rows Z, each times √(weight / n), so that ZᵀZ is the covariance."""
 
-    def __init__(self, columns: Columnwise, scaling: Scaling, sparse: bool) -> None:
+    def __init__(
+        self, columns: Columnwise, scaling: Scaling, sparse: bool, is_careful: bool
+    ) -> None:
         self.scaling, self._columns = scaling, columns
         self._dtype = dtype = scaling.scatter.arithmetic
         scatter = scaling.scatter
         weights = np.ones(columns.n_rows) if columns.weights is None else columns.weights
         self._shares = weights / scatter.weight
         self._roots = np.sqrt(self._shares)
-        is_far = bool((np.abs(scatter.centre.point) > scaling.std).any())
-        centre = centre_for(scatter.centre, scaling.std, dtype, sparse, subtract=is_far)
+        means = scatter.centre.point * scaling.factors
+        subtract = is_careful or not means @ means <= _UNCENTRED_SQUARES * scaling.total_variance
+        centre = centre_for(scatter.centre, scaling.std, dtype, sparse, subtract)
         self._shifted = _Shifted(centre, scaling.factors, dtype)
 
     def gram(self) -> tuple[Floats, Floats]:

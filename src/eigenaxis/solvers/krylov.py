@@ -1,7 +1,7 @@
 """The route for a few axes of large data: block Krylov, at one pass over the rows a step."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,15 +14,15 @@ from eigenaxis.solvers import costs
 from eigenaxis.solvers.dense import singular_pairs, square_root
 from eigenaxis.solvers.lanczos import Budget, Lanczos, Pairs, basis_size
 from eigenaxis.solvers.passes import CovariancePass
-from eigenaxis.solvers.problem import Request, Solution, scaling_for
+from eigenaxis.solvers.problem import TOLERANCES, Request, Solution, scaling_for
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT32, FLOAT64, Floats
-from eigenaxis.sources.threads import single_threaded_blas
 from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import measure
 
 FIRST_COUNT_FOR_SHARE = 16
-_THREADED_BASIS_COLUMNS = 30_000
+# A prime, so that rows with a daily or weekly rhythm are sampled evenly.
+_SAMPLE_STEP = 17
 
 
 def solve(source: Source, request: Request, budget: Budget | None = None) -> Solution:
@@ -33,12 +33,9 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
             "Pass a function that returns a fresh iterator each time it is called."
         )
     budget = budget or Budget()
-    # With few columns, BLAS threads woken for the basis would only spin through the next pass.
-    is_short = source.n_columns < _THREADED_BASIS_COLUMNS
-    with single_threaded_blas() if is_short else nullcontext():
-        solution = _solve_in(source.fast_type, source, request, budget)
-        if source.fast_type == FLOAT32 and solution.error > request.tolerance.variance:
-            solution = _solve_in(FLOAT64, source, request, budget)
+    solution = _solve_in(source.fast_type, source, request, budget)
+    if source.fast_type == FLOAT32 and solution.error > request.tolerance.variance:
+        solution = _solve_in(FLOAT64, source, request, budget)
     return replace(solution, passes=budget.passes)
 
 
@@ -128,6 +125,7 @@ class _Search:
             self._request.tolerance,
             self._budget,
             lambda value, vector: self._is_negligible(value * total - leak, vector),
+            self._on_sample() if found is None else None,
         )
         pairs = lanczos.leading(count, locked)
         return Pairs(
@@ -137,6 +135,16 @@ class _Search:
             pairs.cancelled * total,
             pairs.following * total,
         )
+
+    def _on_sample(self) -> Callable[[Floats], Floats] | None:
+        """The float32 tolerance leaves too few passes for an axis unseen in a sample to emerge."""
+        is_tall = self._shape.rows >= _SAMPLE_STEP * max(2 * self._shape.columns, 1000)
+        if not is_tall or self._request.tolerance != TOLERANCES[FLOAT64]:
+            return None
+        if (sample := self._multiply.source.every(_SAMPLE_STEP)) is None:
+            return None
+        multiply = replace(self._multiply, source=sample)
+        return lambda vectors: multiply(vectors).of_directions / self._scaling.total_variance
 
     def _is_negligible(self, variance: float, vector: Floats) -> bool:
         """Mere rounding, with no column so small that a real axis could lie beneath it."""

@@ -16,6 +16,8 @@ MOST_PASSES = 3000
 # Pairs that are set aside so that smaller ones can be resolved lie within this of the largest.
 _LOCKED_RANGE = 1e-4
 _SAFETY = 0.7
+_ROUGH_STEPS = 5
+_RANDOM_SHARE = 0.02
 
 
 class OverBudgetError(EigenaxisError):
@@ -75,6 +77,8 @@ class Lanczos:
     budget: Budget
     is_negligible: Callable[[float, Floats], bool] = lambda _value, _vector: False
     """Whether nothing at or below a value, found along a vector, is worth resolving."""
+    apply_roughly: Callable[[Floats], Floats] | None = None
+    """A much cheaper operator with nearly the same leading vectors, to start from."""
 
     def leading(self, count: int, locked: Floats) -> Pairs:
         """The `count` leading pairs orthogonal to `locked`.
@@ -94,6 +98,12 @@ class Lanczos:
 
     def _converge(self, count: int, block: int, locked: Floats) -> Pairs:
         space = _Space(self.shape.columns, basis_size(count, block), block, locked)
+        if self.apply_roughly is not None and count < block:
+            rough = _Space(self.shape.columns, _ROUGH_STEPS * block, block, locked)
+            while not (rough.is_full or rough.is_exhausted):
+                rough.grow(self.apply_roughly)
+            rough.ritz_values()
+            space.start_near(rough.vectors(block))
         step = costs.krylov_step(self.shape, count, block)
         wait = 0.0
         while True:
@@ -170,6 +180,10 @@ class _Space:
     @property
     def is_full(self) -> bool:
         return min(self.size + self._block, self._room) > len(self._basis)
+
+    def start_near(self, vectors: Floats) -> None:
+        """Some randomness stays, or an axis that the guess has no trace of would be missed."""
+        self._spill = vectors + _RANDOM_SHARE / math.sqrt(vectors.shape[1]) * self._spill
 
     def grow(self, apply: Callable[[Floats], Floats]) -> None:
         start = self.size

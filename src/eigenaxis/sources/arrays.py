@@ -78,6 +78,13 @@ class ArraySource(Source):
             part = whole.take(slice(start, start + size))
             yield map_into(self, [part], function, len(part.rows), self.values)
 
+    def every(self, step: int) -> Source | None:
+        if self.steps or type(self.values) is not np.ndarray or not self.values.flags.c_contiguous:
+            return None
+        return ArraySource(
+            self.values[::step], None, None if self.weights is None else self.weights[::step]
+        )
+
     @property
     def column_access(self) -> str:
         return "by copy" if self.steps else "in place"

@@ -12,7 +12,7 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.sources.blocks import Block, DataError, Step, Stripe
+from eigenaxis.sources.blocks import TILE_ROWS, Block, DataError, Step, Stripe
 from eigenaxis.sources.matrices import (
     FLOAT64,
     Floats,
@@ -22,7 +22,12 @@ from eigenaxis.sources.matrices import (
     stored_cells,
 )
 from eigenaxis.sources.progress import Progress
-from eigenaxis.sources.threads import CancelledError, run_together, single_threaded_blas
+from eigenaxis.sources.threads import (
+    CancelledError,
+    run_together,
+    single_threaded_blas,
+    threaded_blas,
+)
 from eigenaxis.wording import Note
 
 T = TypeVar("T")
@@ -68,6 +73,8 @@ class Source(ABC):
     density: float | None = None
     """The share of cells stored, if the data is sparse."""
     rereadable = True
+    runs_user_code = False
+    """Whether reading calls code that may want BLAS's threads for itself."""
     bytes_per_second = MEMORY_BYTES_PER_SECOND
     """Roughly how fast a pass delivers values, for choosing a solver."""
     steps: tuple[Step, ...] = ()
@@ -88,8 +95,10 @@ class Source(ABC):
     @property
     def fast_type(self) -> np.dtype[Any]:
         """The dtype to try products in first."""
-        # Sparse products add their terms one by one, which float32 does not bear.
-        suits = self.rereadable and self.has_true_float32 and self.density is None
+        suits = self.rereadable and self.has_true_float32
+        if self.density is not None:
+            # Sparse products add their terms one by one, and short rows make for long blocks.
+            suits &= self.density * self.n_columns >= 32 and self.n_columns <= 1 << 16
         is_small = self.n_rows is not None and self.n_rows * self.n_columns < _FLOAT32_CELLS
         return self.float_type if suits and not is_small else FLOAT64
 
@@ -132,6 +141,10 @@ class Source(ABC):
     def for_fitting(self) -> "Source":
         """The same rows in the form that is cheapest to pass over, perhaps without labels."""
         return self
+
+    def every(self, step: int) -> "Source | None":
+        """Every so many rows, if a pass over only those costs that much less."""
+        return None
 
     @property
     def column_access(self) -> str:
@@ -198,8 +211,11 @@ def sweep(
 ) -> list[T]:
     """Run a kernel on each thread's stripe. The split is fixed, so the bits are repeatable."""
     work = stored_cells(part.values) * (1 + width // _PRODUCTS_PER_CELL_READ)
-    if work < 2 * _CELLS_PER_THREAD or width >= _BLAS_THREADED_WIDTH or is_on_device(part.values):
+    if work < 2 * _CELLS_PER_THREAD:
         return [run_kernel(kernel, Stripe(part, steps, progress.advance))]
+    if width >= _BLAS_THREADED_WIDTH or is_on_device(part.values):
+        with threaded_blas():
+            return [run_kernel(kernel, Stripe(part, steps, progress.advance))]
     cancel = threading.Event()
 
     def on_block(progress_factor: int, rows: int) -> None:
@@ -231,7 +247,8 @@ def _even_shares(values: Matrix, count: int) -> list[slice]:
     if is_sparse(values):
         cuts = np.searchsorted(values.indptr, np.arange(1, count) * (values.nnz / count)).tolist()
     else:
-        cuts = [n_rows * index // count for index in range(1, count)]
+        unit = TILE_ROWS if n_rows >= 8 * TILE_ROWS * count else 1
+        cuts = [round(n_rows * index / count / unit) * unit for index in range(1, count)]
     return [slice(*pair) for pair in itertools.pairwise(sorted({0, *cuts, n_rows}))]
 
 

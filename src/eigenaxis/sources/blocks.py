@@ -21,13 +21,14 @@ from eigenaxis.sources.matrices import (
 
 DROPPED = "dropped"
 """The key in `Block.scratch` under which a step counts the rows that it leaves out."""
+# Smaller blocks would stay in a nearer cache, but their threads would queue for the GIL.
 _BLOCK_CELLS = 1 << 19
 _MOST_BLOCK_CELLS = 1 << 21
-_TILE_ROWS = 256
+TILE_ROWS = 256
 # A block costs a call for each column of a frame, and a kernel launch on a device.
 _FRAME_BLOCK_ROWS = 1 << 14
 _DEVICE_BLOCK_CELLS = {True: 1 << 20, False: 1 << 25}
-_SPARSE_BLOCK_ENTRIES = 1 << 19
+_SPARSE_BLOCK_ENTRIES = 1 << 20
 
 
 @dataclass(slots=True)
@@ -127,7 +128,7 @@ class Stripe:
         size = self._block_rows(at_least, width, dense)
         cuts = [*range(0, count, size), count]
         # The last block too is whole tiles (see `products`), with the few rows left on their own.
-        tiled = count - (count - cuts[-2]) % _TILE_ROWS if count else 0
+        tiled = count - (count - cuts[-2]) % TILE_ROWS if count else 0
         if cuts[-2:][0] < tiled < count and count * self.whole.values.shape[1] > _BLOCK_CELLS // 8:
             cuts.insert(-1, tiled)
         for start, stop in itertools.pairwise(cuts):
@@ -163,7 +164,7 @@ class Stripe:
             at_least = max(at_least, min(_FRAME_BLOCK_ROWS, _MOST_BLOCK_CELLS // 2 // per_row))
         most = max(_MOST_BLOCK_CELLS // per_row, min(per_row // 2, 2048) if dense else 1)
         size = int(min(max(_BLOCK_CELLS // per_row, at_least), most))
-        return size - size % _TILE_ROWS if size >= _TILE_ROWS else 1 << (size.bit_length() - 1)
+        return size - size % TILE_ROWS if size >= TILE_ROWS else 1 << (size.bit_length() - 1)
 
 
 def _is_row_major(values: Matrix) -> bool:

@@ -33,8 +33,10 @@ class Columns:
 
 def is_sparse(values: object) -> bool:
     """Whether this is a SciPy sparse matrix, without importing SciPy to find out."""
+    if type(values) is np.ndarray:
+        return False
     sparse = sys.modules.get("scipy.sparse")
-    return type(values) is not np.ndarray and sparse is not None and sparse.issparse(values)
+    return sparse is not None and sparse.issparse(values)
 
 
 def is_on_device(values: object) -> bool:
@@ -59,7 +61,7 @@ def namespace(values: Matrix) -> Any:
 def beside(values: Matrix, host: Floats, dtype: DTypeLike | None = None) -> Matrix:
     """A host array, moved to where the values are."""
     host = np.asarray(host, dtype=dtype)
-    if not is_on_device(values):
+    if type(values) is np.ndarray or not is_on_device(values):
         return host
     return namespace(values).asarray(np.array(host, order="C"), device=values.device)
 
@@ -74,7 +76,13 @@ def to_host(values: Matrix) -> Floats:
 def cast(values: Matrix, dtype: np.dtype[Any]) -> Matrix:
     """The same kind of matrix in another dtype; the same matrix if it has that dtype."""
     if not is_on_device(values):
-        return values if values.dtype == dtype else values.astype(dtype)
+        if values.dtype == dtype:
+            return values
+        return (
+            with_entries(values, values.data.astype(dtype))
+            if is_sparse(values)
+            else values.astype(dtype)
+        )
     xp = namespace(values)
     return xp.astype(values, getattr(xp, dtype.name), copy=False)
 
@@ -149,11 +157,27 @@ def take_rows(values: Matrix, rows: slice | NDArray[Any]) -> Matrix:
         return values[rows]
     start, stop, _ = rows.indices(values.shape[0])
     first, last = values.indptr[start], values.indptr[stop]
-    # Both slicing and the constructor would copy the entries.
-    view = type(values)((stop - start, values.shape[1]), dtype=values.dtype)
-    view.data, view.indices = values.data[first:last], values.indices[first:last]
-    view.indptr = values.indptr[start : stop + 1] - first
+    entries = values.data[first:last], values.indices[first:last]
+    shape = (stop - start, values.shape[1])
+    return _sparse_view(type(values), shape, *entries, values.indptr[start : stop + 1] - first)
+
+
+def sparse_transpose(values: Matrix) -> Matrix:
+    """A view of CSR rows as CSC columns."""
+    kind = sys.modules["scipy.sparse"].csc_array
+    return _sparse_view(kind, values.shape[::-1], values.data, values.indices, values.indptr)
+
+
+def _sparse_view(kind: Any, shape: tuple[int, int], *arrays: NDArray[Any]) -> Matrix:
+    """SciPy's slicing and constructors would copy arrays that are part of larger ones."""
+    view = kind(shape, dtype=arrays[0].dtype)
+    view.data, view.indices, view.indptr = arrays
     return view
+
+
+def with_entries(values: Matrix, entries: NDArray[Any]) -> Matrix:
+    """A sparse matrix with other values in the same cells."""
+    return _sparse_view(type(values), values.shape, entries, values.indices, values.indptr)
 
 
 def stack_rows(pieces: Sequence[Matrix]) -> Matrix:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigenaxis.sources.blocks import DROPPED, Block
-from eigenaxis.sources.matrices import as_floats, beside, incomplete_rows, is_sparse
+from eigenaxis.sources.matrices import as_floats, beside, incomplete_rows, is_sparse, with_entries
 
 _NOT_A_COUNT = (
     "{column} is {value} at {row}, but log1p is for counts, which are never negative. "
@@ -30,5 +30,5 @@ def take_log1p(block: Block) -> Block:
             piece.refuse(dense, dense < 0, _NOT_A_COUNT)
     np.log1p(logs, out=logs)
     if is_sparse(values):
-        return block.holding(type(values)((logs, values.indices, values.indptr), values.shape))
+        return block.holding(with_entries(values, logs))
     return block.holding(beside(values, logs))

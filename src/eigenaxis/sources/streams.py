@@ -39,6 +39,7 @@ class StreamSource(Source):
     """The first batch settles the columns. A batch's buffer may be reused by its producer."""
 
     bytes_per_second = 3e9
+    runs_user_code = True
 
     def __init__(self, data: Any, columns: Sequence[Any] | None, weights: Any) -> None:
         start: Callable[[], Iterable[Any]] = data if callable(data) else lambda: data

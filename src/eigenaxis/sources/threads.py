@@ -31,37 +31,39 @@ def _libraries() -> list[Any]:
 
 
 class _BlasLimit:
-    """The limit is process-wide, so the last of any overlapping holders is the one to lift it."""
+    """The limit is process-wide: it applies while any thread holds it and none has lifted it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
+        self._holders = self._lifters = 0
         self._saved: dict[str, tuple[Any, int]] = {}
 
-    def acquire(self) -> int:
-        """Hold BLAS to one thread, and return the number that the user had allowed it."""
+    def change(self, holders: int = 0, lifters: int = 0) -> int:
+        """Count holders or lifters in or out. Returns the threads that the user allows BLAS."""
         with self._lock:
-            self._holders += 1
-            for library in _libraries():
-                if library.filepath not in self._saved:
-                    self._saved[library.filepath] = (library, library.num_threads)
-                    library.set_num_threads(1)
-            counts = [count for _, count in self._saved.values()]
-        return min(counts) if counts else os.cpu_count() or 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders <= 0:
+            self._holders = max(self._holders + holders, 0)
+            self._lifters = max(self._lifters + lifters, 0)
+            if self._holders and not self._lifters:
+                self._apply()
+                counts = [count for _, count in self._saved.values()]
+            else:
                 self._restore()
+                counts = [library.num_threads for library in _libraries()] if holders > 0 else [1]
+        return min(counts) if counts else os.cpu_count() or 1
 
     def reset_after_fork(self) -> None:
         """The holders were threads of the parent, and will never release it here."""
-        self._lock = threading.Lock()
         self._restore()
+        self._lock = threading.Lock()
+        self._holders = self._lifters = 0
+
+    def _apply(self) -> None:
+        for library in _libraries():
+            if library.filepath not in self._saved:
+                self._saved[library.filepath] = (library, library.num_threads)
+                library.set_num_threads(1)
 
     def _restore(self) -> None:
-        self._holders = 0
         for library, count in self._saved.values():
             library.set_num_threads(count)
         self._saved = {}
@@ -79,9 +81,19 @@ def single_threaded_blas() -> Iterator[int]:
     That number is BLAS's own, so ``OMP_NUM_THREADS``, threadpoolctl and joblib all govern it.
     """
     try:
-        yield min(_limit.acquire(), _MOST_THREADS)
+        yield min(_limit.change(holders=1), _MOST_THREADS)
     finally:
-        _limit.release()
+        _limit.change(holders=-1)
+
+
+@contextmanager
+def threaded_blas() -> Iterator[None]:
+    """Give BLAS its threads back, for a product so large that it threads well by itself."""
+    try:
+        _limit.change(lifters=1)
+        yield
+    finally:
+        _limit.change(lifters=-1)
 
 
 @cache
@@ -117,7 +129,8 @@ def lapack(size: int, call: Callable[[], T]) -> T:
     if size <= _UNTHREADED_SIZE:
         return call()
     if size >= THREADED_SIZE:
-        return _interruptibly(call)
+        with threaded_blas():
+            return _interruptibly(call)
     with single_threaded_blas():
         return call()
 

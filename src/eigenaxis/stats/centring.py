@@ -17,6 +17,7 @@ from eigenaxis.sources.matrices import (
     cast,
     is_on_device,
     is_sparse,
+    with_entries,
 )
 from eigenaxis.stats.products import subtract_row
 
@@ -125,9 +126,8 @@ class Shift:
         shifted = Shift(self._origin[heavy], self._dtype)(dense)
         positions = np.tile(heavy, count), np.arange(count + 1) * len(heavy)
         light = np.where(self._origin[values.indices] == 0, values.data, 0).astype(self._dtype)
-        return sparse.csr_array(
-            (light, values.indices, values.indptr), (count, width)
-        ) + sparse.csr_array((shifted.ravel(), *positions), (count, width))
+        filled = sparse.csr_array((shifted.ravel(), *positions), (count, width))
+        return with_entries(values, light) + filled
 
 
 def centred(block: Block, centre: Centre, factors: Floats | None = None) -> Matrix:

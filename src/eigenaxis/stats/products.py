@@ -3,11 +3,14 @@
 They take a dense, sparse or device matrix whose dtype is the one to compute in.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from eigenaxis.sources.blocks import TILE_ROWS
 from eigenaxis.sources.matrices import (
+    FLOAT32,
     FLOAT64,
     Floats,
     Matrix,
@@ -17,7 +20,9 @@ from eigenaxis.sources.matrices import (
     is_on_device,
     is_sparse,
     namespace,
+    sparse_transpose,
     to_host,
+    with_entries,
 )
 from eigenaxis.sources.threads import has_small_kernel
 
@@ -25,15 +30,16 @@ from eigenaxis.sources.threads import has_small_kernel
 # the packing that dominates thin products, so a block is handed over as a stack of such tiles.
 _SMALL_PRODUCTS = 1_000_000
 _FEWEST_TILE_ROWS = 16
-_MOST_TILE_ROWS = 256
 # A device takes long blocks, and may add their terms one by one. Tiles keep those sums short.
 _DEVICE_TILE_ROWS = 1024
 _WORTH_ARRANGING_CELLS = 1 << 14
+_ALWAYS_TILED_COLUMNS = 12
 _STRIP_COLUMNS = 32
 _MOST_STRIPPED_COLUMNS = 256
 _LONG_ROW = 512
 # A sparse product costs about this many times as much as a dense one.
 SPARSE_PRODUCT_COST = 300
+_ONES = {dtype: np.ones(4096, dtype) for dtype in (FLOAT32, FLOAT64)}
 
 
 def fold(values: Matrix) -> int:
@@ -47,19 +53,27 @@ def fold(values: Matrix) -> int:
     return int(min(wanted, count & -count))
 
 
+@lru_cache
 def tile_rows(width: int, products_per_cell: int) -> int:
     """Rows to a tile for the small kernel; 0 if tiles would not help."""
     fitting = _SMALL_PRODUCTS // (width * products_per_cell or 1)
-    if fitting < _FEWEST_TILE_ROWS or not has_small_kernel():
+    if fitting < _FEWEST_TILE_ROWS or not (width <= _ALWAYS_TILED_COLUMNS or has_small_kernel()):
         return 0
-    return min(1 << (fitting.bit_length() - 1), _MOST_TILE_ROWS)
+    return min(1 << (fitting.bit_length() - 1), TILE_ROWS)
 
 
 def _tile_rows_for(values: Matrix, products_per_cell: int) -> int:
     if type(values) is not np.ndarray or values.size < _WORTH_ARRANGING_CELLS:
         return 0
+    if values.shape[1] > _STRIP_COLUMNS and values.strides[0] < values.strides[1]:
+        return 0
     rows = tile_rows(values.shape[1], products_per_cell)
     return rows if rows and len(values) % rows == 0 else 0
+
+
+def _ones(count: int, dtype: np.dtype[Any]) -> Floats:
+    ones = _ONES[dtype]
+    return ones[:count] if count <= len(ones) else np.ones(count, dtype)
 
 
 def _tiled(values: Floats, rows: int) -> Floats:
@@ -68,7 +82,7 @@ def _tiled(values: Floats, rows: int) -> Floats:
 
 def _sum_of_tiles(products: Floats) -> Floats:
     flat = products.reshape(len(products), -1)
-    total: Floats = np.ones(len(products), products.dtype) @ flat
+    total: Floats = _ones(len(products), products.dtype) @ flat
     return total.reshape(products.shape[1:])
 
 
@@ -82,8 +96,7 @@ def times(values: Matrix, matrix: Matrix) -> Matrix:
 def transposed_times(left: Matrix, values: Matrix) -> Matrix:
     """``left.T @ values``, for a dense `left` with few columns."""
     if is_sparse(values):
-        transposed = values.T
-        return (transposed @ left).T
+        return (sparse_transpose(values) @ left).T
     if is_on_device(values) and len(values) > _DEVICE_TILE_ROWS:
         whole = len(values) - len(values) % _DEVICE_TILE_ROWS
         tiles = _tiled(left[:whole], _DEVICE_TILE_ROWS), _tiled(values[:whole], _DEVICE_TILE_ROWS)
@@ -99,13 +112,11 @@ def column_sums(values: Matrix, factors: Floats | None, dtype: np.dtype[Any]) ->
     """The sum of the rows, each times its factor."""
     count, width = values.shape
     if factors is not None or (rows := fold(values)) == 1:
-        column = beside(values, np.ones(count, dtype) if factors is None else factors, dtype)
-        return (
-            transposed_times(column[:, None], values)[0]
-            if is_on_device(values)
-            else column @ values
-        )
-    partial_sums = np.ones(count // rows, dtype) @ values.reshape(-1, rows * width)
+        column = _ones(count, dtype) if factors is None else factors.astype(dtype, copy=False)
+        if type(values) is np.ndarray:
+            return column @ values
+        return transposed_times(beside(values, column[:, None]), values)[0]
+    partial_sums = _ones(count // rows, dtype) @ values.reshape(-1, rows * width)
     return np.add.reduce(partial_sums.reshape(rows, width), dtype=FLOAT64)
 
 
@@ -123,7 +134,9 @@ def _column_squares(values: Matrix) -> Matrix:
 def row_squares(values: Matrix, factors: Floats | None = None, dtype: Any = None) -> Matrix:
     """The sum of squares of each row, with each column's square times its factor."""
     if is_sparse(values):
-        return values.power(2) @ (np.ones(values.shape[1]) if factors is None else factors)
+        return with_entries(values, np.square(values.data)) @ (
+            np.ones(values.shape[1]) if factors is None else factors
+        )
     if factors is not None:
         return (values * values) @ beside(values, factors, dtype)
     if type(values) is np.ndarray:
@@ -147,8 +160,7 @@ def scale_rows(values: Matrix, factors: Floats, dtype: np.dtype[Any]) -> Matrix:
     if not is_sparse(values):
         values *= beside(values, factors[:, None], dtype)
         return values
-    data = values.data * factors.astype(dtype).repeat(np.diff(values.indptr))
-    return type(values)((data, values.indices, values.indptr), values.shape)
+    return with_entries(values, values.data * factors.astype(dtype).repeat(np.diff(values.indptr)))
 
 
 def add_to(total: Matrix | None, term: Matrix) -> Matrix:
@@ -201,6 +213,7 @@ class CrossProducts:
         count, width = values.shape
         sparse_products = np.square(np.diff(values.indptr), dtype=FLOAT64).sum()
         if SPARSE_PRODUCT_COST * sparse_products < count * width * width:
+            values = cast(values, FLOAT64)
             self._total = add_to(self._total, (values.T @ values).toarray())
             return
         size = max(1024, (1 << 18) // width // 256 * 256)

@@ -32,8 +32,6 @@ _SAMPLE_ROWS = 64
 _SAMPLE_CELLS = 1 << 19
 _FEW_CELLS = 1 << 14
 _LONG_BLOCK_ROWS = 4096
-# Squares about a point 4 standard deviations from the mean lose about one digit.
-_MOST_SQUARED_DRIFT = 16.0
 # Variances outside this range leave no room for the products and sums that follow.
 _VARIANCE_RANGE = {FLOAT32: (1e-28, 1e28), FLOAT64: (1e-280, 1e280)}
 _TRACE_OF_VARIANCE = 1e-290
@@ -173,7 +171,9 @@ class _Measure:
         scatter, squares = self._about(stripe, None)
         if scatter is None:
             return None
-        if (squares > (1 + _MOST_SQUARED_DRIFT) * scatter.variances).any():
+        if (
+            squares > (1 + _most_squared_drift(self.diagonal, self.dtype)) * scatter.variances
+        ).any():
             # The first rows were a poor guide to the mean, as in sorted data with a far tail.
             scatter, _ = self._about(stripe, scatter)
         return scatter
@@ -202,7 +202,7 @@ class _Totals:
         self._dtype, self._precision = dtype, first.precision
         self._remainder: Floats | None = None
         if earlier is None:
-            self._origin = _guess_origin(first, dtype)
+            self._origin = _guess_origin(first, dtype, _most_squared_drift(diagonal, dtype) / 16)
         else:
             needed = not is_sparse(first.values) or earlier.centre.point**2 > earlier.variances
             exact = earlier.centre.for_subtracting(dtype, needed)
@@ -256,7 +256,15 @@ class _Totals:
         return Scatter(self._count, self._weight, centre, sums, self._precision, rounding), squares
 
 
-def _guess_origin(block: Block, dtype: np.dtype[Any]) -> Floats:
+def _most_squared_drift(diagonal: bool, dtype: np.dtype[Any]) -> float:
+    """Squares about a point 4 standard deviations from the mean lose about one digit.
+
+    Lone float64 variances can spare three: no small eigenvalue is a difference between them.
+    """
+    return 2048.0 if diagonal and dtype == FLOAT64 else 16.0
+
+
+def _guess_origin(block: Block, dtype: np.dtype[Any], harmless_drift: float) -> Floats:
     """A point near the mean, and equal to it in a constant column; 0 where that is near enough."""
     count, width = block.values.shape
     size = min(count, _SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 2))
@@ -266,7 +274,9 @@ def _guess_origin(block: Block, dtype: np.dtype[Any]) -> Floats:
     offset = np.full(size, 1 / size) @ sample
     origin: Floats = first + offset
     if is_sparse(block.values) or count * width > _FEW_CELLS:
-        is_far = origin**2 >= np.einsum("ij,ij->j", sample, sample) / size - offset**2
+        is_far = (
+            origin**2 / harmless_drift >= np.einsum("ij,ij->j", sample, sample) / size - offset**2
+        )
         if is_sparse(block.values):
             filled = np.bincount(block.values.indices, minlength=width) > count / 2
             origin = np.where(is_far & filled, origin, 0.0)
