@@ -19,7 +19,7 @@ def reference(name):
 
 
 def first_rows(answers):
-    frame = pd.read_csv(shared_path("reference", answers["file"]), float_precision="round_trip")
+    frame = pd.read_csv(shared_path("reference", answers["file"]))
     return frame[answers["columns"]].iloc[answers["rows_used"][:10]]
 
 

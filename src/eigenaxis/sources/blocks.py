@@ -1,6 +1,5 @@
 """Rows as the arithmetic sees them: cache-sized blocks, within one thread's stripe."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -126,13 +125,13 @@ class Stripe:
         count = len(self.whole.rows)
         self.whole.scratch[DROPPED] = 0
         size = self._block_rows(at_least, width, dense)
-        cuts = [*range(0, count, size), count]
-        # The last block too is whole tiles (see `products`), with the few rows left on their own.
-        tiled = count - (count - cuts[-2]) % TILE_ROWS if count else 0
-        if cuts[-2:][0] < tiled < count and count * self.whole.values.shape[1] > _BLOCK_CELLS // 8:
-            cuts.insert(-1, tiled)
-        for start, stop in itertools.pairwise(cuts):
-            block = self.whole if len(cuts) == 2 else self.whole.take(slice(start, stop))
+        is_tiled = count * self.whole.values.shape[1] > _BLOCK_CELLS // 8
+        stop = 0
+        while (start := stop) < count:
+            length = min(size, count - start)
+            # Whole tiles (see `products`), with the last few rows on their own.
+            stop += length - length % TILE_ROWS if is_tiled and length > TILE_ROWS else length
+            block = self.whole if stop - start == count else self.whole.take(slice(start, stop))
             self.count(len(block.rows))
             for step in self._steps:
                 block = step(block)
