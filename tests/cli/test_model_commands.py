@@ -45,6 +45,9 @@ def test_labels_stay_with_their_rows_across_many_batches(command, data, monkeypa
     assert_allclose(result.numbers("e")[:, 0], data[:, 4])
     expected = ea.fit(data[:, :4], 1).transform(data[:, :4])
     assert_allclose(result.numbers("PC1"), expected, atol=1e-9)
+    flagged = command("outliers data.csv --alpha 0.2 --json").json["flagged"]
+    assert len(flagged) > 20
+    assert all(odd["label"] == f"r{odd['row'] - 1}" for odd in flagged)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +154,8 @@ def test_outliers_agree_with_the_library(command, data):
     assert result["n_flagged"] == expected.flagged.sum()
     worst = result["flagged"][0]
     assert (worst["row"], worst["label"], worst["blame"]) == (8, "r7", ["c"])
+    found = [odd["p_value"] for odd in result["flagged"]]
+    assert_allclose(found, np.sort(expected.p_value[expected.flagged]), rtol=1e-6)
     verdicts = pl.read_csv("verdicts.csv")
     assert_allclose(verdicts["spe"], expected.spe)
     assert verdicts["flagged"].to_list() == expected.flagged.tolist()

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import eigenaxis as ea
+from eigenaxis.analysis.control_limits import Laws, laws_of
 from eigenaxis.analysis.verdicts import Outliers
 from eigenaxis.cli.applying import NewRows
 from eigenaxis.cli.fitting import FitOptions, fit_table
@@ -16,6 +17,8 @@ from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
+from eigenaxis.files.table import Table
+from eigenaxis.model import Model
 from eigenaxis.views.outlier_summary import MOST_ROWS, Findings, OddRow, show_outliers
 from eigenaxis.views.summary import file_names, remarks
 
@@ -43,14 +46,15 @@ def run_outliers(
         judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
         batches = ea.outlier_batches(judge, fitted.rows(outputs.holds_labels), alpha, True)
         with outputs.saving(fitted.save, save):
-            _write(outputs, _tallied(batches, found, table.labels, most))
+            _write(outputs, _tallied(batches, found, judge, most))
     else:
         _refuse_fitting(given | {"save": save})
         rows = NewRows.open(model, files, options.columns, options.missing, reading)
         source = rows.source(outputs.holds_labels)
         batches = ea.outlier_batches(rows.model, source, alpha, missing=rows.missing)
-        _write(outputs, _tallied(batches, found, rows.table.labels, most, rows.require_most_scored))
+        _write(outputs, _tallied(batches, found, rows.model, most, rows.require_most_scored))
         judge, table, notes = rows.model, rows.table, rows.notes
+    _add_labels(found, table, judge.column_names)
     if as_json:
         facts = vars(found) | {"flagged": [odd._asdict() for odd in found.flagged]}
         outputs.print_json(facts | {"n_components": judge.n_components}, notes)
@@ -85,14 +89,14 @@ def _as_frame(verdicts: Outliers) -> pl.DataFrame:
 def _tallied(
     batches: Iterable[Outliers],
     found: Findings,
-    labels: Sequence[str],
+    model: Model,
     most: int | None,
     at_end: Callable[[int, int], None] | None = None,
 ) -> Iterator[Outliers]:
     """The same batches, counted in `found` with at most so many of their oddest rows."""
     for verdicts in batches:
         found.t2_flag_limit, found.spe_flag_limit = verdicts.t2_flag_limit, verdicts.spe_flag_limit
-        found.flagged += _odd_rows(verdicts, found, labels, most)
+        found.flagged += _odd_rows(verdicts, laws_of(model, found.training), found.n_rows, most)
         found.n_rows += len(verdicts)
         found.n_not_judged += int(np.isnan(verdicts.t2).sum())
         found.n_flagged += int(verdicts.flagged.sum())
@@ -103,27 +107,31 @@ def _tallied(
         at_end(found.n_not_judged, found.n_rows)
 
 
-def _odd_rows(
-    verdicts: Outliers, found: Findings, labels: Sequence[str], most: int | None
-) -> list[OddRow]:
-    if not len(odd := np.flatnonzero(verdicts.flagged)):
-        return []
-    t2, spe, p_values = verdicts.t2, verdicts.spe, verdicts.p_value
-    odd = odd[np.lexsort((-t2[odd] - spe[odd], p_values[odd]))][:most]
-    frame: pl.DataFrame = verdicts.to_frame()
-    if found.label_column is None:
-        # The label that best tells rows apart. The last six columns are the verdict's own.
-        carried = [name for name in frame.columns[:-6] if name in labels]
-        found.label_column = max(carried, key=lambda name: frame[name].n_unique(), default=None)
-    names = frame[found.label_column].gather(odd) if found.label_column else [None] * len(odd)
+def _odd_rows(verdicts: Outliers, laws: Laws, before: int, most: int | None) -> list[OddRow]:
+    """The p-values of all the rows would cost more than finding these did."""
+    odd = np.flatnonzero(verdicts.flagged)
+    t2, spe = verdicts.t2[odd].astype(float), verdicts.spe[odd].astype(float)
+    p_values = 2 * np.minimum(laws.t2.p_values(t2), laws.spe.p_values(spe))
     return [
         OddRow(
-            found.n_rows + at + 1,
-            None if name is None else str(name),
-            float(t2[at]),
-            float(spe[at]),
-            float(p_values[at]),
-            verdicts.blame[at],
+            before + int(odd[at]) + 1, None, t2[at], spe[at], p_values[at], verdicts.blame[odd[at]]
         )
-        for at, name in zip(odd.tolist(), names, strict=True)
+        for at in np.lexsort((-t2 - spe, p_values))[:most]
     ]
+
+
+def _add_labels(found: Findings, table: Table, analysed: Sequence[str]) -> None:
+    """From the label column that best tells the first rows apart."""
+    labels = [name for name in table.labels if name not in analysed]
+    if not (labels and found.flagged):
+        return
+    rows, start = np.array([odd.row - 1 for odd in found.flagged]), 0
+    for frame in table.batches([], labels):
+        if found.label_column is None:
+            found.label_column = max(frame, key=pl.Series.n_unique).name
+        (here,) = np.nonzero((start <= rows) & (rows < start + frame.height))
+        for at, label in zip(here, frame[found.label_column][rows[here] - start], strict=True):
+            text = None if label is None else str(label)
+            found.flagged[at] = found.flagged[at]._replace(label=text)
+        if (start := start + frame.height) > rows.max():
+            break

@@ -68,8 +68,8 @@ class Outputs:
 
     @property
     def holds_labels(self) -> bool:
-        """False for an array, in which a carried column would pass for a result."""
-        return not (self.table or "").lower().endswith(".npy")
+        """An array does not: there a carried column would pass for a result."""
+        return self.table is not None and not self.table.lower().endswith(".npy")
 
     def write_table(self, frames: Iterable[pl.DataFrame]) -> None:
         """With empty cells where results are NaN."""
