@@ -58,7 +58,7 @@ def scree(model: Model, chosen: int | None = None, *, lang: str | None = None) -
 def reconstruction_error(
     model: Model, chosen: int | None = None, *, lang: str | None = None
 ) -> "Chart":
-    """The mean squared error of a fitted row against the number of axes. `chosen` is as in `scree`."""
+    """A fitted row's mean squared error against the number of axes. `chosen` is as in `scree`."""
     chosen = _chosen(model, chosen, "reconstruction_error")
     return _chart(variance.reconstruction_error(model, chosen, resolve_language(lang)))
 
@@ -149,7 +149,7 @@ def loadings(
     """
     require_model(model, "loadings")
     require_choice("kind", kind, variables.LOADING_KINDS)
-    first = range(1, min(np.count_nonzero(model.variances), _DEFAULT_LOADING_AXES) + 1)
+    first = range(1, min(int(np.count_nonzero(model.variances)), _DEFAULT_LOADING_AXES) + 1)
     shown = _positions(model, first if axes is None else axes)
     if not 0 < len(shown) <= _MOST_LOADING_AXES:
         raise EigenaxisError(f"One chart shows 1 to {_MOST_LOADING_AXES} axes, not {len(shown)}.")

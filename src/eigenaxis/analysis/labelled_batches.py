@@ -83,7 +83,8 @@ def _pieces(data: Any) -> Iterator[Any]:
         by_rows = data.rechunk({1: -1}) if getattr(data, "numblocks", ())[1:] else data
         return (chunk.compute() for chunk in np.ravel(np.array(by_rows.to_delayed(), object)))
     if _is_batches(data):
-        return iter(data() if callable(data) else data)
+        batches: Iterator[Any] = iter(data() if callable(data) else data)
+        return batches
     return iter([data])
 
 

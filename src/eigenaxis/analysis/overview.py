@@ -19,6 +19,7 @@ from eigenaxis.analysis.survey import Survey, survey
 from eigenaxis.analysis.survey_wishes import Wishes
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
+from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
 PICTURED_AXES = 5
@@ -49,6 +50,9 @@ def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
             "A report takes several passes over the data, but an iterator can be read only once. "
             "Pass a function that returns a fresh iterator each time it is called."
         )
+    if isinstance(data, Moments):
+        raise EigenaxisError("A report draws the rows, and a Moments has none. Pass the data.")
+    model.open(data)  # Names a missing column before any long work.
     refits = Refits(model, data, wishes.weights)
     pictured = refits.extended
     rank = int(np.count_nonzero(pictured.variances))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.calibration import _fitted_rows
+from eigenaxis.analysis.calibration import _fitted_rows, _require_same_data
 from eigenaxis.analysis.choice import ComponentChoice
 from eigenaxis.analysis.choosing import choose_components
 from eigenaxis.analysis.control_limits import has_no_residual
@@ -93,15 +93,16 @@ class Refits:
     def choice(self) -> ComponentChoice:
         """As `choose_components` gives for the rows, but with no more passes over a large table."""
         model = self.model
-        if is_cheap_to_shuffle(model.n_rows or 0, model.n_columns):
-            scatter = measure(self._source, diagonal=True)
-            if (
-                scatter is not None
-                and np.allclose(scatter.variances**0.5, model.std, 0.1, 0)
-                and scatter.n_rows == model.n_rows
-            ):
-                return choose_components(self._source, model.standardized)
+        if is_cheap_to_shuffle(model.n_rows or 0, model.n_columns) and self._are_fitted_rows():
+            return choose_components(self._source, model.standardized)
         return choose_components(self.extended)
+
+    def _are_fitted_rows(self) -> bool:
+        try:
+            _require_same_data(self.model, self._source)
+        except EigenaxisError:
+            return False
+        return True
 
     def first_axes(self) -> tuple[Model, Model]:
         """The first axis with the columns only centred, and standardised."""
@@ -120,7 +121,8 @@ class Refits:
                     "Pass the data after it."
                 )
             links = as_correlations(loadings_of(self.model), self.model)[list(positions)]
-            return np.clip(links @ links.T, -1.0, 1.0)
+            correlation: Floats = np.clip(links @ links.T, -1.0, 1.0)
+            return correlation
         if self._moments is not None:
             return self._moments.correlation[np.ix_(positions, positions)]
         return self._measured(picking(self._source, list(positions))).correlation

@@ -153,9 +153,7 @@ class _Pass:
         self.scorer = replace(pictured, components=components, variances=variances).scorer()
         # For new rows, and for fitted ones. Only the end of the pass tells which these are.
         anywhere = np.zeros((1, model.n_columns))
-        self.limits = [
-            judge and outliers(judge, anywhere, wishes.alpha, own) for own in (False, True)
-        ]
+        self.limits = [self._verdicts(anywhere, own) for own in (False, True)]
         self.sample = _Best(wishes.max_rows)
         self.worst = _Best(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
         self.random = np.random.default_rng(0)
@@ -188,6 +186,10 @@ class _Pass:
         excess = _excess(values[:, -2], values[:, -1], self.limits[True])
         self.worst.offer(np.where(is_scored, excess, -np.inf), partial(_with_cells, fetch, source))
 
+    def _verdicts(self, rows: Any, training: bool) -> Outliers | None:
+        judge = self.judge
+        return None if judge is None else outliers(judge, rows, self.wishes.alpha, training)
+
     def _settle(self, first: Batch) -> None:
         used = {*self.model.column_names, self.wished.columns.get("weights")}
         self.unused = tuple(
@@ -201,8 +203,7 @@ class _Pass:
         values = np.zeros((batch.count, width + 3))
         scoring = RowFunction(partial(_on_host, self.scorer.scores), width, None)
         scores = source.map(scoring, values[:, :width])
-        if self.judge is not None:
-            verdicts = outliers(self.judge, batch.rows, self.wishes.alpha)
+        if (verdicts := self._verdicts(batch.rows, True)) is not None:
             values[:, -2], values[:, -1] = verdicts.t2, verdicts.spe
         else:
             values[:, -2] = np.square(scores / np.sqrt(self.scorer.variances)).sum(axis=1)
@@ -243,7 +244,7 @@ class _Pass:
             left_out = sum(
                 n.parameters["count"] for n in model.notes if n.code == "outliers.left_out"
             )
-            return bool(np.isclose(self.weight, n_rows + left_out, 1e-9, 0))
+            return bool(np.isclose(self.weight, n_rows + left_out, 1e-9, 1e-6))
         slack = _MOST_DRIFT[model.filled_share > 0] * np.sqrt(self.scorer.variances.max())
         is_centred = np.abs(self.sums / self.weight).max() <= slack
         return bool(np.isclose(self.weight, n_rows, 1e-9, 0) and is_centred)
@@ -291,7 +292,7 @@ class _Pass:
             is_fitted=is_fitted,
             n_flagged=int(self.n_flagged[int(is_fitted)]),
             worst=np.searchsorted(numbers, [row.number for row in worst]),
-            verdicts=self.judge and outliers(self.judge, cells, self.wishes.alpha, is_fitted),
+            verdicts=self._verdicts(cells, is_fitted),
         )
 
 

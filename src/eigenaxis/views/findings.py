@@ -107,7 +107,7 @@ def _count(view: Overview, lang: str) -> Iterator[str | Note]:
 
 
 def described_axes(view: Overview) -> int:
-    """How many axes are described: those kept, but at least the two that the pictures start with."""
+    """How many axes are described: those kept, and at least the two that are drawn first."""
     return min(max(view.n_kept, 2), _MOST_DESCRIBED_AXES, len(view.survey.axes))
 
 

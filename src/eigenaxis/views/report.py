@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 from pathlib import Path
@@ -239,7 +240,9 @@ def _add_changing(
     pairs: Sequence[tuple[int, int]],
     paints: Sequence[Paint],
 ) -> None:
-    model, has_plane = view.pictured, len(view.survey.axes) > 1
+    model, has_plane = view.pictured.truncate(len(view.survey.axes)), len(view.survey.axes) > 1
+    # Otherwise a wide array's default names would be made again for every variant.
+    model = replace(model, columns=model.column_names)
     for number, pair in enumerate(pairs):
         if has_plane:
             gallery.add(

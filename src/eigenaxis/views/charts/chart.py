@@ -70,5 +70,8 @@ class Chart(altair.LayerChart):
 
 def _layer(spec: Spec) -> altair.Chart:
     data = altair.NamedData if "name" in spec["data"] else altair.InlineData
-    typed = {"data": data(**spec["data"]), "encoding": altair.FacetedEncoding(**spec["encoding"])}
+    typed: Spec = {
+        "data": data(**spec["data"]),
+        "encoding": altair.FacetedEncoding(**spec["encoding"]),
+    }
     return altair.Chart(**(spec | typed))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,10 +14,17 @@ from eigenaxis.wording import say
 _FEWEST_SPECTRUM_COLUMNS = 30
 _LEADING_NUMBER = re.compile(r"\s*(\d+(?:\.\d+)?)")
 _MOST_ROUGHNESS = 0.2
+_spectra: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
 
 
 def is_spectrum(model: Model) -> bool:
     """Whether the columns run along something, as wavelengths do, by their names or their axes."""
+    if model not in _spectra:
+        _spectra[model] = _looks_like_spectrum(model)
+    return _spectra[model]
+
+
+def _looks_like_spectrum(model: Model) -> bool:
     if model.n_columns < _FEWEST_SPECTRUM_COLUMNS:
         return False
     numbers = [float(found[1]) for found in map(_LEADING_NUMBER.match, model.column_names) if found]

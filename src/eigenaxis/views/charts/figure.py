@@ -38,8 +38,12 @@ DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
 NUMBER_FORMAT = ",.7~g"
 TOOLTIP_FORMAT = ",.5~g"
 
-_LATIN_FONTS = "Arial, Helvetica, Liberation Sans"
-_KOREAN_FONTS = "Apple SD Gothic Neo, Malgun Gothic, Noto Sans CJK KR, Noto Sans KR, NanumBarunGothic, NanumGothic"
+# Numbers always use these, since Korean fonts may lack a minus sign.
+LATIN_FONTS = "Arial, Helvetica, Liberation Sans, sans-serif"
+_KOREAN_FONTS = (
+    "Apple SD Gothic Neo, Malgun Gothic, Noto Sans CJK KR, Noto Sans KR, NanumBarunGothic, "
+    "NanumGothic"
+)
 _HANGUL = re.compile("[\u1100-\u11ff\u3130-\u318f\uac00-\ud7a3]")
 _GUIDE = {
     "labelColor": MUTED,
@@ -58,6 +62,7 @@ _THEME = {
         "tickColor": GREY,
         "gridColor": RULE,
         "titlePadding": 8,
+        "labelFont": LATIN_FONTS,
     },
     "legend": {
         **_GUIDE,
@@ -103,7 +108,10 @@ class Figure:
     def whole(self) -> Spec:
         """A specification that stands alone."""
         lines = wrapped(" ".join(self.notes), max(self.width, WIDTH) + 40, 11)
-        spec = self.bare() | {"title": {"text": self.title, "subtitle": lines}, "padding": 12}
+        spec = self.bare() | {
+            "title": {"text": self.title, "subtitle": list(map(literal, lines))},
+            "padding": 12,
+        }
         if self.rows is not None:
             spec["datasets"] = {"rows": self.rows}
         # An image has no fallback letter by letter, so Hangul needs its font to come first.
@@ -112,8 +120,24 @@ class Figure:
 
 def theme(korean_first: bool = False) -> Spec:
     """Vega-Lite's `config`."""
-    fonts = (_KOREAN_FONTS, _LATIN_FONTS) if korean_first else (_LATIN_FONTS, _KOREAN_FONTS)
-    return {**_THEME, "font": ", ".join([*fonts, "sans-serif"])}
+    fonts = (_KOREAN_FONTS, LATIN_FONTS) if korean_first else (LATIN_FONTS, _KOREAN_FONTS)
+    return {**_THEME, "font": ", ".join(fonts)}
+
+
+def literal(title: str) -> str | None:
+    """Vega takes a title that is exactly "if" or "constructor" for code. A space prevents it."""
+    return f"{title} " if title else None
+
+
+def gradient_legend(title: str, length: int) -> Spec:
+    """For a continuous colour scale."""
+    sizes = {"gradientLength": length, "gradientThickness": 9, "labelFontSize": 10}
+    return sizes | {
+        "title": literal(title),
+        "format": TOOLTIP_FORMAT,
+        "labelFont": LATIN_FONTS,
+        "gradientOpacity": 1,
+    }
 
 
 def layer(mark: Spec, values: Iterable[Mapping[str, Any]], **encoding: Any) -> Spec:

@@ -12,8 +12,8 @@ _MOST_WIDTH = 150
 _LINE_HEIGHT = 1.2
 _BOLD = 1.08
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-_GAPS = np.array([5.0, 11.0, 20.0, 32.0, 46.0, 64.0, 86.0])
-LEADER_GAP = 10
+_GAPS = np.array([5.0, 12.0, 20.0, 32.0, 46.0, 64.0, 86.0])
+LEADER_GAP = 9
 """A label further than this from its anchor is tied to it by a line."""
 _DIRECTIONS = np.tile(np.array([np.cos(_ANGLES), np.sin(_ANGLES)]).T, (len(_GAPS), 1))
 _DISTANCES = np.repeat(_GAPS, len(_ANGLES))
@@ -33,6 +33,8 @@ class Label(NamedTuple):
     direction: tuple[float, float] = (0.0, -0.3)
     """The side that it would rather be on; a longer vector is a stronger wish."""
     reach: float = float(_GAPS[-1])
+    shy: bool = False
+    """Whether it would rather be left out than hide a point."""
 
 
 class Placed(NamedTuple):
@@ -50,12 +52,19 @@ class Placed(NamedTuple):
         return np.clip(self.label.anchor, self.centre - self.half, self.centre + self.half)
 
 
-def place(labels: Sequence[Label], ink: Floats, width: float, height: float) -> list[Placed]:
+def place(
+    labels: Sequence[Label], points: Floats, lines: Floats, width: float, height: float
+) -> list[Placed]:
     """Each label in turn takes its best free spot; one that finds none is left out.
 
-    Boxes never overlap or leave the plot. They also keep off `ink`, (points, 2), where they can.
+    Boxes never overlap or leave the plot. Where they can, they also keep off the `points` and
+    `lines`, which are both (n, 2).
     """
-    size, covered = np.array([width, height]), _InkCounter(ink, width, height)
+    size = np.array([width, height])
+    hidden, covered = (
+        _InkCounter(points, width, height),
+        _InkCounter(np.vstack([points, lines]), width, height),
+    )
     placed: list[Placed] = []
     centres, halves = np.empty((0, 2)), np.empty((0, 2))
     for label in labels:
@@ -68,6 +77,8 @@ def place(labels: Sequence[Label], ink: Floats, width: float, height: float) -> 
             label.reach >= _DISTANCES
         )
         is_free &= ~_inside(spots, centres, halves + half)
+        if label.shy:
+            is_free &= hidden(spots - half, spots + half) == 0
         (free,) = is_free.nonzero()
         if not len(free):
             continue

@@ -58,11 +58,9 @@ def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: Paint) -> F
         _HEIGHT,
         exponent=0.5 if is_far else 1,
     )
-    rules, ink, labels = _limits(plane, limits, lang)
+    rules, ink, labels = _limits(plane, limits, ("T²", "SPE") if has_spe else ("", "T²"), lang)
     pixels = plane.pixels(values)
-    text, _ = plane.labelled(
-        [*labels, *points.labels(pixels, only_odd=True)], np.vstack([pixels, *ink])
-    )
+    text, _ = plane.labelled([*labels, *points.labels(pixels, only_odd=True)], pixels, ink)
     tooltips = [
         number(name, title=title, format=TOOLTIP_FORMAT)
         for name, title in (("t2", "T²"), ("spe", "SPE"))
@@ -70,7 +68,7 @@ def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: Paint) -> F
     layers = [
         plane.frame(*titles),
         rules,
-        points.layer(*map(number, fields), paint, tooltips),
+        points.layer(fields, paint, tooltips),
         *text,
     ]
     notes = [
@@ -87,15 +85,24 @@ def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: Paint) -> F
     return Figure(say("charts.outliers", lang), notes, layers, _HEIGHT, rows=points.records)
 
 
-def _limits(plane: Plane, limits: Floats, lang: str) -> tuple[Spec, list[Floats], list[Label]]:
+def _limits(
+    plane: Plane, limits: Floats, names: Sequence[str], lang: str
+) -> tuple[Spec, list[Floats], list[Label]]:
     lines, ink, labels = [], [], []
     for at in np.flatnonzero(limits):
         start, end = np.zeros(2), plane.high.copy()
         start[at] = end[at] = limits[at]
         lines.append(dict(zip(("x", "y", "x2", "y2"), map(float, [*start, *end]), strict=True)))
         ink.append(along(plane.pixels(start), plane.pixels(end)))
-        anchor = np.minimum(np.maximum(ink[-1][-1], 10), [WIDTH - 25, np.inf])
-        labels.append(Label(say("charts.limit", lang, limit=limits[at]), anchor, ORANGE, reach=5))
+        # Each label sits along its line, as far out as it can without meeting the other line.
+        crossing = plane.pixels(limits)
+        far_end = [WIDTH - 50, 12]
+        before = crossing + np.array([-60, 16])
+        anchor = crossing.copy()
+        is_crowded = abs(crossing[1 - at] - far_end[1 - at]) < (60 if at else 16)
+        anchor[1 - at] = (before if is_crowded else far_end)[1 - at]
+        words = say("charts.limit", lang, statistic=names[at], limit=limits[at])
+        labels.append(Label(words, anchor, ORANGE, reach=5))
     mark = {"type": "rule", "stroke": ORANGE, "strokeDash": [5, 3], "strokeWidth": 1.5}
     return layer(mark, lines, x="x", y="y", x2="x2", y2="y2"), ink, labels
 
@@ -118,7 +125,12 @@ def contributions(verdicts: Outliers, row: int, name: str, most: int, lang: str)
         }
         for at, (column, fall) in enumerate(zip(columns, falls[chosen], strict=True))
     ]
-    axis = {"title": say("charts.fall", lang), "format": NUMBER_FORMAT, "tickCount": 5}
+    axis = {
+        "title": say("charts.fall", lang),
+        "format": NUMBER_FORMAT,
+        "tickCount": 5,
+        "grid": False,
+    }
     x, y = spanning("x", 0, 1.18 * (falls.max() or 1.0), axis), spanning("row", len(bars), 0, None)
     value = {"type": "text", "align": "left", "dx": 4, "fontSize": 10, "color": MUTED}
     layers = [

@@ -8,6 +8,7 @@ import numpy as np
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (
     GREY,
+    MUTED,
     NUMBER_FORMAT,
     WIDTH,
     Spec,
@@ -114,9 +115,11 @@ class Plane:
         ]
         return layers, np.vstack([along(origin, end) for end in ends])
 
-    def labelled(self, labels: Sequence[Label], ink: Floats) -> tuple[list[Spec], int]:
+    def labelled(
+        self, labels: Sequence[Label], points: Floats, lines: Sequence[Floats]
+    ) -> tuple[list[Spec], int]:
         """Layers of labels that do not collide, and the number for which there was no room."""
-        placed = place(labels, ink, WIDTH, self.height)
+        placed = place(labels, points, np.vstack([points[:0], *lines]), WIDTH, self.height)
         leaders = [
             dict(
                 zip(
@@ -130,7 +133,7 @@ class Plane:
         ]
         layers = [
             _in_pixels(
-                {"type": "rule", "stroke": GREY, "strokeWidth": 0.7}, leaders, "x", "y", "x2", "y2"
+                {"type": "rule", "stroke": MUTED, "strokeWidth": 0.5}, leaders, "x", "y", "x2", "y2"
             )
         ]
         for size, bold in sorted({(spot.label.size, spot.label.bold) for spot in placed}):

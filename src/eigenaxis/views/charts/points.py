@@ -14,10 +14,11 @@ from eigenaxis.views.charts.figure import (
     BLUE,
     GREY,
     MUTED,
-    NUMBER_FORMAT,
     PALETTE,
     WIDTH,
     Spec,
+    gradient_legend,
+    literal,
     nominal,
     number,
     rounded,
@@ -112,7 +113,7 @@ class Points:
         ]
 
     def layer(
-        self, x: Spec, y: Spec, paint: Paint, tooltips: Sequence[Spec], strength: float = 1.0
+        self, fields: Sequence[str], paint: Paint, tooltips: Sequence[Spec], strength: float = 1.0
     ) -> Spec:
         """The points, which fade when others are picked."""
         count = len(self.names)
@@ -121,8 +122,8 @@ class Points:
         )
         fading = {"test": "picked", "value": {"expr": "picked[datum.i] ? 1 : 0.08"}}
         encoding = {
-            "x": x,
-            "y": y,
+            "x": number(fields[0]),
+            "y": number(fields[1]),
             "opacity": {"condition": fading, "value": opacity * strength},
             "tooltip": [
                 nominal("name", title=say("charts.row", self.lang)),
@@ -137,11 +138,14 @@ class Points:
     def labels(self, pixels: Floats, *, only_odd: bool = False) -> list[Label]:
         """For every row of a small table whose rows have names; otherwise for the oddest."""
         survey = self.survey
-        chosen = survey.worst[survey.flagged[survey.worst]][:_MOST_NAMED_ODD].tolist()
+        odd = chosen = survey.worst[survey.flagged[survey.worst]][:_MOST_NAMED_ODD].tolist()
         if survey.count <= _MOST_NAMED and any(survey.names) and not only_odd:
             outwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")
             chosen = list(dict.fromkeys([*chosen, *outwards.tolist()]))
-        return [Label(self.names[at], pixels[at], MUTED, size=10, reach=32) for at in chosen]
+        return [
+            Label(self.names[at], pixels[at], MUTED, size=10, reach=32, shy=at not in odd)
+            for at in chosen
+        ]
 
 
 def _paint(key: str, colouring: Colouring, lang: str) -> Paint:
@@ -149,12 +153,7 @@ def _paint(key: str, colouring: Colouring, lang: str) -> Paint:
     if colouring.groups is not None:
         return _by_group(key, name, colouring, lang)
     values, notes = colouring.values, []
-    legend: Spec | None = {
-        "title": name or None,
-        "gradientLength": 200,
-        "gradientThickness": 9,
-        "format": NUMBER_FORMAT,
-    }
+    legend: Spec | None = gradient_legend(name, 200)
     tooltips = [number(key, title=say("charts.colour", lang), format=",.6~g")]
     if texts := sorted({value for value in values if isinstance(value, str)}):
         ranks = {text: rank for rank, text in enumerate(texts)}
@@ -192,7 +191,7 @@ def _by_group(key: str, name: str, colouring: Colouring, lang: str) -> Paint:
     domain, colours = names + rest, [*PALETTE[: len(names)], *(GREY, MUTED)[: len(rest)]]
     widest = min(max(text_width(name, 12) for name in domain), _LEGEND_LABEL_WIDTH)
     legend = {
-        "title": name or None,
+        "title": literal(name),
         "columns": int(WIDTH // (widest + 26)),
         "labelLimit": _LEGEND_LABEL_WIDTH,
         "symbolOpacity": 1,

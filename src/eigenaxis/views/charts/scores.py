@@ -30,6 +30,8 @@ SCALINGS = ("distance", "correlation")
 MOST_BIPLOT_ARROWS = 12
 # Beyond this ratio of spreads, equal scales would flatten the points into a line.
 _MOST_EQUAL_RATIO = 6
+# Where columns are left out anyway, so are arrows too short to see.
+_SHORTEST_OF_MANY = 0.15
 _ROUND_FACTORS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8])
 
 
@@ -63,12 +65,14 @@ def scores(
         )
         for (name, colour, _), centre in zip(paint.groups, centres, strict=True)
     ]
-    rims = (plane.pixels(outline) for outline in outlines.values())
-    text, unplaced = plane.labelled([*labels, *points.labels(pixels)], np.vstack([pixels, *rims]))
+    rims = [plane.pixels(outline) for outline in outlines.values()]
+    text, unplaced = plane.labelled(
+        [*labels, *points.labels(pixels)], np.vstack([pixels, centres]), rims
+    )
     layers = [
         plane.frame(*titles),
         curves(list(outlines.values()), list(outlines)),
-        points.layer(*(number(f"z{column}") for column in pair), paint, _tooltips(pair, titles)),
+        points.layer([f"z{column}" for column in pair], paint, _tooltips(pair, titles)),
         _means(paint, means, lang),
         *text,
     ]
@@ -93,20 +97,23 @@ def biplot(
     spreads = np.sqrt(model.variances[list(axes)]) if is_whitened else np.ones(2)
     values = points.survey.scores[:, pair] / spreads
     vectors = (loadings_of(model) if is_whitened else model.components.T)[:, axes]
-    chosen = leading(model, np.hypot(*vectors.T), most)
+    lengths = np.hypot(*vectors.T)
+    chosen = leading(model, lengths, most)
+    if model.n_columns > most:
+        chosen = chosen[lengths[chosen] >= _SHORTEST_OF_MANY * lengths.max()]
     # A far outlier would otherwise set the arrows' length.
     reach = np.quantile(np.hypot(*values.T), 0.98) or 1.0
-    factor = _round_down(reach / np.hypot(*vectors[chosen].T).max())
+    factor = _round_down(reach / lengths.max())
     tips, names = factor * vectors[chosen], names_at(model, chosen)
     plane = Plane.around(np.vstack([values, 1.25 * tips, [0, 0]]), equal=True)
     arrows, ink = plane.arrows(tips, arrow_tooltips(names, vectors[chosen], axes), INK)
     pixels = plane.pixels(values)
     # Covering an arrow is worse than covering some points.
     text, unplaced = plane.labelled(
-        arrow_labels(plane, names, tips), np.vstack([ink, pixels[:: len(pixels) // 60 + 1]])
+        arrow_labels(plane, names, tips), pixels[:: len(pixels) // 60 + 1], [ink]
     )
     titles = [axis_title(model, axis, lang) for axis in axes]
-    dots = points.layer(number("x"), number("y"), paint, _tooltips(pair, titles), strength=0.65)
+    dots = points.layer(("x", "y"), paint, _tooltips(pair, titles), strength=0.65)
     dots["transform"] = [
         {"calculate": f"datum.z{column} / {float(spread)!r}", "as": name}
         for name, column, spread in zip("xy", pair, spreads, strict=True)

@@ -13,6 +13,7 @@ from eigenaxis.views.charts.figure import (
     DIVERGING,
     GREY,
     INK,
+    LATIN_FONTS,
     MUTED,
     NUMBER_FORMAT,
     ORANGE,
@@ -21,6 +22,7 @@ from eigenaxis.views.charts.figure import (
     Figure,
     Spec,
     axis_title,
+    gradient_legend,
     layer,
     nominal,
     number,
@@ -46,7 +48,7 @@ _SMALLEST_NUMBERED_CELL = 25
 def correlation_circle(model: Model, axes: tuple[int, int], most: int, lang: str) -> Figure:
     """An arrow for each column, to its correlations with two axes."""
     links = as_correlations(loadings_of(model)[:, axes], model)
-    chosen = leading(model, np.hypot(*links.T), most)
+    chosen = leading(model, np.hypot(*links.T), (most + 1) // 2 if is_spectrum(model) else most)
     # Wider than it is tall, since names need more room beside the circle than above it.
     plane = Plane.around(np.array([[-1.42, -1.14], [1.42, 1.14]]), equal=True, margin=0)
     angles = np.linspace(0, 2 * np.pi, 97)
@@ -59,7 +61,9 @@ def correlation_circle(model: Model, axes: tuple[int, int], most: int, lang: str
     ]
     names = names_at(model, chosen)
     arrows, ink = plane.arrows(links[chosen], arrow_tooltips(names, links[chosen], axes), BLUE)
-    labels, unplaced = plane.labelled(arrow_labels(plane, names, links[chosen]), ink)
+    labels, unplaced = plane.labelled(
+        arrow_labels(plane, names, links[chosen]), plane.pixels(links[chosen]), [ink]
+    )
     layers = [
         plane.frame(*(axis_title(model, axis, lang) for axis in axes)),
         curves([ring], [GREY], strokeWidth=1),
@@ -159,7 +163,7 @@ def _panels(
         for (row, panel), value in np.ndenumerate(values)
     ]
     x, y = spanning("x", 0, len(heads), None), spanning("row", len(names), 0, None)
-    text = {"type": "text", "fontSize": 10, "color": MUTED}
+    text = {"type": "text", "font": LATIN_FONTS, "fontSize": 10, "color": MUTED}
     layers = [
         layer(
             {"type": "rect"},
@@ -194,8 +198,7 @@ def correlation_matrix(
     chosen = np.sort(chosen) if is_spectrum(model) else _by_home_axis(chosen, links)
     names, matrix = names_at(model, chosen), among(chosen.tolist())
     notes = leading_notes(model, len(chosen), lang)
-    side = min(room_beside(names), 60 * len(names))
-    side = max(side, 12.5 * len(names))
+    side = max(min(room_beside(names), 60 * len(names)), 12.5 * len(names))
     cell = side / len(names)
     layers = _heat_map(names, names, matrix, 1.0, cell)
     heads = [[shortened(name, _NAME_WIDTH, 11)] for name in names]
@@ -264,13 +267,7 @@ def _heat_map(
         "range": list(DIVERGING),
         "interpolate": "lab",
     }
-    legend = {
-        "title": None,
-        "gradientLength": 160,
-        "gradientThickness": 9,
-        "format": ",.3~g",
-        "labelFontSize": 10,
-    }
+    legend = gradient_legend("", 160) | {"format": ",.3~g"}
     squares = layer(
         {"type": "rect", "stroke": "white", "strokeWidth": 0.8},
         cells,
@@ -299,7 +296,7 @@ def _heat_map(
         text_width(str(n["text"]), size) < cell + 2 for n in numbers
     )
     text = layer(
-        {"type": "text", "fontSize": size},
+        {"type": "text", "font": LATIN_FONTS, "fontSize": size},
         numbers,
         x="x",
         y="y",

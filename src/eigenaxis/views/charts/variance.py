@@ -4,6 +4,7 @@ import numpy as np
 
 from eigenaxis.analysis.choice import known_variances
 from eigenaxis.model import Model
+from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (
     BLUE,
     GREY,
@@ -21,7 +22,7 @@ from eigenaxis.views.charts.figure import (
 from eigenaxis.wording import say
 
 _HEIGHT = 250
-_FEWEST_SHOWN, _MOST_SHOWN = 12, 400
+_FEWEST_SHOWN, _MOST_SHOWN = 10, 400
 _MOST_MARKED = 30
 
 
@@ -48,27 +49,23 @@ def scree(model: Model, chosen: int | None, lang: str) -> Figure:
         )
     ]
     tip = nominal("tip")
-    y_axis = {
-        "title": say("charts.share", lang),
-        "format": ".0%",
-        "values": [0, 0.25, 0.5, 0.75, 1],
-    }
+    y_axis = {"title": say("charts.share", lang), "format": ".3~p", "tickCount": 5}
     bars = layer(
         {"type": "rect"},
         values,
         x=_count_axis("left", 0.4, len(values), say("charts.axis_number", lang)),
         x2="right",
-        y=spanning("share", 0, 1.08, y_axis),
+        y=spanning("share", 0, 1.06 * shares.sum(), y_axis),
         y2="zero",
         fill=nominal("colour", scale=None),
         tooltip=tip,
     )
     layers = [bars, *_line(values, "total", INK)]
     if len(values) <= _FEWEST_SHOWN:
-        # The running total starts at the top of the first bar, and passes over the others.
+        # The running total starts at the top of the first bar, so that label goes inside.
         text = {"type": "text", "dy": -9, "fontSize": 10, "color": MUTED}
         layers.append(layer(text, values[1:], x="k", y="share", text=nominal("text")))
-        first = text | {"dx": -4, "dy": -11}
+        first = text | {"dy": 12, "color": "white"}
         layers.append(layer(first, values[:1], x="k", y="share", text=nominal("text")))
     if chosen:
         words = say("charts.chosen", lang, count=chosen, share=float(shares[:chosen].sum()))
@@ -108,7 +105,7 @@ def reconstruction_error(model: Model, chosen: int | None, lang: str) -> Figure:
     return Figure(say("charts.error", lang), [say(units, lang), *notes], layers, _HEIGHT)
 
 
-def _shown(model: Model, chosen: int | None, lang: str) -> tuple[np.ndarray, list[str]]:
+def _shown(model: Model, chosen: int | None, lang: str) -> tuple[Floats, list[str]]:
     known = known_variances(model)
     count = min(
         max(_FEWEST_SHOWN, (chosen or 0) * 3 // 2), max(_MOST_SHOWN, chosen or 0), len(known)
@@ -141,7 +138,7 @@ def _line(values: list[Spec], name: str, colour: str) -> list[Spec]:
 
 def _cut(position: float, words: str, count: int) -> list[Spec]:
     is_late = position > 0.6 * count
-    text = {"type": "text", "color": ORANGE, "fontWeight": "bold", "baseline": "bottom"}
+    text: Spec = {"type": "text", "color": ORANGE, "fontWeight": "bold", "baseline": "bottom"}
     text |= {"align": "right" if is_late else "left", "dy": -3}
     values = [{"k": position, "text": words}]
     return [

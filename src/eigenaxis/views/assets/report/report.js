@@ -52,7 +52,7 @@
     document.body.ariaBusy = "true";
     const mine = (drawing = drawing.then(async () => {
       const settings = { pair: byId("pair").selectedIndex, paint: byId("paint").selectedIndex, row: oddRank };
-      for (const { id } of document.querySelectorAll("figure")) await draw(id, settings);
+      for (const { id } of document.querySelectorAll("figure")) await draw(id, settings).catch(reportError);
       if (drawing === mine) document.body.ariaBusy = "false";
     }));
   }
