@@ -10,6 +10,7 @@ from benchmarks.data import relative_error, scaled_error, true_variances
 from benchmarks.timing import Contest
 
 _CHECKED_ROWS = 500
+_CHECKED_CELLS = 5_000_000
 
 
 def describe(data, count=None):
@@ -75,19 +76,19 @@ def dask_fit(data, count, chunk_rows):
     )
 
 
-def _with_same_axes(model, data, make=PCA):
+def _with_same_axes(model, data):
     """A peer's estimator holding our axes, so that only the scoring is compared."""
-    sample = data[: model.n_components + 2]
-    estimator = make(model.n_components, svd_solver="arpack" if hasattr(data, "nnz") else "full")
-    estimator.fit(sample)
+    estimator = PCA(1).fit(data[:20])
     dtype = estimator.components_.dtype
+    estimator.n_components_ = model.n_components
+    estimator.explained_variance_ = model.variances.astype(dtype)
     estimator.components_ = model.components.astype(dtype)
     estimator.mean_ = model.mean.astype(dtype)
     return estimator
 
 
 def _head(values):
-    head = values[:_CHECKED_ROWS]
+    head = values[: min(_CHECKED_ROWS, _CHECKED_CELLS // values.shape[1])]
     return (head.toarray() if hasattr(head, "nnz") else head).astype(np.float64)
 
 

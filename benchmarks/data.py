@@ -70,7 +70,7 @@ def _true_sparse_variances(data, count):
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     rows, columns = data.shape
-    mean = data.mean(axis=0)
+    mean = data.sum(axis=0) / rows
     if columns <= 1000:
         covariance = (data.T @ data).toarray() - rows * np.outer(mean, mean)
         return np.linalg.eigvalsh(covariance)[::-1][:count] / (rows - 1)
@@ -81,10 +81,16 @@ def _true_sparse_variances(data, count):
 
 def relative_error(truth):
     """A function giving the worst relative error of an answer's leading entries."""
-    return lambda answer: np.abs(np.asarray(answer, float)[: len(truth)] / truth - 1).max()
+
+    def error(answer):
+        found = np.asarray(answer, float)[: len(truth)]
+        return np.abs(found / truth - 1).max() if len(found) == len(truth) else np.inf
+
+    return error
 
 
 def scaled_error(truth):
     """A function giving an answer's worst error in its first rows, beside the truth's size."""
     size = np.sqrt(np.square(truth).mean(axis=0))
+    size = np.maximum(size, size.mean())
     return lambda answer: (np.abs(np.asarray(answer[: len(truth)], float) - truth) / size).max()

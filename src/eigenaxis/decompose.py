@@ -8,7 +8,7 @@ import numpy as np
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.limits import require_memory
 from eigenaxis.model import Info, Model
-from eigenaxis.names import default_names
+from eigenaxis.names import default_name
 from eigenaxis.solvers import covariance, gram, krylov
 from eigenaxis.solvers.choice import FEW_COLUMNS, NARROW, ONE_PASS, SOLVERS, Choice, choose_solver
 from eigenaxis.solvers.costs import Shape
@@ -120,10 +120,12 @@ def _model(
 
 def oriented(axes: Floats, tolerance: float) -> Floats:
     """Each axis with its largest entry positive; of those tied within the tolerance, the first."""
-    sizes = np.abs(axes)
-    leaders = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - tolerance)).argmax(axis=1)
-    signs = np.sign(axes[np.arange(len(axes)), leaders])
-    result: Floats = np.multiply(axes, signs[:, None], order="C")
+    highest, lowest = axes.max(axis=1), axes.min(axis=1)
+    lead = highest + lowest
+    for row in (np.abs(lead) <= tolerance * (highest - lowest) / 2).nonzero()[0]:
+        sizes = np.abs(axes[row])
+        lead[row] = axes[row, np.argmax(sizes >= sizes.max() * (1 - tolerance))]
+    result: Floats = np.multiply(axes, np.sign(lead)[:, None], order="C")
     result += 0.0  # Turns −0 into 0.
     return result
 
@@ -143,14 +145,16 @@ def _column_notes(
     scaling = solution.scaling
     std = scaling.std
     if len(scaling.varying) < len(std):
-        names = names or default_names(len(std))
-        constant = [names[at] for at in np.flatnonzero(std == 0)]
+        constant = [_name(names, at) for at in np.flatnonzero(std == 0).tolist()]
         yield Note("fit.constant_columns", {"columns": constant, "count": len(constant)})
     if not request.standardize and len(scaling.varying) > 1:
         largest = int(std.argmax())
         if (share := float(std[largest]) ** 2 / scaling.total_variance) > _DOMINANT_SHARE:
-            name = names[largest] if names else f"x{largest + 1}"
-            yield Note("fit.dominant_column", {"column": name, "share": share})
+            yield Note("fit.dominant_column", {"column": _name(names, largest), "share": share})
+
+
+def _name(names: tuple[str, ...] | None, position: int) -> str:
+    return names[position] if names else default_name(position)
 
 
 def _axis_notes(solution: Solution, request: Request) -> Iterator[Note]:

@@ -137,7 +137,7 @@ class Model:
     def inverse_transform(self, scores: Any, whiten: bool = False) -> Any:
         """The rows, (n, d) in the data's units, that have these scores and no residual."""
         compute = partial(self.scorer().from_scores, whiten)
-        function = RowFunction(compute, self.n_columns, self.column_names, dense=True)
+        function = RowFunction(compute, self.n_columns, self.column_names, True, takes_out=True)
         return map_rows(scores, self._axis_names, self.n_components, function)
 
     def reconstruct(self, rows: Any, *, missing: Missing | None = None, out: Any = None) -> Any:
@@ -240,7 +240,8 @@ class Model:
         return RowFunction(compute, len(self.variances), self._axis_names)
 
     def _reconstructions(self, missing: Missing | None) -> RowFunction:
-        return RowFunction(self.scorer(missing).reconstructions, self.n_columns, None)
+        compute, products = self.scorer(missing).reconstructions, 2 * self.n_components
+        return RowFunction(compute, self.n_columns, None, takes_out=True, products=products)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached arrays, which are several times the size of the axes."""

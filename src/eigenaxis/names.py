@@ -47,7 +47,12 @@ def _folded(name: str) -> str:
 
 def default_names(count: int) -> tuple[str, ...]:
     """Names for columns that came without any."""
-    return tuple(f"x{number}" for number in range(1, count + 1))
+    return tuple(map(default_name, range(count)))
+
+
+def default_name(position: int) -> str:
+    """x1 for position 0."""
+    return f"x{position + 1}"
 
 
 def axis_names(count: int) -> tuple[str, ...]:

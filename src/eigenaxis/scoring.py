@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from eigenaxis.sources.matrices import (
     as_floats,
     beside,
     cast,
+    dtype_of,
+    empty,
     is_on_device,
     is_sparse,
     namespace,
@@ -80,6 +83,11 @@ class Scorer:
     def _back(self) -> Floats:
         return self.components * self.scale
 
+    @cached_property
+    def _back_with_mean(self) -> dict[np.dtype[Any], Floats]:
+        matrix = np.vstack([self._back, self.centre.point])
+        return {FLOAT64: matrix, FLOAT32: matrix.astype(FLOAT32)}
+
     def scores(self, block: Block) -> Matrix:
         """(rows, k)."""
         return self._checked(block, self._plain(block))
@@ -92,11 +100,11 @@ class Scorer:
         require_finite_result(block, scores[:, 0], self.allow_missing)
         return scores
 
-    def reconstructions(self, block: Block) -> Matrix:
+    def reconstructions(self, block: Block, out: Floats | None = None) -> Matrix:
         """(rows, d), in the data's units."""
-        return self._restored(self.scores(block))
+        return self._restored(self.scores(block), out)
 
-    def from_scores(self, whitened: bool, block: Block) -> Matrix:
+    def from_scores(self, whitened: bool, block: Block, out: Floats | None = None) -> Matrix:
         """(rows, d), from a block whose values are scores."""
         values = block.values
         scores = cast(values, FLOAT64) if is_on_device(values) else as_floats(values)
@@ -104,12 +112,15 @@ class Scorer:
         if whitened:
             scores = scores * beside(scores, np.sqrt(self.variances))
         is_single = np.min(block.precision) >= EPS32 and not is_on_device(values)
-        return self._restored(cast(scores, FLOAT32) if is_single else scores)
+        return self._restored(cast(scores, FLOAT32) if is_single else scores, out)
 
-    def _restored(self, scores: Matrix) -> Matrix:
-        dtype = FLOAT32 if "32" in str(scores.dtype) else FLOAT64
-        rows = times(scores, beside(scores, self._back, dtype))
-        subtract_row(rows, beside(rows, -self.centre.point, dtype), rows)
+    def _restored(self, scores: Matrix, out: Floats | None) -> Matrix:
+        # A column of ones lets the same product add the mean.
+        dtype = dtype_of(scores)
+        count, width = scores.shape
+        padded = empty(scores, (count, width + 1), dtype)
+        padded[:, :width], padded[:, width] = scores, 1
+        rows = times(padded, beside(scores, self._back_with_mean[dtype]), out)
         if self.empty_columns:
             rows[:, list(self.empty_columns)] = np.nan
         return namespace(rows).expm1(rows) if self.log1p else rows

@@ -11,10 +11,11 @@ from eigenaxis.stats.scatter import COVARIANCE_COPIES
 
 SOLVERS = ("auto", "covariance", "gram", "krylov")
 
-FEW_COLUMNS = 96
+FEW_COLUMNS = 64
 """Up to this many, the covariance is the cheapest route whatever else holds."""
 # Krylov's estimate assumes a decaying spectrum, so it must promise a clear gain.
 _KRYLOV_ADVANTAGE = 0.8
+_NOT_WORTH_ITERATING_SECONDS = 2e-3
 _MOST_GATHERED_BYTES = 256 << 20
 
 
@@ -46,9 +47,10 @@ def choose_solver(shape: costs.Shape, request: Request, gram_access: str) -> Cho
     if not direct:
         return Choice("krylov", "neither a d × d nor an n × n matrix fits in memory")
     best = min(direct, key=direct.__getitem__)
-    iterating = costs.summary_pass(shape) + costs.iteration(shape, count)[0]
-    if (2 if request.share else 1) * iterating < _KRYLOV_ADVANTAGE * direct[best]:
-        return Choice("krylov", "few axes of a large table", best, direct[best])
+    if direct[best] > _NOT_WORTH_ITERATING_SECONDS:
+        iterating = costs.summary_pass(shape) + costs.iteration(shape, count)[0]
+        if (2 if request.share else 1) * iterating < _KRYLOV_ADVANTAGE * direct[best]:
+            return Choice("krylov", "few axes of a large table", best, direct[best])
     reason = "fewer rows than columns" if best == "gram" else "one pass costs less than iterating"
     return Choice(best, reason)
 

@@ -40,7 +40,8 @@ class Shape(NamedTuple):
 
 def eigensolver(size: int, count: int) -> float:
     """LAPACK, on a symmetric matrix."""
-    return size**2 * (3e-8 + 2.5e-11 * size + 4e-11 * min(count, size))
+    share = min(count / size, 1.0)
+    return size**2 * (1.5e-8 + 4e-8 * share + (2.5e-11 + 4e-11 * share) * size)
 
 
 def summary_pass(shape: Shape) -> float:
@@ -93,7 +94,7 @@ def krylov_pass(shape: Shape, block: int) -> float:
 def krylov_step(shape: Shape, count: int, block: int) -> float:
     """A pass, and keeping the basis orthogonal."""
     basis = count + 6 * block
-    upkeep = 2e-10 * basis * block * shape.columns + _SECONDS_PER_STEP
+    upkeep = (5e-10 + 1e-10 * block) * basis * shape.columns + _SECONDS_PER_STEP
     return krylov_pass(shape, block) + upkeep
 
 

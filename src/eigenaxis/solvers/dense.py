@@ -13,8 +13,10 @@ from eigenaxis.sources.threads import THREADED_SIZE, lapack, threaded_blas
 from eigenaxis.stats.products import times
 from eigenaxis.stats.rank import ERROR_MARGIN
 
-_PARTIAL_SIZE = 256
+_PARTIAL_SIZE = 100
 _ITERATED_SIZE = 640
+# Inverse iteration beats divide and conquer for up to one vector in this many.
+_FEW_AXES = 6
 _GRADED_RATIO = 100.0
 
 
@@ -74,14 +76,16 @@ def _through_tridiagonal(matrix: Floats, request: Request, total: float) -> Eige
         packed, diagonal, beside, factors, _ = routines.dsytrd(
             matrix.T / total, lower=1, lwork=32 * size, overwrite_a=1
         )
-        if size < THREADED_SIZE:
-            values, vectors = eigh_tridiagonal(diagonal, beside, check_finite=False)
-            count = request.count_among(values[::-1], 1.0)
-        else:
+        status = 1
+        if request.share is not None or _FEW_AXES * (request.n_axes or size) <= size:
             values = routines.dsterf(diagonal, beside)[0]
             count = request.count_among(values[::-1], 1.0)
-            wanted = (size - count, size - 1)
-            vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted)[1]
+            if _FEW_AXES * count <= size:
+                one_block = np.ones(size, np.intc), np.full(size, size, np.intc)
+                vectors, status = routines.dstein(diagonal, beside, values[-count:], *one_block)
+        if status != 0:
+            values, vectors = eigh_tridiagonal(diagonal, beside, check_finite=False)
+            count = request.count_among(values[::-1], 1.0)
         vectors = np.array(vectors[:, -count:], order="F")
         reflectors = np.asfortranarray(packed[1:, :-1])
         vectors[1:] = routines.dormqr("L", "N", reflectors, factors, vectors[1:], 64 * size)[0]

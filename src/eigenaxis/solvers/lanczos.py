@@ -16,6 +16,7 @@ MOST_PASSES = 3000
 # Pairs that are set aside so that smaller ones can be resolved lie within this of the largest.
 _LOCKED_RANGE = 1e-4
 _SAFETY = 0.7
+_WELL_CONDITIONED = 2e-3
 _ROUGH_STEPS = 5
 _RANDOM_SHARE = 0.02
 
@@ -211,7 +212,7 @@ class _Space:
             lengths, mixes = np.linalg.eigh(vectors @ vectors.T)
             floor = EPS64 * (before or 1.0)
             vectors = (mixes / np.sqrt(np.maximum(lengths, floor))).T @ vectors
-            if lengths[0] > 0.1 * before:
+            if lengths[0] > _WELL_CONDITIONED * before:
                 return vectors
             if lengths[0] <= floor:
                 vectors += EPS64 * self._random.standard_normal(vectors.shape)

@@ -36,8 +36,9 @@ Kernel: TypeAlias = Callable[[Stripe], T | None]
 
 MEMORY_BYTES_PER_SECOND = 30e9
 _FLOAT32_CELLS = 1 << 17
-_CELLS_PER_THREAD = 150_000
-_PRODUCTS_PER_CELL_READ = 24
+_CELLS_PER_THREAD = 250_000
+_PRODUCTS_PER_CELL_READ = 32
+_SPARSE_CELL_COST = 4
 # From this width on, BLAS threads a block's product well, and one copy of the state is enough.
 _BLAS_THREADED_WIDTH = 2048
 
@@ -46,13 +47,17 @@ _BLAS_THREADED_WIDTH = 2048
 class RowFunction:
     """A result for each row, computed a block at a time."""
 
-    compute: Callable[[Block], Matrix]
+    compute: Callable[..., Matrix]
     """Gives a dense (rows, width) array, or (rows,) if `width` is None."""
     width: int | None
     names: Sequence[str] | None
     """For the columns of a frame, or the one name of a series. None: those of the input."""
     dense: bool = False
     """Whether `compute` makes sparse blocks dense."""
+    takes_out: bool = False
+    """Whether `compute` may be given, second, a host array in which to put its result."""
+    products: int | None = None
+    """How many products each cell takes part in, if not `width`."""
 
     def shape(self, n_rows: int) -> tuple[int, ...]:
         """The shape of the result."""
@@ -210,7 +215,8 @@ def sweep(
     progress: Progress,
 ) -> list[T]:
     """Run a kernel on each thread's stripe. The split is fixed, so the bits are repeatable."""
-    work = stored_cells(part.values) * (1 + width // _PRODUCTS_PER_CELL_READ)
+    work = stored_cells(part.values) * (_PRODUCTS_PER_CELL_READ + width) // _PRODUCTS_PER_CELL_READ
+    work *= _SPARSE_CELL_COST if is_sparse(part.values) else 1
     if work < 2 * _CELLS_PER_THREAD:
         return [run_kernel(kernel, Stripe(part, steps, progress.advance))]
     if width >= _BLAS_THREADED_WIDTH or is_on_device(part.values):
@@ -258,13 +264,17 @@ def fill(
     """Write a part's results into `out`, which has one row for each of the part's."""
     first = int(part.rows[0]) if len(part.rows) else 0
     width = function.width or 1
+    is_direct = function.takes_out and isinstance(out, np.ndarray)
 
     def kernel(stripe: Stripe) -> None:
         for block in stripe.blocks(at_least=256, width=width, dense=function.dense):
             start = block.rows[0] - first
-            out[start : start + len(block.rows)] = function.compute(block)
+            place = out[start : start + len(block.rows)]
+            result = function.compute(block, place) if is_direct else function.compute(block)
+            if result is not place:
+                place[...] = result
 
-    sweep(part, steps, kernel, min(width, _BLAS_THREADED_WIDTH - 1), progress)
+    sweep(part, steps, kernel, min(function.products or width, _BLAS_THREADED_WIDTH - 1), progress)
 
 
 def check_output(out: Matrix, shape: tuple[int, ...]) -> None:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.matrices import (
-    Columns,
     Floats,
     Matrix,
     as_floats,
+    is_by_column,
     is_on_device,
     is_sparse,
     take_rows,
@@ -113,7 +113,7 @@ class Stripe:
         self, rows: Block, steps: Sequence[Step], on_block: Callable[[int], None] | None = None
     ) -> None:
         self.whole = rows
-        self._steps = steps
+        self.steps = steps
         self._on_block = on_block
 
     def blocks(self, at_least: int = 1, width: int = 1, dense: bool = False) -> Iterator[Block]:
@@ -133,7 +133,7 @@ class Stripe:
             stop += length - length % TILE_ROWS if is_tiled and length > TILE_ROWS else length
             block = self.whole if stop - start == count else self.whole.take(slice(start, stop))
             self.count(len(block.rows))
-            for step in self._steps:
+            for step in self.steps:
                 block = step(block)
             if len(block.rows):
                 yield block
@@ -159,12 +159,8 @@ class Stripe:
             # Each block also costs a few operations on every column.
             entries = max(_SPARSE_BLOCK_ENTRIES, 8 * values.shape[1])
             return int(max(1, min(entries * count // (values.nnz + 1), entries // width)))
-        if isinstance(values, Columns) or not _is_row_major(values):
+        if is_by_column(values):
             at_least = max(at_least, min(_FRAME_BLOCK_ROWS, _MOST_BLOCK_CELLS // 2 // per_row))
         most = max(_MOST_BLOCK_CELLS // per_row, min(per_row // 2, 2048) if dense else 1)
         size = int(min(max(_BLOCK_CELLS // per_row, at_least), most))
         return size - size % TILE_ROWS if size >= TILE_ROWS else 1 << (size.bit_length() - 1)
-
-
-def _is_row_major(values: Matrix) -> bool:
-    return not isinstance(values, np.ndarray) or abs(values.strides[0]) >= abs(values.strides[1])

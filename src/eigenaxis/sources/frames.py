@@ -7,6 +7,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dtypes import DType
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, listing
@@ -28,6 +29,9 @@ from eigenaxis.sources.matrices import (
 # Columns that cannot be read in place (chunked, or with nulls) are copied a slice at a time.
 _SLICE_CELLS = 1 << 22
 _LONG_COLUMN_ROWS = 4096
+_BY_COLUMN = np.empty((2, 2), order="F")
+_FLOATS = {nw.Float32, nw.Float64}
+_TRANSLATED: dict[nw.Implementation, dict[Any, type[DType]]] = {}
 
 
 class FrameSource(Source):
@@ -38,17 +42,19 @@ class FrameSource(Source):
 
     def __init__(self, data: Any, columns: Sequence[Any] | None = None, weights: Any = None):
         self._frame = frame = _as_frame(data)
-        schema = frame.schema
-        keys, self._dtypes = list(schema), list(schema.values())
-        self._all_names = [str(key) for key in keys]
+        keys, self._dtypes = frame.columns, _dtypes_of(frame)
+        self._is_pandas = frame.implementation.is_pandas()
+        self._all_names = list(map(str, keys))
         self._keys = keys
         self.n_rows = len(frame)
-        self.locate = partial(_locate, nw.maybe_get_index(frame))
+        self.locate = partial(_locate, frame.to_native().index if self._is_pandas else None)
         weight_at = None
         if isinstance(weights, str):
             (weight_at,) = find_columns([weights], self._all_names)
             self._require_numeric(weight_at)
-            weights = np.ma.filled(_column_values(frame[:, weight_at]).astype(FLOAT64), np.nan)
+            weights = np.ma.filled(
+                _column_values(frame[:, weight_at], self._dtypes[weight_at]).astype(FLOAT64), np.nan
+            )
         try:
             self._weights = as_weights(weights, self.n_rows)
         except DataError as error:
@@ -57,18 +63,23 @@ class FrameSource(Source):
         self.n_columns = len(self._positions)
         self.names = tuple(self._all_names[at] for at in self._positions)
         self.labels = tuple(self._all_names[at] for at in self._label_positions)
-        dtypes = {type(self._dtypes[at]) for at in self._positions}
-        self._same_floats = len(dtypes) == 1 and dtypes <= {nw.Float32, nw.Float64}
+        dtypes = {self._dtypes[at] for at in self._positions}
+        self._same_floats = len(dtypes) == 1 and dtypes <= _FLOATS
         is_single = all(dtype.__name__ in ("Float16", "Float32") for dtype in dtypes)
         self.float_type = float_type_for(EPS32 if is_single else EPS64)
         everything = self._positions == list(range(len(keys)))
         self._numbers = frame if everything else frame[:, self._positions]
 
     def _choose(self, columns: Sequence[Any] | None, weight_at: int | None) -> None:
-        numeric = [self._is_numeric(at, columns is None) for at in range(len(self._keys))]
+        numeric = [
+            dtype in _FLOATS or self._is_numeric(at, columns is None)
+            for at, dtype in enumerate(self._dtypes)
+        ]
         self._label_positions = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
         if columns is None:
             self._positions = [at for at, yes in enumerate(numeric) if yes and at != weight_at]
+        elif columns == self._all_names:
+            self._positions = list(range(len(columns)))
         elif all(isinstance(name, str) for name in columns) or set(columns) <= set(self._keys):
             self._positions = find_columns(map(str, columns), self._all_names)
         else:
@@ -93,9 +104,7 @@ class FrameSource(Source):
         return kinds == {True}
 
     def _is_pandas_object(self, at: int) -> bool:
-        if not self._frame.implementation.is_pandas():
-            return False
-        return bool(self._frame.to_native().iloc[:0, at].dtype == object)
+        return self._is_pandas and bool(self._frame.to_native().iloc[:0, at].dtype == object)
 
     def _require_numeric(self, at: int) -> None:
         if not self._is_numeric(at, refuse_mixed=False):
@@ -106,7 +115,11 @@ class FrameSource(Source):
         cells = enumerate(zip(column, column.is_null(), strict=True))
         odd = ((row, cell) for row, (cell, null) in cells if not (null or is_number(cell)))
         row, cell = next(odd, (None, None))
-        found = f"is {self._dtypes[at]}" if row is None else f"holds {cell!r} at {self.locate(row)}"
+        found = (
+            f"is {self._dtypes[at].__name__}"
+            if row is None
+            else f"holds {cell!r} at {self.locate(row)}"
+        )
         return EigenaxisError(
             f"Column {self._all_names[at]!r} {found}, which is not a number. "
             "Convert the column to numbers, or list the ones to analyse in columns=."
@@ -128,7 +141,7 @@ class FrameSource(Source):
     @cached_property
     def _one_array(self) -> NDArray[Any] | None:
         """The frame's own array, where pandas keeps all the columns in one."""
-        if not (self._same_floats and self._frame.implementation.is_pandas()):
+        if not (self._same_floats and self._is_pandas):
             return None
         native = self._numbers.to_native()
         if self.n_rows * self.n_columns > _SLICE_CELLS // 16:
@@ -144,7 +157,8 @@ class FrameSource(Source):
             values = piece.to_numpy()
             if values.dtype.kind == "f":
                 return values
-        return Columns([_column_values(column) for column in piece.iter_columns()])
+        dtypes = (self._dtypes[at] for at in self._positions)
+        return Columns(list(map(_column_values, piece.iter_columns(), dtypes)))
 
     def for_fitting(self) -> Source:
         """A frame that is one part anyway is converted once, not on every pass."""
@@ -155,11 +169,11 @@ class FrameSource(Source):
         return source
 
     def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
-        result = map_into(self, self.parts(), function, self.n_rows, None, out)
+        result = map_into(self, self.parts(), function, self.n_rows, _BY_COLUMN, out)
         if out is not None:
             return out
         names = function.names or [self._keys[at] for at in self._positions]
-        if self._frame.implementation.is_pandas():
+        if self._is_pandas:
             return self._as_pandas(result, names)
         backend = self._frame.implementation
         if function.width is None:
@@ -201,9 +215,22 @@ def _as_frame(data: Any) -> nw.DataFrame[Any]:
     return frame.to_frame() if isinstance(frame, nw.Series) else frame
 
 
-def _column_values(column: nw.Series[Any]) -> NDArray[Any]:
+def _dtypes_of(frame: nw.DataFrame[Any]) -> list[type[DType]]:
+    """Translating a dtype takes microseconds, which wide frames would pay for each column."""
+    native = frame.to_native()
+    own = list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
+    known = _TRANSLATED.setdefault(frame.implementation, {}).copy()
+    for at, dtype in enumerate(own):
+        if dtype not in known:
+            known[dtype] = translated = type(frame[:, at].dtype)
+            if translated.is_numeric():
+                _TRANSLATED[frame.implementation][dtype] = translated
+    return [known[dtype] for dtype in own]
+
+
+def _column_values(column: nw.Series[Any], dtype: type[DType]) -> NDArray[Any]:
     """A column's numbers, with NaN or a mask for its nulls."""
-    if column.dtype in (nw.Int64, nw.UInt64) and column.null_count():
+    if dtype in (nw.Int64, nw.UInt64) and column.null_count():
         # Floats, with NaN for null, would round large integers such as timestamps.
         return np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
     values: NDArray[Any] = column.to_numpy()

@@ -92,10 +92,17 @@ def dtype_of(values: Matrix) -> np.dtype[Any]:
     return FLOAT32 if values.dtype.itemsize == 4 else FLOAT64
 
 
+def is_by_column(values: Matrix) -> bool:
+    """Whether each column, rather than each row, lies together in memory."""
+    if isinstance(values, np.ndarray):
+        return abs(values.strides[0]) < abs(values.strides[1])
+    return isinstance(values, Columns)
+
+
 def empty(like: Matrix, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
-    """An uninitialised dense array where `like` is."""
+    """An uninitialised dense array, placed and laid out as `like` is."""
     if not is_on_device(like):
-        return np.empty(shape, dtype)
+        return np.empty(shape, dtype, "F" if is_by_column(like) else "C")
     xp = namespace(like)
     return xp.empty(shape, dtype=getattr(xp, dtype.name), device=like.device)
 

@@ -15,6 +15,7 @@ from eigenaxis.sources.matrices import (
     Matrix,
     beside,
     cast,
+    is_by_column,
     is_on_device,
     is_sparse,
     with_entries,
@@ -84,7 +85,7 @@ class Shift:
     def _buffer(self, block: Block) -> Floats:
         values = block.values
         count, width = values.shape
-        by_column = isinstance(values, Columns) or abs(values.strides[0]) < abs(values.strides[1])
+        by_column = is_by_column(values)
         # Padding keeps columns of 2**n rows from all falling into the same cache sets.
         padded = count + 16 if by_column else count
         buffer: Floats | None = block.scratch.get(self._dtype)

@@ -17,6 +17,7 @@ from eigenaxis.sources.matrices import (
     beside,
     cast,
     dtype_of,
+    is_by_column,
     is_on_device,
     is_sparse,
     namespace,
@@ -37,8 +38,9 @@ _ALWAYS_TILED_COLUMNS = 12
 _STRIP_COLUMNS = 32
 _MOST_STRIPPED_COLUMNS = 256
 _LONG_ROW = 512
+_FLOAT32_INTEGERS = 1 << 24
 # A sparse product costs about this many times as much as a dense one.
-SPARSE_PRODUCT_COST = 300
+SPARSE_PRODUCT_COST = 400
 _ONES = {dtype: np.ones(4096, dtype) for dtype in (FLOAT32, FLOAT64)}
 
 
@@ -65,7 +67,7 @@ def tile_rows(width: int, products_per_cell: int) -> int:
 def _tile_rows_for(values: Matrix, products_per_cell: int) -> int:
     if type(values) is not np.ndarray or values.size < _WORTH_ARRANGING_CELLS:
         return 0
-    if values.shape[1] > _STRIP_COLUMNS and values.strides[0] < values.strides[1]:
+    if values.shape[1] > _STRIP_COLUMNS and is_by_column(values):
         return 0
     rows = tile_rows(values.shape[1], products_per_cell)
     return rows if rows and len(values) % rows == 0 else 0
@@ -86,11 +88,22 @@ def _sum_of_tiles(products: Floats) -> Floats:
     return total.reshape(products.shape[1:])
 
 
-def times(values: Matrix, matrix: Matrix) -> Matrix:
-    """``values @ matrix``."""
-    if rows := _tile_rows_for(values, matrix.shape[1]):
-        return (_tiled(values, rows) @ matrix).reshape(len(values), -1)
-    return values @ matrix
+def times(values: Matrix, matrix: Matrix, out: Floats | None = None) -> Matrix:
+    """``values @ matrix``, which is put in `out` if BLAS can write there."""
+    if type(values) is not np.ndarray:
+        return values @ matrix
+    if out is not None and (out.dtype != values.dtype or out.itemsize not in out.strides):
+        out = None
+    if values.size >= _WORTH_ARRANGING_CELLS and is_by_column(values if out is None else out):
+        product = np.matmul(matrix.T, values.T, out=None if out is None else out.T).T
+    elif rows := _tile_rows_for(values, matrix.shape[1]):
+        tiles = np.matmul(
+            _tiled(values, rows), matrix, out=None if out is None else _tiled(out, rows)
+        )
+        product = tiles.reshape(len(values), -1)
+    else:
+        product = np.matmul(values, matrix, out=out)
+    return product if out is None else out
 
 
 def transposed_times(left: Matrix, values: Matrix) -> Matrix:
@@ -194,6 +207,7 @@ class CrossProducts:
     def __init__(self) -> None:
         self._total: Matrix | None = None
         self._is_lower_only = False
+        self._exact_rows = 2048
 
     def add(self, values: Matrix) -> None:
         """Add one block."""
@@ -208,6 +222,19 @@ class CrossProducts:
             self._total = add_to(self._total, transposed_times(values, values))
         else:
             self._total = add_to(self._total, values.T @ values)
+
+    def add_integers(self, values: Floats) -> None:
+        """Add float32 whole numbers exactly, in pieces whose sums stay within its 24 bits."""
+        start = 0
+        while start < len(values):
+            piece = values[start : start + self._exact_rows]
+            products = piece.T @ piece
+            # No partial sum can exceed the largest sum of squares.
+            if products.diagonal().max() >= _FLOAT32_INTEGERS:
+                self._exact_rows = len(piece) // 2
+                continue
+            self._total = add_to(self._total, products)
+            start += len(piece)
 
     def _add_sparse(self, values: Matrix) -> None:
         count, width = values.shape

@@ -30,6 +30,8 @@ def has_variance(
     """Which unit axes have more variance than rounding `count` rows would give them."""
     # With fewer rows than columns, rounding piles up in the few directions that the rows span.
     crowding = max(1.0, len(resolution) / (4 * count))
+    if len(variances) and variances.min() > crowding * resolution.max() ** 2:
+        return np.ones(len(variances), dtype=bool)
     rounding: Floats = crowding * (np.square(axes) @ np.square(resolution))
     return variances > rounding
 

@@ -29,6 +29,7 @@ UNKNOWN_COUNT = 1 << 62
 COVARIANCE_COPIES = 5
 """How many d × d arrays are alive at once, at most, on the way to the axes."""
 _SAMPLE_ROWS = 64
+_BYTE_COLUMNS = 48
 _SAMPLE_CELLS = 1 << 19
 _FEW_CELLS = 1 << 14
 _LONG_BLOCK_ROWS = 4096
@@ -182,13 +183,16 @@ class _Measure:
         """The scatter, and each column's mean square about the origin that was used."""
         totals: _Totals | None = None
         at_least = 32 if self.diagonal else _LONG_BLOCK_ROWS
-        for block in stripe.blocks(at_least, dense=not self.diagonal):
+        is_dense = not (self.diagonal or is_sparse(stripe.whole.values))
+        for block in stripe.blocks(at_least, dense=is_dense):
             if block.weights is not None and not block.weights.all():
                 block = block.take(np.flatnonzero(block.weights))
                 if not len(block.rows):
                     continue
             if totals is None:
-                totals = _Totals(block, self.diagonal, self.dtype, earlier)
+                totals = _Totals(
+                    block, self.diagonal, self.dtype, earlier, earlier is None and not stripe.steps
+                )
             totals.add(block)
         return (None, None) if totals is None else totals.finish(stripe)
 
@@ -197,7 +201,12 @@ class _Totals:
     """One stripe's running sums about one origin."""
 
     def __init__(
-        self, first: Block, diagonal: bool, dtype: np.dtype[Any], earlier: Scatter | None
+        self,
+        first: Block,
+        diagonal: bool,
+        dtype: np.dtype[Any],
+        earlier: Scatter | None,
+        is_unchanged: bool,
     ) -> None:
         self._dtype, self._precision = dtype, first.precision
         self._remainder: Floats | None = None
@@ -207,7 +216,12 @@ class _Totals:
             needed = not is_sparse(first.values) or earlier.centre.point**2 > earlier.variances
             exact = earlier.centre.for_subtracting(dtype, needed)
             self._origin, self._remainder = exact.origin, np.where(needed, exact.offset, 0.0)
-        self._shift = Shift(self._origin, dtype)
+        # Pixels and flags about a whole-number origin multiply exactly in float32, twice as fast.
+        self._is_bytes = is_unchanged and not diagonal and _holds_bytes(first)
+        if self._is_bytes:
+            self._origin = np.rint(self._origin)
+        self._work_type = FLOAT32 if self._is_bytes else dtype
+        self._shift = Shift(self._origin, self._work_type)
         self._products = Squares() if diagonal else CrossProducts()
         self._count, self._weight = 0, 0.0
         self._sums: Matrix = None
@@ -221,10 +235,13 @@ class _Totals:
             values = Shift(remainder, self._dtype)(block.holding(values))
         self._count += values.shape[0]
         self._weight += values.shape[0] if weights is None else float(weights.sum())
-        self._sums = add_to(self._sums, column_sums(values, weights, self._dtype))
+        self._sums = add_to(self._sums, column_sums(values, weights, self._work_type))
         if weights is not None:
             values = scale_rows(values, np.sqrt(weights), self._dtype)
-        self._products.add(values)
+        if self._is_bytes and isinstance(self._products, CrossProducts):
+            self._products.add_integers(values)
+        else:
+            self._products.add(values)
         if self._is_probing is None:
             least = _VARIANCE_RANGE[self._dtype][0]
             self._is_probing = bool(self._products.diagonal().min() < least * self._weight)
@@ -232,7 +249,7 @@ class _Totals:
             # Squares that underflow look like a constant column. Under irregular factors,
             # only a column that really is constant sums to zero.
             factors = 2 + np.sin(np.arange(values.shape[0]))
-            self._probe = add_to(self._probe, column_sums(values, factors, self._dtype))
+            self._probe = add_to(self._probe, column_sums(values, factors, self._work_type))
 
     def finish(self, stripe: Stripe) -> tuple[Scatter, Floats]:
         squares = self._products.diagonal() / self._weight
@@ -256,6 +273,12 @@ class _Totals:
         return Scatter(self._count, self._weight, centre, sums, self._precision, rounding), squares
 
 
+def _holds_bytes(block: Block) -> bool:
+    values = block.values
+    is_plain = type(values) in (np.ndarray, np.memmap) and block.weights is None
+    return is_plain and values.itemsize == 1 and values.shape[1] >= _BYTE_COLUMNS
+
+
 def _most_squared_drift(diagonal: bool, dtype: np.dtype[Any]) -> float:
     """Squares about a point 4 standard deviations from the mean lose about one digit.
 
@@ -267,7 +290,7 @@ def _most_squared_drift(diagonal: bool, dtype: np.dtype[Any]) -> float:
 def _guess_origin(block: Block, dtype: np.dtype[Any], harmless_drift: float) -> Floats:
     """A point near the mean, and equal to it in a constant column; 0 where that is near enough."""
     count, width = block.values.shape
-    size = min(count, _SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 2))
+    size = min(count, max(16, count // 32), _SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 2))
     sample = as_floats(take_rows(block.values, slice(0, size)))
     first = sample[0].copy()
     sample -= first
