@@ -1,0 +1,150 @@
+"""Probabilistic PCA: a Gaussian made of the kept axes, and equal noise in every direction."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.limits import require_memory
+from eigenaxis.model import Model
+from eigenaxis.scoring import Scorer
+from eigenaxis.sources.base import Source
+from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.matrices import EPS64, Floats, Matrix, beside, to_host
+from eigenaxis.stats.products import row_squares
+
+# A smaller share of the total is lost in the rounding of the kept variances.
+_TRUSTED_REMAINDER = {"float32": 1e-3, "float64": 1e-6}
+# A row of the data itself may stray this many times the typical rounding.
+_ROUNDING_ALLOWANCE = 8.0
+
+
+def discarded_variance(model: Model, source: Source | None) -> float:
+    """The variance that the kept axes leave. Where that is tiny, the rows are read for it."""
+    count = model.n_components
+    if model.spectrum is not None:
+        remainder = float(model.spectrum[count:].sum())
+        if not remainder:
+            return 0.0
+    else:
+        remainder = model.total_variance - float(model.variances.sum())
+    if remainder > _TRUSTED_REMAINDER[model.info.arithmetic] * model.total_variance:
+        return remainder
+    if source is None or model.n_rows is None:
+        is_lost = remainder <= model.n_columns * EPS64 * model.total_variance
+        return 0.0 if is_lost and model.spectrum is None else remainder
+    squares = source.reduce(partial(_squared_residuals, model.scorer()), count) or 0.0
+    remainder = squares / (model.n_rows - model.ddof)
+    is_rounding = remainder <= np.square(model.resolution / model.scale).sum()
+    return 0.0 if is_rounding and model.spectrum is None else remainder
+
+
+def _squared_residuals(scorer: Scorer, stripe: Stripe) -> float:
+    total = 0.0
+    for block in stripe.blocks(at_least=256):
+        if block.weights is not None and not block.weights.all():
+            block = block.take(np.flatnonzero(block.weights))
+        if len(block.rows):
+            errors = to_host(scorer.errors(block))
+            total += float(
+                errors.sum(dtype=float) if block.weights is None else errors @ block.weights
+            )
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class AxesAndNoise:
+    """In the analysed units, Σ = Qᵀ max(Λ − noise, 0) Q + noise · I, for orthonormal axes Q."""
+
+    scorer: Scorer
+    noise: float
+    precision: float
+    """The relative spacing of the values that were fitted."""
+
+    def rediagonalised(self) -> "AxesAndNoise":
+        """The same Σ on orthonormal axes, from axes of any length at any angles."""
+        root = np.sqrt(self._variances - self.noise)[:, None] * self.scorer.components
+        _, sizes, axes = np.linalg.svd(root, full_matrices=False)
+        sizes[sizes <= len(sizes) * EPS64 * sizes[0]] = 0.0
+        scorer = replace(self.scorer, components=axes, variances=sizes**2 + self.noise)
+        return replace(self, scorer=scorer)
+
+    def covariance(self) -> Floats:
+        """(d, d), in the data's units."""
+        return self._matrix(self._variances, self.noise, self.scorer.scale)
+
+    def inverse_covariance(self) -> Floats:
+        """(d, d), in the data's units."""
+        if self._rank < self._size:
+            raise EigenaxisError(
+                f"The covariance has rank {self._rank} of {self._size}, so it has no inverse. Keep "
+                "fewer axes, so that some noise is left, or use np.linalg.pinv(get_covariance())."
+            )
+        elsewhere = 1 / self.noise if len(self._variances) < self._size else 0.0
+        return self._matrix(1 / self._variances, elsewhere, 1 / self.scorer.scale)
+
+    def log_densities(self, block: Block) -> Matrix:
+        """(rows,). A singular Gaussian has its density within its subspace, and −∞ outside."""
+        if self._rank < self._size:
+            return self._within_subspace(block)
+        if len(self._variances) == self._size:
+            return self._peak - row_squares(self.scorer.scores(block), 1 / self._variances) / 2
+        scores, errors = self.scorer.scores_and_errors(block)
+        return self._peak - (row_squares(scores, 1 / self._variances) + errors / self.noise) / 2
+
+    def _within_subspace(self, block: Block) -> Matrix:
+        scorer = self._spanning
+        scores, errors = scorer.scores_and_errors(replace(block, precision=EPS64))
+        squares = to_host(row_squares(scores, 1 / scorer.variances))
+        magnitudes = np.square(np.hypot(scorer.centre.point, scorer.std) / scorer.scale).sum()
+        spacing = max(self.precision, float(np.max(block.precision)))
+        # A distant row shows up the rounding of the axes, as well as its own.
+        tilt = (spacing**2 + self._size * EPS64**2) * scorer.variances.sum() * (1 + squares)
+        allowed = _ROUNDING_ALLOWANCE**2 * (spacing**2 * magnitudes + tilt)
+        return beside(
+            scores, np.where(to_host(errors) > allowed, -np.inf, self._peak - squares / 2)
+        )
+
+    def _matrix(self, along_axes: Floats, elsewhere: float, scale: Floats) -> Floats:
+        require_memory(
+            8 * self._size**2,
+            f"A matrix of {self._size:,} × {self._size:,}",
+            "Work from the axes and their variances instead.",
+        )
+        axes = self.scorer.components * scale
+        matrix: Floats = (axes.T * (along_axes - elsewhere)) @ axes
+        matrix.flat[:: self._size + 1] += elsewhere * scale**2
+        return matrix
+
+    @property
+    def _size(self) -> int:
+        return len(self.scorer.scale)
+
+    @cached_property
+    def _variances(self) -> Floats:
+        return np.maximum(self.scorer.variances, self.noise)
+
+    @cached_property
+    def _rank(self) -> int:
+        return self._size if self.noise else int(np.count_nonzero(self._variances))
+
+    @cached_property
+    def _spanning(self) -> Scorer:
+        scorer, rank = self.scorer, self._rank
+        return replace(
+            scorer, components=scorer.components[:rank], variances=scorer.variances[:rank]
+        )
+
+    @cached_property
+    def _peak(self) -> float:
+        variances = self._variances[: self._rank]
+        logs = np.log(variances).sum() + self._rank * math.log(2 * math.pi)
+        if self._rank == self._size:
+            logs += 2 * np.log(self.scorer.scale).sum()
+            logs += (self._size - len(variances)) * math.log(self.noise or 1.0)
+        else:
+            stretch = np.linalg.qr((self._spanning.components * self.scorer.scale).T, mode="r")
+            logs += 2 * np.log(np.abs(stretch.diagonal())).sum()
+        return float(-logs / 2)

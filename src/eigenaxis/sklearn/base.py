@@ -1,0 +1,196 @@
+"""What both estimators do once they are fitted."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from eigenaxis.analysis.likelihood import AxesAndNoise
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.model import Model
+from eigenaxis.scoring import Scorer
+from eigenaxis.sklearn.inputs import Rows, float_type, home_of, on_host, placed, take
+from eigenaxis.sources.base import RowFunction
+from eigenaxis.sources.matrices import FLOAT64, Floats
+from eigenaxis.stats.centring import Centre
+
+# Stands in for a variance that is not known, and makes the scorer take its most careful route.
+_UNKNOWN_VARIANCE = 1e-200
+_PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
+_MOST_ACCEPTED = 4096
+_accepted: set[tuple[Any, ...] | None] = set()
+
+
+class Originals:
+    """The attributes that programs may change, as they were fitted.
+
+    Until one is changed, the model does the arithmetic, with more digits than `mean_` holds.
+    """
+
+    def __init__(self, model: Model, count: int, dtype: np.dtype[Any]) -> None:
+        self.model, self.count = model, count
+        self.arrays = {
+            "components_": model.components[:count].astype(dtype, copy=False),
+            "explained_variance_": model.variances[:count].astype(dtype, copy=False),
+            "mean_": model.mean.astype(dtype, copy=False),
+            "scale_": model.scale.astype(dtype, copy=False),
+        }
+
+    def changed_in(self, estimator: Any) -> list[str]:
+        """Which of them have been assigned to, or written into."""
+        return [
+            name
+            for name, original in self.arrays.items()
+            if not _is_same(getattr(estimator, name, None), original)
+        ]
+
+
+def _is_same(current: Any, original: Floats) -> bool:
+    current = current if type(current) is np.ndarray else np.asarray(on_host(current))
+    if current.shape != original.shape:
+        return False
+    if original.size < 1 << 12 and current.dtype == original.dtype:
+        return bool(current.tobytes() == original.tobytes())
+    return bool((current == original).all())
+
+
+def results(
+    model: Model, count: int, noise: float, dtype: np.dtype[Any], like: Any = None
+) -> dict[str, Any]:
+    """The fitted attributes that both estimators have, for the model's first `count` axes."""
+    originals = Originals(model, count, dtype)
+    variances = model.variances[:count]
+    arrays = originals.arrays | {
+        "explained_variance_ratio_": variances / model.total_variance,
+        "singular_values_": np.sqrt(variances * ((model.n_rows or 0) - 1)),
+    }
+    return {name: placed(array.astype(dtype), like) for name, array in arrays.items()} | {
+        "noise_variance_": dtype.type(noise) if like is None else noise,
+        "model_": model,
+        "_originals": originals,
+    }
+
+
+class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Every method follows the public attributes as they stand, since programs change them."""
+
+    def transform(self, X: Any) -> Any:
+        """The scores, (n_samples, n_components)."""
+        return self._scores(self._new_rows(X, "transform"))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The rows, (n_samples, n_features), that have these scores and no residual."""
+        self._require_fitted(X, "inverse_transform")
+        scorer = self._scorer(needs_variances=self.whiten)
+        function = RowFunction(
+            partial(scorer.from_scores, self.whiten), len(scorer.std), None, True
+        )
+        scores, dtype = take(self, X), float_type(self.components_)
+        return scores.map(function, len(self.components_), dtype)
+
+    def get_covariance(self) -> Any:
+        """The covariance, (n_features, n_features), of the kept axes plus equal noise."""
+        return self._like_components(self._gaussian().covariance())
+
+    def get_precision(self) -> Any:
+        """The inverse of `get_covariance`."""
+        return self._like_components(self._gaussian().inverse_covariance())
+
+    def _check_parameters(self) -> None:
+        """Checking takes as long as a small fit, so plain values that passed once are let by."""
+        values = [getattr(self, name, None) for name in self._parameter_constraints]
+        types = tuple(map(type, values))
+        key = (type(self), types, *values) if _PLAIN_TYPES.issuperset(types) else None
+        if key in _accepted or get_config()["skip_parameter_validation"]:
+            return
+        self._validate_params()
+        if key is not None and len(_accepted) < _MOST_ACCEPTED:
+            _accepted.add(key)
+
+    def _require_fitted(self, X: Any = None, method: str | None = None) -> None:
+        if "components_" not in vars(self):
+            check_is_fitted(self)
+            self.components_  # noqa: B018  (solves, if that was put off, or says why it cannot)
+        if method is None or type(self.components_) is np.ndarray:
+            return
+        if get_config()["array_api_dispatch"] and home_of(X) != home_of(self.components_):
+            raise EigenaxisError(
+                f"The rows given to {type(self).__name__}.{method}() must use the same namespace "
+                "and device as those that were fitted. Move them there, or fit again."
+            )
+
+    def _new_rows(self, X: Any, method: str) -> Rows:
+        self._require_fitted(X, method)
+        rows = take(self, X)
+        rows.check_features()
+        return rows
+
+    def _scores(self, rows: Rows) -> Any:
+        scorer = self._scorer(needs_variances=self.whiten)
+        compute = scorer.whitened_scores if self.whiten else scorer.scores
+        function = RowFunction(compute, len(scorer.components), None)
+        scores = rows.map(function, len(scorer.std), float_type(self.components_))
+        return scores if self.components_.shape[0] else scores[:, :0]
+
+    def _scorer(self, needs_variances: bool) -> Scorer:
+        originals: Originals | None = getattr(self, "_originals", None)
+        if originals is None:
+            return self._assigned_scorer(needs_variances)
+        changed, fitted = originals.changed_in(self), originals.model.scorer()
+        if not changed and originals.count:
+            return fitted
+        scorer = self._assigned_scorer(needs_variances)
+        if len(scorer.std) != len(fitted.std):
+            return scorer
+        return replace(
+            scorer, std=fitted.std, centre=scorer.centre if "mean_" in changed else fitted.centre
+        )
+
+    def _assigned_scorer(self, needs_variances: bool) -> Scorer:
+        """From the attributes alone, as when a program has loaded them from a file."""
+        components = self._floats("components_", None)
+        count, width = components.shape
+        variances = self._floats("explained_variance_", ())
+        if needs_variances and variances.shape != (count,):
+            raise EigenaxisError(
+                f"components_ has {count} axes, but explained_variance_ has {variances.size} "
+                "values. Assign or slice both alike."
+            )
+        if not count:
+            # An axis with no variance of its own changes no density, and the scorer needs one.
+            components, variances = np.eye(1, width), np.zeros(1)
+        elif variances.size < count:
+            variances = np.full(count, _UNKNOWN_VARIANCE)
+        mean = np.broadcast_to(self._floats("mean_", 0.0).squeeze(), width)
+        scale = np.broadcast_to(self._floats("scale_", 1.0), width)
+        arrays = np.ones(width), scale, components, variances[: len(components)]
+        return Scorer(Centre(mean, np.zeros(width)), *arrays, False, (), allow_missing=False)
+
+    def _floats(self, name: str, default: Any) -> Floats:
+        value = getattr(self, name, None)
+        return np.asarray(default if value is None else on_host(value), dtype=FLOAT64)
+
+    def _gaussian(self) -> AxesAndNoise:
+        self._require_fitted()
+        scorer = self._scorer(needs_variances=True)
+        precision = float(np.finfo(float_type(self.components_)).eps)
+        gaussian = AxesAndNoise(scorer, float(self.noise_variance_), precision)
+        is_as_fitted = hasattr(self, "model_") and scorer is self.model_.scorer()
+        return gaussian if is_as_fitted else gaussian.rediagonalised()
+
+    def _like_components(self, matrix: Floats) -> Any:
+        return placed(matrix.astype(float_type(self.components_), copy=False), self.components_)
+
+
+def count_rows(rows: Rows, weights: Floats | None) -> int:
+    """How many rows there are to fit, counting a weight as that many repeats."""
+    count = rows.shape[0] if weights is None else int(np.count_nonzero(weights))
+    if count == 0:
+        raise EigenaxisError("Every sample_weight is zero. Give at least two rows some weight.")
+    if count == 1:
+        raise EigenaxisError("There is only 1 sample to fit, and variance needs at least two.")
+    return count if weights is None else max(count, int(weights.sum()))
