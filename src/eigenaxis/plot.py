@@ -191,7 +191,10 @@ def standardizing(
     """The first axis of the fitted data with its columns only centred, and standardised."""
     require_model(model, "standardizing")
     most, lang = _most(max_columns), resolve_language(lang)
-    return _chart(variables.standardizing(*Refits(model, data, weights).first_axes(), most, lang))
+    model.open(data)  # Names a missing column.
+    refits = Refits(model, data, weights)
+    refits.require_fitted_rows()
+    return _chart(variables.standardizing(*refits.first_axes(), most, lang))
 
 
 def outliers(

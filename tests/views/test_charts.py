@@ -216,7 +216,7 @@ def test_a_missing_ellipse_is_said():
     [
         (np.arange(150) % 30 + 0.5, ""),
         ([f"g{at % 30}" for at in range(150)], "10 largest of 30"),
-        ([f"day {at:03}" for at in range(150)], "from day 000 (dark) to day 149"),
+        ([f"day {at}" for at in range(150)], "from day 0 (dark) to day 149"),
         ([None, *np.linspace(0, 1, 148), np.inf], "Grey points"),
         (pd.Series([None, "a", "b"] * 50, dtype="category"), ""),
         (pd.Series(pd.date_range("2020-01-01", periods=150)), "2020-01-01"),
@@ -374,6 +374,7 @@ def test_a_notebook_gets_a_picture_and_a_specification_that_it_can_draw():
         (lambda m, f: ea.plot.scores(m, f.drop(columns="c")), "no column 'c'"),
         (lambda m, f: ea.plot.biplot(m.truncate(1), f), "fit with more axes"),
         (lambda m, f: ea.plot.loadings(m, kind="pie"), "kind must be"),
+        (lambda m, f: ea.plot.standardizing(m, f[:30]), "not the rows"),
         (lambda m, f: ea.plot.correlation_matrix(m), "Pass the data"),
         (lambda m, f: ea.plot.contributions(m, f, "nobody"), "numbered 0 to 59"),
         (lambda m, f: ea.plot.outliers(m, f, alpha=5), "alpha"),

@@ -125,6 +125,18 @@ def test_any_sensible_model(case):
     assert_allclose(column(page, "z0"), scores, atol=1e-5 * np.abs(scores).max())
 
 
+def test_a_spectrum_is_described_by_its_peaks():
+    nanometres = np.arange(900, 1300, 2)
+    shape = sum(
+        height * np.exp(-(((nanometres - at) / 10) ** 2))
+        for at, height in ((1000, 1), (1200, -0.5))
+    )
+    frame = pd.DataFrame(np.outer(np.arange(30), shape), columns=[f"{at}nm" for at in nanometres])
+    assert "rises with 1000nm, and falls with 1200nm." in findings(
+        ea.report(ea.fit(frame), frame, lang="en")
+    )
+
+
 def test_a_model_without_its_spectrum_is_calibrated():
     rows = planted(1030, 1030).astype("float32")
     model = ea.fit(rows, 2, solver="krylov")
@@ -231,6 +243,21 @@ def test_rows_keep_their_pandas_index_and_a_series_follows_it():
     assert column(page, "c0") == [number + 0.5 for number in frame.index]
 
 
+def test_columns_that_were_left_out_are_shared_only_on_request():
+    frame = (
+        pd.DataFrame(planted(40))
+        .add_prefix("v")
+        .assign(
+            unit=[f"unit {at}" for at in range(40)],
+            address=[f"{at} Private Road" for at in range(40)],
+            salary=98_765.5 + np.arange(40),
+        )
+    )
+    model = ea.fit(frame, columns=frame.columns[:8])
+    assert not re.search("Private Road|98765", ea.report(model, frame).html)
+    assert "98765.5" in ea.report(model, frame, color="salary").html
+
+
 def test_an_input_is_never_overwritten(tmp_path):
     data, saved = tmp_path / "rows.csv", tmp_path / "model.pca"
     data.write_bytes(PENGUINS.read_bytes())
@@ -256,3 +283,12 @@ def test_bad_input_is_refused_and_nothing_is_written(tmp_path):
         with pytest.raises(ea.EigenaxisError, match=message):
             ea.report(model, data, path)
     assert not path.exists()
+
+
+def test_a_large_tables_page_stays_small():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30_000, 30)) / np.arange(1, 31)).add_prefix("sensor ")
+    frame = frame.assign(**{f"by {at}": rng.choice(list("ABCDEFGHIJ"), 30_000) for at in range(6)})
+    page = ea.report(ea.fit(frame, 5), frame)
+    assert 3000 < len(embedded(page)["rows"]) <= 3100
+    assert len(page.html.encode()) < 5e6

@@ -123,6 +123,17 @@ def test_it_fits_a_phone_and_a_tap_picks_a_row(browser, penguins):
         assert ring == pytest.approx(1, 1e-3)
 
 
+def test_it_works_in_a_notebooks_frame(browser, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(20, 3))
+    path = tmp_path / "notebook.html"
+    path.write_text(f"<meta charset=utf-8>{ea.report(ea.fit(rows), rows)._repr_html_()}", "utf-8")
+    with visiting(browser, path) as visit:
+        frame = visit.page.frame_locator("iframe")
+        frame.locator("body[aria-busy=false]").wait_for()
+        assert points(frame, "scores").count() == 20
+        assert visit.errors == visit.requests == []
+
+
 def test_it_prints_without_its_controls(browser, penguins):
     with opened(browser, penguins) as page:
         page.emulate_media(media="print")

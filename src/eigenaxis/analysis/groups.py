@@ -1,5 +1,6 @@
 """Groups of rows among the scores: their means, and the ellipses about them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -81,7 +82,15 @@ class GroupTally:
         """In the order of their values; None if the column is no grouping."""
         if self.scatters is None:
             return None
-        return tuple(Group(as_text(value), self.scatters[value]) for value in sorted(self.scatters))
+        values = sorted(self.scatters, key=natural_order)
+        return tuple(Group(as_text(value), self.scatters[value]) for value in values)
+
+
+def natural_order(value: str | float) -> tuple[float, str, str]:
+    """Sorts "batch 2" before "batch 10"."""
+    if not isinstance(value, str):
+        return value, "", ""
+    return 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value), value
 
 
 def as_text(value: str | float) -> str:

@@ -44,7 +44,8 @@ def labelled_batches(
 ) -> Iterator[Batch]:
     """Each batch has the `wanted` columns, under those spellings, and the first few labels.
 
-    With `offer` it also has some numeric columns, starting with those that were not analysed.
+    With `offer` it also has some analysed columns. Other numbers may have been left out so as not
+    to be shared, and come only when wanted.
     """
     table = as_table(data)
     if table is not None and (table.named or table.array is None):
@@ -97,11 +98,8 @@ def _chosen(
     analysed = set(model.column_names)
     offered = list(labels[:_MOST_OFFERED_LABELS])
     if offer:
-        others = [name for name in numbers if name not in analysed]
         few = set(numbers) if len(numbers) <= _MOST_OFFERED_NUMBERS else _leading(model)
-        offered += [*others, *(name for name in numbers if name in few and name in analysed)][
-            :_MOST_OFFERED_NUMBERS
-        ]
+        offered += [name for name in numbers if name in few and name in analysed]
     return found | {name: name for name in offered if name not in found.values()}
 
 

@@ -97,6 +97,14 @@ class Refits:
             return choose_components(self._source, model.standardized)
         return choose_components(self.extended)
 
+    def require_fitted_rows(self) -> None:
+        """Refuse other rows, whose axes would say nothing of the model's."""
+        if not self._are_fitted_rows():
+            raise EigenaxisError(
+                "These are not the rows that the model was fitted to. Pass the data, and any "
+                "weights, that were given to fit."
+            )
+
     def _are_fitted_rows(self) -> bool:
         try:
             _require_same_data(self.model, self._source)

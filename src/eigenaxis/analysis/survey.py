@@ -1,6 +1,6 @@
 """One pass that keeps what pictures of the rows need: a sample, the oddest rows, and the groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -261,6 +261,16 @@ class _Pass:
             worst[at] for at in np.argsort(-_excess(t2, spe, self.limits[is_fitted]), kind="stable")
         ]
 
+    def _colourings(self, kept: Sequence[_Row]) -> Iterator[Colouring]:
+        for at, (name, tally) in enumerate(self.tallies):
+            values, groups = [row.colours[at] for row in kept], tally.groups()
+            is_asked = at == 0 and self.wishes.color is not None
+            # Text that hardly repeats, such as addresses, groups nothing and is not ours to share.
+            is_grouping = groups is not None and 2 * len(groups) <= self.count
+            is_text = any(isinstance(value, str) for value in values)
+            if is_asked or (len(set(values)) > 1 and (is_grouping or not is_text)):
+                yield Colouring(name, values, groups)
+
     def result(self) -> Survey:
         self.wished.require_count(self.read)
         if not self.count:
@@ -281,10 +291,7 @@ class _Pass:
             scores=values[:, :-2],
             t2=values[:, -2],
             spe=values[:, -1],
-            colourings=tuple(
-                Colouring(name, [row.colours[at] for row in kept], tally.groups())
-                for at, (name, tally) in enumerate(self.tallies)
-            ),
+            colourings=tuple(self._colourings(kept)),
             unused=self.unused,
             count=self.count,
             incomplete=self.incomplete,

@@ -10,6 +10,7 @@ from eigenaxis.analysis.overview import Overview
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.model import Model
 from eigenaxis.stats.moments import divisor_name
+from eigenaxis.views.charts.columns import is_spectrum, leading
 from eigenaxis.views.charts.points import Points
 from eigenaxis.views.charts.text import clean
 from eigenaxis.wording import Note, say
@@ -17,6 +18,7 @@ from eigenaxis.wording import Note, say
 _MOST_DESCRIBED_AXES = 5
 _MOST_DESCRIBED_COLUMNS = 4
 _MOST_DESCRIBED_ROWS = 3
+_BANDS, _LEAST_PEAK = 20, 0.25
 _LITTLE_TURN_DEGREES = 10
 # A count of flags this many standard deviations above its mean is more than chance.
 _SURPRISE = 3
@@ -114,16 +116,10 @@ def described_axes(view: Overview) -> int:
 def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
     model = view.pictured.truncate(described_axes(view))
     for axis, leaders in enumerate(leading_variables(model, _MOST_DESCRIBED_COLUMNS)):
-        rising = [clean(leader.name) for leader in leaders if leader.weight > 0]
-        falling = [clean(leader.name) for leader in leaders if leader.weight < 0]
-        code = "contrast" if rising and falling else "rises" if rising else "falls"
-        facts = {
-            "axis": axis + 1,
-            "share": model.variance_ratio[axis],
-            "rising": rising,
-            "falling": falling,
-        }
-        sentence = say(f"report.axis_{code}", lang, **facts)
+        if is_spectrum(view.pictured):
+            yield _axis_sentence(model, axis, _peaks(view.pictured, axis), lang)
+            continue
+        sentence = _axis_sentence(model, axis, [(one.name, one.weight) for one in leaders], lang)
         named = sum(leader.contribution for leader in leaders) / 100
         yield (
             f"{sentence} {say('report.axis_spread', lang, share=named)}"
@@ -132,6 +128,25 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
         )
     notes = (note for note in model.notes if _is_about_axes(note) and note.code.startswith("fit."))
     yield from (*notes, *close_axes_notes(model))
+
+
+def _peaks(model: Model, axis: int) -> list[tuple[str, float]]:
+    """A spectrum's leading columns would all be neighbours on its one highest peak."""
+    weights, names = model.components[axis], model.column_names
+    peaks: list[int] = []
+    for at in leading(model, np.abs(weights), _BANDS):
+        is_apart = all(abs(at - other) >= len(weights) / _BANDS for other in peaks)
+        if is_apart and abs(weights[at]) >= _LEAST_PEAK * np.abs(weights).max():
+            peaks.append(at)
+    return [(names[at], weights[at]) for at in peaks[:_MOST_DESCRIBED_COLUMNS]]
+
+
+def _axis_sentence(model: Model, axis: int, weights: list[tuple[str, float]], lang: str) -> str:
+    rising = [clean(name) for name, weight in weights if weight > 0]
+    falling = [clean(name) for name, weight in weights if weight < 0]
+    code = "contrast" if rising and falling else "rises" if rising else "falls"
+    facts = {"axis": axis + 1, "share": model.variance_ratio[axis]}
+    return say(f"report.axis_{code}", lang, rising=rising, falling=falling, **facts)
 
 
 def _odd(view: Overview, points: Points) -> Iterator[str | Note]:

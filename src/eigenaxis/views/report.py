@@ -119,14 +119,7 @@ def _title(files: Sequence[PathLike], lang: str) -> str:
 def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]:
     points, is_comparable = Points(view.survey, lang), np.count_nonzero(view.model.std) > 1
     first_axes = view.refits.first_axes() if view.refits and is_comparable else None
-    paints = [
-        *(
-            p
-            for at, p in enumerate(points.paints)
-            if _tells_apart(p) or (is_colour_given and not at)
-        ),
-        PLAIN,
-    ]
+    paints = [*points.paints, PLAIN]
     grouped = (
         at
         for at, paint in enumerate(paints)
@@ -162,10 +155,6 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
             "theme": theme(),
         },
     }
-
-
-def _tells_apart(paint: Paint) -> bool:
-    return len(set(paint.values)) > 1
 
 
 def _odd_rows(points: Points) -> list[dict[str, Any]]:

@@ -35,6 +35,8 @@ class Label(NamedTuple):
     reach: float = float(_GAPS[-1])
     shy: bool = False
     """Whether it would rather be left out than hide a point."""
+    ringed: bool = False
+    """Whether its point is circled, to be found in a crowd."""
 
 
 class Placed(NamedTuple):

@@ -25,7 +25,7 @@ from eigenaxis.views.charts.labels import Label, along
 from eigenaxis.views.charts.plane import Plane
 from eigenaxis.views.charts.points import Paint, Points
 from eigenaxis.views.charts.text import clean, distinct
-from eigenaxis.views.charts.variables import room_beside, row_names
+from eigenaxis.views.charts.variables import bar_band, room_beside, row_names
 from eigenaxis.wording import say
 
 MOST_BLAME_BARS = 10
@@ -89,7 +89,7 @@ def _limits(
     plane: Plane, limits: Floats, names: Sequence[str], lang: str
 ) -> tuple[Spec, list[Floats], list[Label]]:
     lines, ink, labels = [], [], []
-    for at in np.flatnonzero(limits):
+    for at in np.flatnonzero(limits).tolist():
         start, end = np.zeros(2), plane.high.copy()
         start[at] = end[at] = limits[at]
         lines.append(dict(zip(("x", "y", "x2", "y2"), map(float, [*start, *end]), strict=True)))
@@ -115,12 +115,10 @@ def contributions(verdicts: Outliers, row: int, name: str, most: int, lang: str)
     names, blamed = distinct(columns), verdicts.blame[row]
     bars = [
         {
-            "row": at + 0.16,
-            "end": at + 0.84,
-            "middle": at + 0.5,
+            **bar_band(at),
             "zero": 0,
             "x": rounded(fall),
-            "text": f"{fall:.3g}",
+            "text": f"{round(fall, 4):.3g}",
             "colour": ORANGE if column in blamed else GREY,
         }
         for at, (column, fall) in enumerate(zip(columns, falls[chosen], strict=True))

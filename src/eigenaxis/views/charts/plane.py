@@ -23,6 +23,7 @@ from eigenaxis.views.charts.labels import LEADER_GAP, Label, Placed, along, plac
 _HEIGHTS = (260, 400)
 _MARGIN = 0.07
 _TICK_PIXELS = 70
+_RING = {"type": "point", "size": 120, "stroke": MUTED, "strokeWidth": 1, "opacity": 1}
 _ARROWHEAD = "M0,0L-2.4,0.9L-2.4,-0.9Z"
 
 
@@ -136,6 +137,12 @@ class Plane:
                 {"type": "rule", "stroke": MUTED, "strokeWidth": 0.5}, leaders, "x", "y", "x2", "y2"
             )
         ]
+        rings = [
+            dict(zip("xy", label.anchor.round(1).tolist(), strict=True))
+            for label in labels
+            if label.ringed
+        ]
+        layers.append(_in_pixels(_RING, rings, "x", "y") | {"name": "rings"})
         for size, bold in sorted({(spot.label.size, spot.label.bold) for spot in placed}):
             alike = [spot for spot in placed if (spot.label.size, spot.label.bold) == (size, bold)]
             layers += _text_layers(alike, size, bold)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.groups import Group, as_text
+from eigenaxis.analysis.groups import Group, as_text, natural_order
 from eigenaxis.analysis.survey import Colouring, Survey
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (
@@ -143,7 +143,15 @@ class Points:
             outwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")
             chosen = list(dict.fromkeys([*chosen, *outwards.tolist()]))
         return [
-            Label(self.names[at], pixels[at], MUTED, size=10, reach=32, shy=at not in odd)
+            Label(
+                self.names[at],
+                pixels[at],
+                MUTED,
+                size=10,
+                reach=32,
+                shy=at not in odd,
+                ringed=at in odd,
+            )
             for at in chosen
         ]
 
@@ -155,7 +163,7 @@ def _paint(key: str, colouring: Colouring, lang: str) -> Paint:
     values, notes = colouring.values, []
     legend: Spec | None = gradient_legend(name, 200)
     tooltips = [number(key, title=say("charts.colour", lang), format=",.6~g")]
-    if texts := sorted({value for value in values if isinstance(value, str)}):
+    if texts := sorted({value for value in values if isinstance(value, str)}, key=natural_order):
         ranks = {text: rank for rank, text in enumerate(texts)}
         values, legend, tooltips = [ranks.get(value) for value in values], None, []
         notes.append(

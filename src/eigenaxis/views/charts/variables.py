@@ -151,9 +151,7 @@ def _panels(
     extent = np.abs(values).max() or 1.0
     bars = [
         {
-            "row": row + 0.16,
-            "end": row + 0.84,
-            "middle": row + 0.5,
+            **bar_band(row),
             "zero": panel + 0.5,
             "x": rounded(panel + 0.5 + 0.46 * value / extent),
             "text": _short(value, extent),
@@ -214,6 +212,11 @@ def _by_home_axis(chosen: Floats, values: Floats) -> Floats:
     homes = np.abs(values[chosen]).argmax(axis=1)
     ordered: Floats = chosen[np.lexsort((-values[chosen, homes], homes))]
     return ordered
+
+
+def bar_band(row: int) -> Spec:
+    """Where a horizontal bar lies, beside one of `row_names`."""
+    return {"row": row + 0.16, "middle": row + 0.5, "end": row + 0.84}
 
 
 def row_names(names: Sequence[str]) -> Spec:
