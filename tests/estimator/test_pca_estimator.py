@@ -272,6 +272,15 @@ def test_weights_are_repeats(kind):
         assert_allclose(getattr(ours, name), getattr(peer, name), atol=1e-11)
 
 
+@pytest.mark.parametrize("total", [0.5, 1, 1 + 1e-12])
+def test_weights_that_leave_no_divisor_are_refused(total):
+    X, weights = table(), np.full(120, total / 120)
+    with pytest.raises(ValueError, match="scale the weights"):
+        PCA().fit(X, sample_weight=weights)
+    with pytest.raises(ValueError, match="scale the weights"):
+        IncrementalPCA().partial_fit(X, sample_weight=weights).transform(X)
+
+
 @BOTH
 def test_standardising_and_the_model(kind, tmp_path):
     frame = pd.DataFrame(table(), columns=list("abcdef"))

@@ -193,4 +193,16 @@ def count_rows(rows: Rows, weights: Floats | None) -> int:
         raise EigenaxisError("Every sample_weight is zero. Give at least two rows some weight.")
     if count == 1:
         raise EigenaxisError("There is only 1 sample to fit, and variance needs at least two.")
-    return count if weights is None else max(count, int(weights.sum()))
+    if weights is None:
+        return count
+    require_enough_weight(total := float(weights.sum()))
+    return max(count, int(total))
+
+
+def require_enough_weight(total: float) -> None:
+    """Weights scaled to sum to 1 may round to just over it, and leave a divisor of noise."""
+    if total < 1 + 1e-5:
+        raise EigenaxisError(
+            f"sample_weight sums to {total:g}, but variances have the divisor n − 1, where n is "
+            "that sum. A weight counts as repeats of its row, so scale the weights to average 1."
+        )

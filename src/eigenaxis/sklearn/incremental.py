@@ -12,7 +12,7 @@ from eigenaxis.analysis.running import Running, TooWideError
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.fitting import fit
 from eigenaxis.model import Model
-from eigenaxis.sklearn.base import FittedAxes, count_rows, results
+from eigenaxis.sklearn.base import FittedAxes, count_rows, require_enough_weight, results
 from eigenaxis.sklearn.inputs import Rows, take
 from eigenaxis.solvers.problem import TOLERANCES
 from eigenaxis.sources.base import Source
@@ -166,6 +166,8 @@ def _solved(running: Running) -> dict[str, Any]:
     try:
         if not most:
             raise EigenaxisError("Every batch was empty.")
+        if running.by_column and running.by_column.count > 1:
+            require_enough_weight(running.n_rows)
         model, source = running.model(running.n_axes or most, ddof=1)
     except EigenaxisError as error:
         raise NoAxesYetError(f"The batches so far give no axes. {error}") from None
