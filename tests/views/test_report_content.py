@@ -125,6 +125,16 @@ def test_any_sensible_model(case):
     assert_allclose(column(page, "z0"), scores, atol=1e-5 * np.abs(scores).max())
 
 
+@pytest.mark.parametrize("n_components", [2, "auto", None])
+def test_filled_data_gives_one_share_throughout(n_components):
+    rows = planted()
+    rows[np.random.default_rng(0).random(rows.shape) < 0.2] = np.nan
+    model = ea.fit(rows, n_components, missing="impute")
+    said = findings(ea.report(model, rows, lang="en"))
+    count = said[said.index("How many axes") : said.index("What drives")]
+    assert set(re.findall(r"[\d.]+%", count)) == {f"{model.variance_ratio[:2].sum():.1%}"}
+
+
 def test_a_spectrum_is_described_by_its_peaks():
     nanometres = np.arange(900, 1300, 2)
     shape = sum(

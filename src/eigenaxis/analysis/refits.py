@@ -82,18 +82,22 @@ class Refits:
             return model
         if np.abs(wider.components[count:] @ model.components.T).max(initial=0) > slack:
             return model
+        spectrum = wider.spectrum if model.spectrum is None else model.spectrum
+        later = (wider.variances if spectrum is None else spectrum)[count : wider.n_components]
         return replace(
             model,
-            components=np.vstack([model.components, wider.components[count:]]),
-            variances=np.append(model.variances, wider.variances[count:]),
-            spectrum=wider.spectrum if model.spectrum is None else model.spectrum,
+            components=np.vstack([model.components, wider.components[count : count + len(later)]]),
+            variances=np.append(model.variances, later),
+            spectrum=spectrum,
             calibration=None,
         )
 
     def choice(self) -> ComponentChoice:
         """As `choose_components` gives for the rows, but with no more passes over a large table."""
         model = self.model
-        if is_cheap_to_shuffle(model.n_rows or 0, model.n_columns) and self._are_fitted_rows():
+        # Cells that are filled again would give slightly other shares than the model's.
+        is_cheap = is_cheap_to_shuffle(model.n_rows or 0, model.n_columns)
+        if is_cheap and not model.filled_share and self._are_fitted_rows():
             return choose_components(self._source, model.standardized)
         return choose_components(self.extended)
 

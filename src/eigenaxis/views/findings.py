@@ -93,7 +93,9 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
 def _count(view: Overview, lang: str) -> Iterator[str | Note]:
     model, choice, n_kept = view.model, view.choice, view.n_kept
     share = float(model.variance_ratio[:n_kept].sum())
-    if choice is None:
+    if reasons := [note for note in model.notes if note.code.startswith("choosing.")]:
+        yield from (note.text(lang) for note in reasons)
+    elif choice is None:
         yield say("report.model_keeps", lang, count=n_kept, share=share)
         yield say("report.no_choice", lang)
     elif choice.n_components == n_kept:

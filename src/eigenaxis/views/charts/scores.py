@@ -80,6 +80,7 @@ def scores(
         say("charts.equal_scales" if plane.is_equal else "charts.unequal_scales", lang),
         *notes,
     ]
+    notes += [say("charts.circled", lang)] * bool(points.survey.n_flagged)
     notes += [
         *paint.notes,
         *points.notes,
