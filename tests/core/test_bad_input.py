@@ -73,7 +73,7 @@ def test_bad_data(name, solver):
         ({"n_components": 4}, "3 columns has at most 3 axes"),
         *(({"n_components": bad}, "whole number") for bad in (0, -1, 1.5, True, "all", np.nan)),
         ({"ddof": -1}, "ddof must be"),
-        ({"ddof": 1, "weights": np.full(20, 0.05 - 1e-9)}, "n is their sum"),
+        ({"ddof": 1, "weights": np.full(20, 0.05 + 1e-16)}, "n is their sum"),
         ({"weights": [1, 2]}, "20 rows"),
         ({"weights": [1] * 19 + [-1]}, "weight at row 19 is -1"),
         ({"weights": [np.nan] * 20}, "weight at row 0 is nan"),

@@ -50,7 +50,10 @@ def choose_solver(shape: costs.Shape, request: Request, gram_access: str) -> Cho
     if direct[best] > _NOT_WORTH_ITERATING_SECONDS:
         iterating = costs.summary_pass(shape) + costs.iteration(shape, count)[0]
         if (2 if request.share else 1) * iterating < _KRYLOV_ADVANTAGE * direct[best]:
-            return Choice("krylov", "few axes of a large table", best, direct[best])
+            # Only a flat spectrum ends in the fallback, and there its eigensolver cannot iterate.
+            size = shape.columns if best == "covariance" else shape.rows
+            slower = costs.eigensolver(size, count) - costs.leading_pairs(size, count)
+            return Choice("krylov", "few axes of a large table", best, direct[best] + slower)
     reason = "fewer rows than columns" if best == "gram" else "one pass costs less than iterating"
     return Choice(best, reason)
 

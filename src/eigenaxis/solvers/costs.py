@@ -11,7 +11,9 @@ from eigenaxis.stats.products import SPARSE_PRODUCT_COST
 _BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
 _SPARSE_SECONDS_PER_BYTE = 1.2e-11
 _BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
-_SECONDS_PER_STEP = 3e-4
+_SECONDS_PER_STEP = 2e-4
+_SECONDS_TO_START_THREADS = 5e-4
+_MOST_TILED_WIDTH = 62_500
 
 
 class Shape(NamedTuple):
@@ -22,6 +24,8 @@ class Shape(NamedTuple):
     itemsize: int = 8
     density: float | None = None
     bytes_per_second: float = MEMORY_BYTES_PER_SECOND
+    is_symmetric: bool = False
+    """Whether this is a covariance or Gram matrix in memory, and not data."""
 
     @property
     def entries(self) -> float:
@@ -78,13 +82,18 @@ def leading_pairs(size: int, count: int) -> float:
 
 def symmetric(size: int) -> Shape:
     """Multiplying by a symmetric matrix is half of a pass over data of its size, on one core."""
-    return Shape(size, size)
+    return Shape(size, size, is_symmetric=True)
 
 
 def krylov_pass(shape: Shape, block: int) -> float:
     """Multiplying a block of vectors by the data and then by its transpose."""
     if shape.density is None:
-        return 0.7 * shape.reading + shape.arithmetic(4 * shape.entries * block)
+        # Products too wide for BLAS's small kernel are packed first.
+        packing = 1.3 if shape.columns * block > _MOST_TILED_WIDTH else 0.0
+        in_memory = shape._replace(bytes_per_second=MEMORY_BYTES_PER_SECOND).reading
+        return (
+            0.8 * shape.reading + packing * in_memory + shape.arithmetic(4 * shape.entries * block)
+        )
     width = block * shape.itemsize
     # Adding into one short row of the result is bound by latency, not by the row's length.
     per_entry = _SPARSE_SECONDS_PER_BYTE * (max(width, 100) + width + 16)
@@ -94,15 +103,25 @@ def krylov_pass(shape: Shape, block: int) -> float:
 def krylov_step(shape: Shape, count: int, block: int) -> float:
     """A pass, and keeping the basis orthogonal."""
     basis = count + 6 * block
-    upkeep = (5e-10 + 1e-10 * block) * basis * shape.columns + _SECONDS_PER_STEP
-    return krylov_pass(shape, block) + upkeep
+    # Dense blocks are short, so their results are added up many times over.
+    per_block = 3e-8 if shape.density is None else 1e-8
+    upkeep = (
+        (3e-10 + 7e-11 * block) * basis + per_block * block
+    ) * shape.columns + _SECONDS_PER_STEP
+    seconds = krylov_pass(shape, block)
+    return upkeep + seconds + (0 if shape.is_symmetric else min(seconds, _SECONDS_TO_START_THREADS))
+
+
+def passes_in_noise(count: int, block: int) -> float:
+    """About how many passes it takes to pick axes out of a flat spectrum."""
+    return 30 + 5 * count / block
 
 
 def iteration(shape: Shape, count: int) -> tuple[float, int]:
     """The time for block Krylov on a decaying spectrum, and the block size that gives it."""
 
     def seconds(block: int) -> float:
-        passes = (5.5 if shape.itemsize == 8 else 4.5) + 2.2 * count / block
+        passes = (5 if shape.itemsize == 8 else 4) + 2.9 * count / block
         basis = int(passes * block)
         return passes * krylov_step(shape, count, block) + 3 * eigensolver(basis, basis)
 

@@ -43,7 +43,7 @@ def solve_scatter(scatter: Scatter | None, request: Request, source: Source | No
 def _directly(scaling: Scaling, request: Request) -> Solution | None:
     """The covariance's own eigenpairs, if their estimated error is within the tolerance."""
     values, axes, is_whole, errors = leading_pairs(
-        scaling.covariance(), request, scaling.total_variance
+        scaling.covariance(), request, scaling.total_variance, scaling.scatter.count
     )
     axes = scaling.widen(axes[: scaling.most_axes])
     wanted, rounding = values[: len(axes)], scaling.rounding()

@@ -36,28 +36,34 @@ def all_pairs(matrix: Floats) -> Eigenpairs:
     return Eigenpairs(values[::-1], vectors.T[::-1])
 
 
-def leading_pairs(matrix: Floats, request: Request, total: float) -> Eigenpairs:
-    """The pairs that a request wants, each to within a few ε of the largest value."""
+def leading_pairs(matrix: Floats, request: Request, total: float, samples: int) -> Eigenpairs:
+    """The wanted pairs of a mean of `samples` outer products, to a few ε of the largest value."""
     size, count = len(matrix), request.n_axes
     if size < _PARTIAL_SIZE or (request.share is None and (count or size) > size // 2):
         values, vectors, *_ = all_pairs(matrix)
         return Eigenpairs(values, vectors[: request.count_among(values, total)])
     if count is not None and size >= _ITERATED_SIZE:
         with suppress(OverBudgetError):
-            if (pairs := _by_iteration(matrix / total, count, request.tolerance)) is not None:
+            if (
+                pairs := _by_iteration(matrix / total, count, samples, request.tolerance)
+            ) is not None:
                 return Eigenpairs(pairs.values * total, pairs.vectors, False, pairs.errors * total)
     import scipy.linalg  # noqa: F401  (loaded first, so that the thread limit covers its BLAS)
 
     return _through_tridiagonal(matrix, request, total)
 
 
-def _by_iteration(matrix: Floats, count: int, contract: Tolerance) -> Eigenpairs | None:
+def _by_iteration(
+    matrix: Floats, count: int, samples: int, contract: Tolerance
+) -> Eigenpairs | None:
     size = len(matrix)
     shape, budget = costs.symmetric(size), Budget(costs.eigensolver(size, count))
     budget.require(costs.iteration(shape, count)[0])
     # Passes are cheap here, so go well beyond the contract, as a direct solver would.
     tolerance = Tolerance(contract.residual**2 * 1e-3, contract.variance * 1e-1)
-    lanczos = Lanczos(lambda vectors: times(matrix, vectors.T.copy()).T, shape, tolerance, budget)
+    lanczos = Lanczos(
+        lambda vectors: times(matrix, vectors.T.copy()).T, shape, samples, tolerance, budget
+    )
     with threaded_blas() if size >= 2 * THREADED_SIZE else nullcontext():
         pairs = lanczos.leading(count, np.empty((0, size)))
     if len(pairs.values) < count:

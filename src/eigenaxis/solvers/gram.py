@@ -62,7 +62,9 @@ def solve(source: Source, request: Request) -> Solution:
 def _directly(rows: "_Rows", gram: Floats, rounding: Floats, request: Request) -> Solution | None:
     """From the Gram matrix's own eigenpairs, if their estimated error is within the tolerance."""
     scaling = rows.scaling
-    values, mixes, is_whole, errors = leading_pairs(gram, request, scaling.total_variance)
+    values, mixes, is_whole, errors = leading_pairs(
+        gram, request, scaling.total_variance, len(scaling.varying)
+    )
     mixes = mixes[: scaling.most_axes]
     wanted = values[: len(mixes)]
     noise = ERROR_MARGIN * (rounding.max() + EPS64 * values[0])

@@ -122,6 +122,7 @@ class _Search:
         lanczos = Lanczos(
             lambda vectors: multiply(vectors).of_directions / total,
             self._shape,
+            self._shape.rows,
             self._request.tolerance,
             self._budget,
             lambda value, vector: self._is_negligible(value * total - leak, vector),

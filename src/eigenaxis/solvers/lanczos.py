@@ -18,6 +18,8 @@ _LOCKED_RANGE = 1e-4
 _SAFETY = 0.7
 _WELL_CONDITIONED = 2e-3
 _ROUGH_STEPS = 5
+_EARLY_STEPS = 4
+_NOISE_MARGIN = 1.15
 _RANDOM_SHARE = 0.02
 
 
@@ -69,11 +71,13 @@ def basis_size(count: int, block: int) -> int:
 
 @dataclass(frozen=True)
 class Lanczos:
-    """Vectors are rows. The operator must be positive semi-definite."""
+    """Vectors are rows. The operator must be positive semi-definite, with trace 1."""
 
     apply: Callable[[Floats], Floats]
     shape: costs.Shape
     """For costs; `shape.columns` is the operator's size."""
+    samples: int
+    """How many vectors the operator is the mean square of."""
     tolerance: Tolerance
     budget: Budget
     is_negligible: Callable[[float, Floats], bool] = lambda _value, _vector: False
@@ -111,6 +115,9 @@ class Lanczos:
             space.grow(self.apply)
             self.budget.charge(step)
             wait -= 1
+            is_early = 2 * block <= space.size <= _EARLY_STEPS * block and not len(locked)
+            if is_early and self._is_noise(space, count):
+                self.budget.require(costs.passes_in_noise(count, block) * step)
             is_due = wait <= 0 and space.size >= count + 2 * block
             if is_due or space.is_full or space.is_exhausted:
                 pairs, passes_left = self._assess(space, count, block)
@@ -122,6 +129,14 @@ class Lanczos:
                 wait = min(passes_left, math.sqrt(4 * looking * passes_left))
                 if space.is_full:
                     space.restart(count + 4 * block)
+
+    def _is_noise(self, space: "_Space", count: int) -> bool:
+        """Whether a wanted value is no higher than white noise of the remaining trace reaches."""
+        values, residuals = (part[: min(count, space.size // 3)] for part in space.ritz_values())
+        size = self.shape.columns
+        level = (1 - np.cumsum(values) + values) / (size - np.arange(len(values)))
+        edge = level * (1 + math.sqrt(size / self.samples)) ** 2
+        return bool((values + residuals <= _NOISE_MARGIN * edge).any())
 
     def _assess(self, space: "_Space", count: int, block: int) -> tuple[Pairs | None, float]:
         """The pairs if they have converged, or else a guess at the passes still needed."""
@@ -170,7 +185,8 @@ class _Space:
         self._spill = self._random.standard_normal((min(block, most), length))
         self._rotation = np.empty((0, 0))
         self._values = np.empty(0)
-        self.size = 0
+        self._is_spill_orthogonal = False
+        self.size = self._recent = 0
         self.asymmetry = 0.0
         """Of the latest products: the operator's own rounding, below which residuals cannot go."""
 
@@ -193,8 +209,15 @@ class _Space:
         self._basis[start:stop] = new
         products = apply(new)
         spanned = self._store[: self._locked + stop]
-        overlaps = products @ spanned.T
-        self._spill = products - overlaps @ spanned
+        # Nearly all of the overlap is with the latest vectors, so one sweep of the rest will do.
+        recent = slice(self._locked + self._recent, None)
+        large = products @ spanned[recent].T
+        self._spill = products - large @ spanned[recent]
+        overlaps = self._spill @ spanned.T
+        self._spill -= overlaps @ spanned
+        self._is_spill_orthogonal = bool(np.linalg.norm(overlaps) < np.linalg.norm(self._spill))
+        overlaps[:, recent] += large
+        self._recent = start
         self._projected[start:stop, :stop] = overlaps[:, self._locked :]
         own = overlaps[:, self._locked + start :]
         self.asymmetry = float(np.linalg.norm(own - own.T))
@@ -203,12 +226,15 @@ class _Space:
     def _orthonormal(self, vectors: Floats, against: Floats) -> Floats:
         """Span the vectors, making up directions where they are dependent."""
         count = min(len(vectors), self._room - self.size)
+        is_orthogonal = self._is_spill_orthogonal and count == len(vectors)
         if count < len(vectors):
             vectors = self._random.standard_normal((count, vectors.shape[1]))
         vectors = vectors / (np.abs(vectors).max() or 1.0)
         while True:
             before = np.einsum("ij,ij->i", vectors, vectors).max()
-            vectors -= (vectors @ against.T) @ against
+            if not is_orthogonal:
+                vectors -= (vectors @ against.T) @ against
+            is_orthogonal = False
             lengths, mixes = np.linalg.eigh(vectors @ vectors.T)
             floor = EPS64 * (before or 1.0)
             vectors = (mixes / np.sqrt(np.maximum(lengths, floor))).T @ vectors
@@ -240,4 +266,4 @@ class _Space:
         self._product_norms[:count] = self.cancelled(count) ** 2
         self._basis[:count] = self.vectors(count)
         self._projected[:count, :count] = np.diag(self._values[:count])
-        self.size = count
+        self.size, self._recent = count, 0

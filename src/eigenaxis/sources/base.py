@@ -38,7 +38,7 @@ MEMORY_BYTES_PER_SECOND = 30e9
 _FLOAT32_CELLS = 1 << 17
 _CELLS_PER_THREAD = 250_000
 _PRODUCTS_PER_CELL_READ = 32
-_SPARSE_CELL_COST = 4
+_PRODUCTS_PER_ENTRY_READ = 12
 # From this width on, BLAS threads a block's product well, and one copy of the state is enough.
 _BLAS_THREADED_WIDTH = 2048
 
@@ -215,8 +215,8 @@ def sweep(
     progress: Progress,
 ) -> list[T]:
     """Run a kernel on each thread's stripe. The split is fixed, so the bits are repeatable."""
-    work = stored_cells(part.values) * (_PRODUCTS_PER_CELL_READ + width) // _PRODUCTS_PER_CELL_READ
-    work *= _SPARSE_CELL_COST if is_sparse(part.values) else 1
+    per_read = _PRODUCTS_PER_ENTRY_READ if is_sparse(part.values) else _PRODUCTS_PER_CELL_READ
+    work = stored_cells(part.values) * (per_read + width) // per_read
     if work < 2 * _CELLS_PER_THREAD:
         return [run_kernel(kernel, Stripe(part, steps, progress.advance))]
     if width >= _BLAS_THREADED_WIDTH or is_on_device(part.values):

@@ -1,8 +1,10 @@
 """The kinds of in-memory matrix (dense, sparse, by column, on a device), and what differs."""
 
+import copy
 import os
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -177,9 +179,17 @@ def sparse_transpose(values: Matrix) -> Matrix:
 
 def _sparse_view(kind: Any, shape: tuple[int, int], *arrays: NDArray[Any]) -> Matrix:
     """SciPy's slicing and constructors would copy arrays that are part of larger ones."""
-    view = kind(shape, dtype=arrays[0].dtype)
+    view = copy.copy(_blank_sparse(kind, shape))
     view.data, view.indices, view.indptr = arrays
     return view
+
+
+@lru_cache(maxsize=16)
+def _blank_sparse(kind: Any, shape: tuple[int, int]) -> Matrix:
+    """Constructing one takes as long as a small product. Only its shape is used."""
+    blank = kind(shape)
+    blank.indptr = None
+    return blank
 
 
 def with_entries(values: Matrix, entries: NDArray[Any]) -> Matrix:

@@ -33,11 +33,11 @@ def open_source(data: Any, columns: Iterable[Any] | None = None, weights: Any = 
         from eigenaxis.sources.tables import open_table
 
         return open_table(table, chosen, weights)
-    if _is_dask(data):
+    if is_dask(data):
         from eigenaxis.sources.cluster import open_dask
 
         return open_dask(data, chosen, weights)
-    if _is_batches(data):
+    if is_batches(data):
         return StreamSource(data, chosen, weights)
     return open_batch(data, chosen, weights)
 
@@ -47,7 +47,7 @@ def open_rows(rows: Any, names: Sequence[str] | None, n_columns: int) -> Source:
     rows = as_table(rows) or rows
     is_named = is_frame(rows) or hasattr(rows, "map_partitions") or getattr(rows, "named", False)
     # A stream may yield frames. Arrays take the names as their own, which checks their width.
-    source = open_source(rows, names if is_named or _is_batches(rows) else None)
+    source = open_source(rows, names if is_named or is_batches(rows) else None)
     if source.n_columns != n_columns:
         expected = f" ({listing(names)})" if names else ""
         raise EigenaxisError(
@@ -71,11 +71,13 @@ def as_table(data: Any) -> Any:
     return read(data)
 
 
-def _is_dask(data: object) -> bool:
+def is_dask(data: object) -> bool:
+    """Whether this is a Dask collection, without importing Dask to find out."""
     return hasattr(type(data), "__dask_graph__")
 
 
-def _is_batches(data: Any) -> bool:
+def is_batches(data: Any) -> bool:
+    """Whether the data comes as batches: a list or iterator of them, or a function giving one."""
     if isinstance(data, list | tuple):
         return bool(data) and len(getattr(data[0], "shape", ())) == 2
     is_matrix = hasattr(data, "shape") or hasattr(data, "__array__") or is_frame(data)

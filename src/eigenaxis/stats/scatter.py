@@ -28,6 +28,8 @@ from eigenaxis.stats.products import CrossProducts, Squares, add_to, column_sums
 UNKNOWN_COUNT = 1 << 62
 COVARIANCE_COPIES = 5
 """How many d × d arrays are alive at once, at most, on the way to the axes."""
+# Weights that were scaled to sum to 1 may come to a little more.
+_WEIGHT_ROUNDING = 1e-6
 _SAMPLE_ROWS = 64
 _BYTE_COLUMNS = 48
 _SAMPLE_CELLS = 1 << 19
@@ -68,7 +70,7 @@ class Scatter:
         """n / (n − ddof)."""
         if ddof and self.count == UNKNOWN_COUNT:
             raise EigenaxisError(f"ddof={ddof} needs the row count. Give from_covariance n_rows.")
-        if self.weight <= ddof:
+        if self.weight <= ddof * (1 + _WEIGHT_ROUNDING):
             raise EigenaxisError(
                 f"The divisor n − {ddof} needs n above {ddof}, but n is {self.weight:g}. Weights "
                 "count as repeats of a row, and n is their sum. Scale them up, or use ddof=0."
