@@ -15,7 +15,7 @@ from eigenaxis.names import find_columns
 from eigenaxis.sources.batches import is_frame
 from eigenaxis.sources.checks import as_matrix
 from eigenaxis.sources.matrices import as_floats, is_on_device, take_rows, to_host
-from eigenaxis.sources.opening import _is_batches, _is_dask, as_table
+from eigenaxis.sources.opening import as_table, is_batches, is_dask
 
 _BATCH_CELLS = 1 << 22
 _MOST_OFFERED_LABELS = 6
@@ -80,10 +80,10 @@ def as_cells(values: Any, purpose: str) -> pl.Series:
 
 
 def _pieces(data: Any) -> Iterator[Any]:
-    if _is_dask(data):
+    if is_dask(data):
         by_rows = data.rechunk({1: -1}) if getattr(data, "numblocks", ())[1:] else data
         return (chunk.compute() for chunk in np.ravel(np.array(by_rows.to_delayed(), object)))
-    if _is_batches(data):
+    if is_batches(data):
         batches: Iterator[Any] = iter(data() if callable(data) else data)
         return batches
     return iter([data])
