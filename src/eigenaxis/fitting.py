@@ -103,7 +103,7 @@ def _decompose(
     source: Source | Moments, n_components: Any, standardize: bool, ddof: int, solver: str = "auto"
 ) -> Model:
     if isinstance(n_components, str) and n_components == "auto":
-        from eigenaxis.analysis.choosing import decompose_auto
+        from eigenaxis.analysis.choosing.search import decompose_auto
 
         return decompose_auto(source, standardize, ddof, solver)
     if isinstance(source, Moments):

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from eigenaxis import fitting
-from eigenaxis.analysis.choice import known_variances
-from eigenaxis.analysis.groups import EllipseKind
+from eigenaxis.analysis.choosing.choice import known_variances
 from eigenaxis.analysis.loadings import require_model
-from eigenaxis.analysis.refits import Refits
-from eigenaxis.analysis.survey import survey
-from eigenaxis.analysis.survey_wishes import SAMPLE_ROWS, Wishes
+from eigenaxis.analysis.picturing.groups import EllipseKind
+from eigenaxis.analysis.picturing.refits import Refits
+from eigenaxis.analysis.picturing.survey import survey
+from eigenaxis.analysis.picturing.wishes import SAMPLE_ROWS, Wishes
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Model
 from eigenaxis.views.charts import odd_rows, variables, variance

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition._pca import _infer_dimension
 
 import eigenaxis as ea
-from eigenaxis.analysis import choosing, rules
-from eigenaxis.analysis.noise import noise_edge
+from eigenaxis.analysis.choosing import rules, search
+from eigenaxis.analysis.choosing.noise import noise_edge
 
 
 def planted(rng, n_rows, n_columns, rank, strongest=8):
@@ -128,8 +128,8 @@ def test_exact_rank_and_one_column():
 
 
 def test_auto_decomposes_once_and_says_why(monkeypatch):
-    calls, decompose = [], choosing.decompose
-    monkeypatch.setattr(choosing, "decompose", lambda *given: calls.append(1) or decompose(*given))
+    calls, decompose = [], search.decompose
+    monkeypatch.setattr(search, "decompose", lambda *given: calls.append(1) or decompose(*given))
     rows = planted(np.random.default_rng(9), 200, 20, 4)
     model = ea.fit(rows, "auto", ddof=1)
     assert len(calls) == 1
@@ -146,8 +146,8 @@ def test_auto_keeps_one_axis_of_noise():
 
 @pytest.mark.parametrize(("rank", "count", "is_lower_bound"), [(1, 1, 0), (4, 4, 0), (12, 6, 1)])
 def test_large_data_is_searched_from_the_front(monkeypatch, rank, count, is_lower_bound):
-    monkeypatch.setattr(choosing, "_WHOLE_SPECTRUM_AXES", 10)
-    monkeypatch.setattr(choosing, "_LEADING_AXES", (2, 6))
+    monkeypatch.setattr(search, "_WHOLE_SPECTRUM_AXES", 10)
+    monkeypatch.setattr(search, "_LEADING_AXES", (2, 6))
     rows = planted(np.random.default_rng(11), 1500, 1200, rank)
     choice = ea.choose_components(rows)
     assert (choice.n_components, choice.is_lower_bound, choice.minka) == (

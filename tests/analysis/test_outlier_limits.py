@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from row_kinds import KINDS, planted, with_holes
 
 import eigenaxis as ea
-from eigenaxis.analysis.leave_one_out import left_out
+from eigenaxis.analysis.outliers.leave_one_out import left_out
 
 
 def false_alarms(fit, variances, n_rows, repeats, training=False):

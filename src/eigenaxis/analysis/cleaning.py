@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from eigenaxis.analysis.census import take_census
-from eigenaxis.analysis.imputing import empty_column_notes, fit_imputer
+from eigenaxis.analysis.imputing.census import take_census
+from eigenaxis.analysis.imputing.imputer import empty_column_notes, fit_imputer
 from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.filling import zero_columns
 from eigenaxis.model import Missing, Model
@@ -80,7 +80,7 @@ def _imputed(cleaned: Cleaned, n_components: Any, standardize: bool) -> Cleaned:
 
 
 def _screened(cleaned: Cleaned, standardize: bool, steps: tuple[Step, ...]) -> Cleaned:
-    from eigenaxis.analysis.robust import find_screen
+    from eigenaxis.analysis.outliers.robust import find_screen
 
     screen, weight = find_screen(cleaned.source, standardize, steps)
     source = cleaned.source.with_step(screen)

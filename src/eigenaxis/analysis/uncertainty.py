@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from eigenaxis.analysis.choosing.rules import TIED
 from eigenaxis.analysis.labelled import Labelled
-from eigenaxis.analysis.rules import TIED
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.names import axis_names

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 import eigenaxis as ea
-from eigenaxis.analysis.control_limits import Laws, laws_of
-from eigenaxis.analysis.verdicts import Outliers
+from eigenaxis.analysis.outliers.control_limits import Laws, laws_of
+from eigenaxis.analysis.outliers.verdicts import Outliers
 from eigenaxis.cli.applying import NewRows
 from eigenaxis.cli.fitting import FitOptions, fit_table
 from eigenaxis.cli.streams import Outputs

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn import decomposition
 
+from eigenaxis.analysis.choosing.rules import minka_rank
 from eigenaxis.analysis.likelihood import discarded_variance
-from eigenaxis.analysis.rules import minka_rank
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.fitting import fit
 from eigenaxis.model import Model

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.loadings import require_model
-from eigenaxis.analysis.overview import Overview, overview
-from eigenaxis.analysis.survey_wishes import SAMPLE_ROWS, Wishes
+from eigenaxis.analysis.picturing.overview import Overview, overview
+from eigenaxis.analysis.picturing.wishes import SAMPLE_ROWS, Wishes
 from eigenaxis.errors import import_extra
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.model import Model

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.groups import Group, as_text, natural_order
-from eigenaxis.analysis.survey import Colouring, Survey
+from eigenaxis.analysis.picturing.groups import Group, as_text, natural_order
+from eigenaxis.analysis.picturing.survey import Colouring, Survey
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (
     BLUE,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.groups import EllipseKind
 from eigenaxis.analysis.loadings import loadings_of
+from eigenaxis.analysis.picturing.groups import EllipseKind
 from eigenaxis.model import Model
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.columns import leading, leading_notes, names_at

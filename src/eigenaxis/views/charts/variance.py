@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenaxis.analysis.choice import known_variances
+from eigenaxis.analysis.choosing.choice import known_variances
 from eigenaxis.model import Model
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.analysis.blame import MOST_BLAMED
-from eigenaxis.analysis.control_limits import Laws
 from eigenaxis.analysis.labelled import Labelled
+from eigenaxis.analysis.outliers.blame import MOST_BLAMED
+from eigenaxis.analysis.outliers.control_limits import Laws
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.names import printable
 from eigenaxis.sources.batches import is_frame

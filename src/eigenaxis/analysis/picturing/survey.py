@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from eigenaxis.analysis.groups import Group, GroupTally, as_text
-from eigenaxis.analysis.labelled_batches import Batch, labelled_batches
-from eigenaxis.analysis.outliers import outliers
-from eigenaxis.analysis.survey_wishes import WishedCells, Wishes
-from eigenaxis.analysis.verdicts import Outliers
+from eigenaxis.analysis.outliers.judging import outliers
+from eigenaxis.analysis.outliers.verdicts import Outliers
+from eigenaxis.analysis.picturing.batches import Batch, labelled_batches
+from eigenaxis.analysis.picturing.groups import Group, GroupTally, as_text
+from eigenaxis.analysis.picturing.wishes import WishedCells, Wishes
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.sources.base import RowFunction, Source

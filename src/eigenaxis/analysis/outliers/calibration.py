@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.control_limits import SPARE_ROWS, filled_inflation, sample_size
-from eigenaxis.analysis.oddness import Oddness
-from eigenaxis.analysis.robust import find_screen
+from eigenaxis.analysis.outliers.control_limits import SPARE_ROWS, filled_inflation, sample_size
+from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.robust import find_screen
 from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.annotations import Categories
+from eigenaxis.analysis.interpreting.annotations import Categories
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import ratio
 from eigenaxis.errors import EigenaxisError

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eigenaxis.analysis.labelled_batches import INDEX, Batch, as_cells
+from eigenaxis.analysis.picturing.batches import INDEX, Batch, as_cells
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.batches import is_frame
 from eigenaxis.sources.checks import as_weights

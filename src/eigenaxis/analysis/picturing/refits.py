@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.calibration import _fitted_rows, _require_same_data
-from eigenaxis.analysis.choice import ComponentChoice
-from eigenaxis.analysis.choosing import choose_components
-from eigenaxis.analysis.control_limits import has_no_residual
+from eigenaxis.analysis.choosing.choice import ComponentChoice
+from eigenaxis.analysis.choosing.noise import is_cheap_to_shuffle
+from eigenaxis.analysis.choosing.search import choose_components
 from eigenaxis.analysis.loadings import as_correlations, loadings_of
-from eigenaxis.analysis.noise import is_cheap_to_shuffle
+from eigenaxis.analysis.outliers.calibration import _fitted_rows, _require_same_data
+from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.decompose import decompose, decompose_moments
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenaxis.analysis.oddness import Oddness
+from eigenaxis.analysis.outliers.oddness import Oddness
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.matrices import EPS64, Floats, to_host
 from eigenaxis.stats.products import row_squares

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.analysis.control_limits import has_no_residual, laws_of
-from eigenaxis.analysis.oddness import Oddness
+from eigenaxis.analysis.outliers.control_limits import has_no_residual, laws_of
+from eigenaxis.analysis.outliers.oddness import Oddness
 from eigenaxis.analysis.row_sample import Sample, sample_rows
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.census import take_census
-from eigenaxis.analysis.fixed_point import settle
-from eigenaxis.analysis.imputing_rank import choose_rank
+from eigenaxis.analysis.imputing.census import take_census
+from eigenaxis.analysis.imputing.fixed_point import settle
+from eigenaxis.analysis.imputing.rank import choose_rank
 from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler, zero_columns

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.calibration import calibrate
-from eigenaxis.analysis.choice import ComponentChoice
-from eigenaxis.analysis.control_limits import (
+from eigenaxis.analysis.choosing.choice import ComponentChoice
+from eigenaxis.analysis.outliers.calibration import calibrate
+from eigenaxis.analysis.outliers.control_limits import (
     SPARE_ROWS,
     has_no_residual,
     laws_of,
     needs_calibration,
 )
-from eigenaxis.analysis.refits import Refits
-from eigenaxis.analysis.survey import Survey, survey
-from eigenaxis.analysis.survey_wishes import Wishes
+from eigenaxis.analysis.picturing.refits import Refits
+from eigenaxis.analysis.picturing.survey import Survey, survey
+from eigenaxis.analysis.picturing.wishes import Wishes
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.stats.moments import Moments

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from eigenaxis.analysis.choice import known_variances
-from eigenaxis.analysis.rules import leading_count
+from eigenaxis.analysis.choosing.choice import known_variances
+from eigenaxis.analysis.choosing.rules import leading_count
 from eigenaxis.decompose import decompose
 from eigenaxis.model import Model
 from eigenaxis.solvers.problem import Request, Tolerance

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis import rules
+from eigenaxis.analysis.choosing import rules
+from eigenaxis.analysis.choosing.noise import noise_edge, residual_edge
 from eigenaxis.analysis.labelled import Labelled, aligned
-from eigenaxis.analysis.noise import noise_edge, residual_edge
 from eigenaxis.model import Model
 from eigenaxis.names import printable
 from eigenaxis.solvers.dense import all_pairs

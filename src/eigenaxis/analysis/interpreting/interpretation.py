@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.annotations import Categories, read_annotations, row_names_of
+from eigenaxis.analysis.interpreting.annotations import Categories, read_annotations, row_names_of
+from eigenaxis.analysis.interpreting.supplementary import Supplementary, relate
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import (
     LeadingVariable,
@@ -16,7 +17,6 @@ from eigenaxis.analysis.loadings import (
     ratio,
     require_model,
 )
-from eigenaxis.analysis.supplementary import Supplementary, relate
 from eigenaxis.analysis.uncertainty import close_axes_notes, standard_errors
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import require_memory

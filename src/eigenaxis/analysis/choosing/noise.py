@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from eigenaxis.analysis.rules import TIED
+from eigenaxis.analysis.choosing.rules import TIED
 from eigenaxis.model import Model
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.blocks import Stripe

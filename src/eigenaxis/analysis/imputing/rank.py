@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from eigenaxis.analysis.census import take_census
-from eigenaxis.analysis.fixed_point import settle
+from eigenaxis.analysis.imputing.census import take_census
+from eigenaxis.analysis.imputing.fixed_point import settle
 from eigenaxis.analysis.row_sample import Sample, sample_rows
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.blocks import Block

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis import noise
-from eigenaxis.analysis.choice import ComponentChoice, known_variances, weigh_rules
+from eigenaxis.analysis.choosing import noise
+from eigenaxis.analysis.choosing.choice import ComponentChoice, known_variances, weigh_rules
+from eigenaxis.analysis.choosing.heavy_tails import FEW_SHUFFLES, tail_allowance
+from eigenaxis.analysis.choosing.rules import minka_rank as minka_rank
 from eigenaxis.analysis.cleaning import Cleaned, clean
-from eigenaxis.analysis.heavy_tails import FEW_SHUFFLES, tail_allowance
-from eigenaxis.analysis.rules import minka_rank as minka_rank
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose, decompose_moments
 from eigenaxis.errors import EigenaxisError

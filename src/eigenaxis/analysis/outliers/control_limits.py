@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigenaxis.analysis.laws import Beta, ChiSquare, CubeRoot, Law, Zero
-from eigenaxis.analysis.leave_one_out import draw
+from eigenaxis.analysis.outliers.laws import Beta, ChiSquare, CubeRoot, Law, Zero
+from eigenaxis.analysis.outliers.leave_one_out import draw
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.sources.matrices import Floats

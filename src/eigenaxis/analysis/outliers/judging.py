@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.blame import MOST_BLAMED, Blame
-from eigenaxis.analysis.control_limits import Laws, has_no_residual, laws_of
-from eigenaxis.analysis.oddness import Oddness
-from eigenaxis.analysis.verdicts import Measured, Outliers, Rule
+from eigenaxis.analysis.outliers.blame import MOST_BLAMED, Blame
+from eigenaxis.analysis.outliers.control_limits import Laws, has_no_residual, laws_of
+from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.verdicts import Measured, Outliers, Rule
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Missing, Model
 from eigenaxis.sources.base import RowFunction

@@ -1,0 +1,1 @@
+"""Odd rows: their statistics and limits, the variables to blame, and a fit without them."""
