@@ -8,6 +8,7 @@ import eigenaxis as ea
 from benchmarks import peers
 from benchmarks.data import relative_error, scaled_error, true_variances
 from benchmarks.timing import Contest
+from eigenaxis import sklearn as ours
 
 _CHECKED_ROWS = 500
 _CHECKED_CELLS = 5_000_000
@@ -35,6 +36,11 @@ def fit(values, count, standardize=False, container=None, prefix="fit "):
         peers.fits(data, count, standardize),
         relative_error(truth),
         tolerance_for(values),
+        {
+            "estimator": lambda: (
+                ours.PCA(count, standardize=standardize).fit(data).explained_variance_
+            )
+        },
     )
 
 
@@ -42,8 +48,8 @@ def batches(data, count, size):
     def stream():
         return (data[start : start + size] for start in range(0, len(data), size))
 
-    def incremental():
-        estimator = IncrementalPCA(count)
+    def incremental(kind):
+        estimator = kind(count)
         for batch in stream():
             estimator.partial_fit(batch)
         return estimator.explained_variance_
@@ -51,9 +57,10 @@ def batches(data, count, size):
     return Contest(
         f"fit {describe(data, count)}, in batches of {size:,}",
         lambda: ea.fit(stream(), count, ddof=1).variances,
-        {"IncrementalPCA": incremental},
+        {"IncrementalPCA": lambda: incremental(IncrementalPCA)},
         relative_error(true_variances(data, count)),
         tolerance_for(data),
+        {"estimator": lambda: incremental(ours.IncrementalPCA)},
     )
 
 
@@ -76,7 +83,7 @@ def dask_fit(data, count, chunk_rows):
     )
 
 
-def _with_same_axes(model, data):
+def with_same_axes(model, data):
     """A peer's estimator holding our axes, so that only the scoring is compared."""
     estimator = PCA(1).fit(data[:20])
     dtype = estimator.components_.dtype
@@ -87,7 +94,7 @@ def _with_same_axes(model, data):
     return estimator
 
 
-def _head(values):
+def head_of(values):
     head = values[: min(_CHECKED_ROWS, _CHECKED_CELLS // values.shape[1])]
     return (head.toarray() if hasattr(head, "nnz") else head).astype(np.float64)
 
@@ -95,23 +102,25 @@ def _head(values):
 def transform(values, count, rows=None, container=None):
     data = values if container is None else container
     model = ea.fit(data, count)
-    estimator = _with_same_axes(model, data)
+    estimator = with_same_axes(model, data)
+    our_estimator = ours.PCA(count).fit(data)
     scored = data if rows is None else data[:rows]
-    truth = (_head(values[:rows]) - model.mean) @ model.components.T
+    truth = (head_of(values[:rows]) - model.mean) @ model.components.T
     return Contest(
         "transform " + ("one row" if rows == 1 else describe(values, count)),
         lambda: model.transform(scored),
         {"scikit-learn": lambda: estimator.transform(scored)},
         scaled_error(truth),
         tolerance_for(values),
+        {"estimator": lambda: our_estimator.transform(scored)},
     )
 
 
 def reconstruct(values, count, container=None):
     data = values if container is None else container
     model = ea.fit(data, count)
-    estimator = _with_same_axes(model, data)
-    truth = (_head(values) - model.mean) @ model.components.T @ model.components + model.mean
+    estimator = with_same_axes(model, data)
+    truth = (head_of(values) - model.mean) @ model.components.T @ model.components + model.mean
     return Contest(
         f"reconstruct {describe(values, count)}",
         lambda: model.reconstruct(data),
@@ -124,7 +133,7 @@ def reconstruct(values, count, container=None):
 def mahalanobis(values, container=None):
     data = values if container is None else container
     moments, estimator = ea.moments(data), EmpiricalCovariance().fit(data)
-    centred = _head(values) - moments.mean
+    centred = head_of(values) - moments.mean
     covariance = np.cov(values.astype(np.float64).T, ddof=0)
     truth = (np.linalg.solve(covariance, centred.T).T * centred).sum(axis=1)
     return Contest(

@@ -6,13 +6,24 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks import contests
+from benchmarks import analyses, contests, processes
 from benchmarks.data import dense, term_counts
 
 _MOST_CELLS = 4e7
 # The peers' full SVD, and our reference answer, cost rows × columns × the smaller of the two.
 _MOST_PRODUCTS = 3e10
-_JOBS = {"fit": 0.62, "transform": 0.16, "reconstruct": 0.11, "mahalanobis": 0.11}
+_JOBS = {
+    "fit": 0.55,
+    "transform": 0.14,
+    "reconstruct": 0.08,
+    "mahalanobis": 0.08,
+    "outliers": 0.06,
+    "impute": 0.05,
+    "command": 0.04,
+}
+_DENSE_ONLY_JOBS = ("mahalanobis", "outliers")
+# Imputing repeats a fit dozens of times, and the peers read text slowly.
+_MOST_CELLS_BY_JOB = {"impute": 2e5, "command": 5e6}
 _CONTAINERS = {"C": 0.42, "Fortran": 0.16, "pandas": 0.15, "Polars": 0.12, "sparse": 0.15}
 
 
@@ -32,7 +43,9 @@ def _shape(rng, job, container):
             suits = min(rows, columns) >= 200 and rows <= 3e5
             suits &= job != "reconstruct" or cells <= _MOST_CELLS
         else:
-            suits = cells <= _MOST_CELLS and cells * min(rows, columns) <= _MOST_PRODUCTS
+            suits = cells <= _MOST_CELLS_BY_JOB.get(job, _MOST_CELLS)
+            suits &= cells * min(rows, columns) <= _MOST_PRODUCTS
+        suits &= job not in ("outliers", "impute") or min(rows // 8, columns // 2) >= 4
         if suits and (job != "mahalanobis" or rows >= 3 * columns):
             return rows, columns
 
@@ -41,10 +54,13 @@ def make(seed):
     """The same contest for the same seed."""
     rng = np.random.default_rng([2027, seed])
     job, container = _pick(rng, _JOBS), _pick(rng, _CONTAINERS)
-    container = "C" if (job, container) == ("mahalanobis", "sparse") else container
+    if job in _MOST_CELLS_BY_JOB or (job in _DENSE_ONLY_JOBS and container == "sparse"):
+        container = "C"
     rows, columns = _shape(rng, job, container)
     dtype = np.dtype(_pick(rng, {"float64": 0.45, "float32": 0.4, "uint8": 0.15}))
     most = min(rows - 1, columns)
+    if job in ("outliers", "impute"):
+        most = min(rows // 8, columns // 2, 20)
     count = _log_uniform(rng, 1, most)
     if container == "sparse":
         entries = min(rows * columns // 20, rows * _log_uniform(rng, 5, 200), 4_000_000)
@@ -52,6 +68,7 @@ def make(seed):
         spectrum = "topics"
     else:
         spectrum = _pick(rng, {"decaying": 0.4, "steep": 0.3, "flat": 0.3})
+        spectrum = "steep" if job == "impute" else spectrum
         values = dense(rng, rows, columns, dtype, spectrum, mean=rng.choice([0, 5]))
         count = None if job == "fit" and rng.random() < 0.2 else count
     held = _held_as(container, values)
@@ -60,6 +77,12 @@ def make(seed):
         contest = contests.fit(values, count, standardize, held)
     elif job == "mahalanobis":
         contest = contests.mahalanobis(values, held)
+    elif job == "outliers":
+        contest = analyses.outliers(values, count, held)
+    elif job == "impute":
+        contest = analyses.imputation(rng, values.astype(float), count)
+    elif job == "command":
+        contest = processes.csv_fit(values, count)
     else:
         contest = getattr(contests, job)(values, count, container=held)
     contest.label += f" ({container}, {spectrum})"

@@ -1,0 +1,189 @@
+"""Run the named parts of the benchmark, or all of them, and rewrite their figures in the docs."""
+
+import os
+import platform
+import sys
+from collections import defaultdict
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from benchmarks import contests, page, real, routes, scale, sweep, timing
+from benchmarks.data import dense
+from benchmarks.page import RESULT_HEADER, milliseconds, publish, result_cells, table, times
+from benchmarks.workloads import ANALYSES, WORKLOADS
+
+SWEEP_SIZE = 200
+
+
+def timed(contest, rounds=5):
+    result = timing.run(contest, rounds)
+    lead, duration = times(result.ratio(right_only=True)), milliseconds(result.ours.seconds)
+    print(f"{lead:>16}  {duration:>8} ms  {result.label}", flush=True)
+    return result
+
+
+def machine(_rng):
+    blas = next(lib for lib in threadpool_info() if "numpy" in lib["filepath"])
+    info = Path("/proc/cpuinfo")
+    names = (
+        [line for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    processor = names[0].partition(": ")[2] if names else platform.processor()
+    packages = ["numpy", "scipy", "polars", "pandas", "scikit-learn", "faiss-cpu", "dask-ml"]
+    publish(
+        "machine",
+        f"{os.cpu_count()} cores of an {processor}; {blas['internal_api']} {blas['version']} with "
+        f"its {blas.get('architecture')} kernel; Python {platform.python_version()}; "
+        + ", ".join(f"{name} {version(name)}" for name in packages)
+        + ".",
+    )
+
+
+def _against_targets(workloads, rng):
+    results = [timed(workload.make(rng), rounds=7) for workload in workloads]
+    rows = []
+    for workload, result in zip(workloads, results, strict=True):
+        lead = result.ratio()
+        floor = "passed" if lead >= workload.floor else "**missed**"
+        gap = "met" if lead >= workload.target else f"{1 - lead / workload.target:.0%} short"
+        limits = [f"{workload.floor:.3g}× {floor}", f"{workload.target:.3g}× {gap}"]
+        rows.append([*result_cells(result), *limits])
+    return results, table([*RESULT_HEADER, "floor", "target"], rows)
+
+
+def headline(rng):
+    results, text = _against_targets(WORKLOADS, rng)
+    mean = page.geometric_mean(result.ratio() for result in results)
+    publish("headline", f"{text}\n\nGeometric mean: **{mean}**.")
+    rows = [_estimator_cells(result) for result in results if "estimator" in result.others]
+    publish("estimator", table(["workload", "library, ms", "estimator, ms", "cost", "lead"], rows))
+    page.draw_leads(
+        [(w.name, r.ratio(), w.target) for w, r in zip(WORKLOADS, results, strict=True)]
+    )
+
+
+def _estimator_cells(result):
+    library, estimator = result.ours.seconds, result.others["estimator"].seconds
+    lead = times(result.peers[result.fastest()].seconds / estimator)
+    cost = f"{estimator / library - 1:+.0%}"
+    return [result.label, milliseconds(library), milliseconds(estimator), cost, lead]
+
+
+def analyses(rng):
+    publish("analyses", _against_targets(ANALYSES, rng)[1])
+
+
+def embeddings(rng):
+    square = rng.standard_normal((4096, 4096), np.float32)
+    other = square.copy()
+    peak = 2 * 4096**3 / min(timing.seconds_for(lambda: square @ other)[0] for _ in range(5))
+    rows = []
+    for count, columns, axes in [(200_000, 384, 64), (100_000, 768, 128), (50_000, 1536, 256)]:
+        result = timed(contests.fit(dense(rng, count, columns, np.float32, mean=1), axes))
+        least = count * columns * (columns + 1) / peak
+        rows.append(
+            [*result_cells(result), milliseconds(least), f"{least / result.ours.seconds:.0%}"]
+        )
+    text = table([*RESULT_HEADER, "limit, ms", "limit / ours"], rows)
+    publish("embeddings", f"{text}\n\nA large float32 product ran at {peak / 1e9:.0f} GFLOP/s.")
+
+
+def real_data(_rng):
+    sets = [("patches", real.image_patches, 32), ("terms", real.term_counts, 50)]
+    rows = []
+    for name, load, count in [*sets, ("MiniLM", real.embeddings, 64)]:
+        values = load()
+        for contest in (contests.fit(values, count), contests.transform(values, count)):
+            contest.label += f" ({name})"
+            rows.append(result_cells(timed(contest)))
+    publish("real_data", table(RESULT_HEADER, rows))
+
+
+def random_workloads(_rng):
+    results = [timed(sweep.make(seed), rounds=3) for seed in range(SWEEP_SIZE)]
+    groups = defaultdict(list)
+    for result in results:
+        lead = result.ratio(right_only=True)
+        duration = result.peers[result.fastest(lead is not None)].seconds
+        size = (
+            "under 1 ms" if duration < 1e-3 else "1 to 30 ms" if duration < 0.03 else "over 30 ms"
+        )
+        for group in ("all", result.label.split()[0], f"peer takes {size}"):
+            groups[group].append(lead)
+        if lead is not None and "estimator" in result.others:
+            groups["through the estimator"].append(duration / result.others["estimator"].seconds)
+    rows = []
+    for name, leads in sorted(
+        groups.items(), key=lambda group: (group[0] != "all", " " in group[0], group[0])
+    ):
+        known = [lead for lead in leads if lead is not None]
+        slower = sum(lead < 1 for lead in known)
+        rows.append([name, len(leads), page.geometric_mean(known), times(min(known)), slower])
+    text = table(["group", "workloads", "geometric mean", "worst", "slower on"], rows)
+    behind = [result for result in results if (result.ratio(True) or 1) < 1]
+    rows = [result_cells(result, True) for result in sorted(behind, key=lambda r: r.ratio(True))]
+    publish("random_workloads", f"{text}\n\nWhere we are slower:\n\n{table(RESULT_HEADER, rows)}")
+
+
+def choice_of_route(rng):
+    rows, ratios = [], []
+    for label, spectrum, data in routes.tables(rng):
+        cells = []
+        for count in routes.COUNTS:
+            infos, seconds = routes.compare(data, count)
+            ratios.append(seconds.pop("auto") / min(seconds.values()))
+            cells.append(f"{ratios[-1]:.2f} ({infos['auto'].solver})")
+        rows.append([label, spectrum, *cells])
+        print(*rows[-1], flush=True)
+    within = sum(ratio <= 1.3 for ratio in ratios)
+    text = table(["shape", "spectrum", *(f"k={count}" for count in routes.COUNTS)], rows)
+    summary = f"Within 1.3× in {within} of {len(ratios)} cases; the worst is {max(ratios):.2f}×."
+    publish("choice_of_route", f"{summary}\n\n{text}")
+
+
+def growth(rng):
+    def cells(usage):
+        return ["", ""] if usage is None else [milliseconds(usage[0]), f"{usage[1]:.0f}"]
+
+    for name, memory, runs in [
+        ("growth", "added", scale.growth()),
+        ("files", "peak", scale.files(rng)),
+    ]:
+        header = ["job", "ms", f"MB {memory}", "×10: ms", f"×10: MB {memory}"]
+        publish(name, table(header, [[label, *cells(a), *cells(b)] for label, a, b in runs]))
+    rows = [[label, *cells(usage)] for label, usage in scale.refusals()]
+    publish("refusals", table(["request", "refused after, ms", "MB added"], rows))
+
+
+def start_up(rng):
+    rows = [[label, milliseconds(seconds)] for label, seconds in scale.start_up(rng)]
+    publish("start_up", table(["what", "ms"], rows))
+
+
+PARTS = [
+    headline,
+    analyses,
+    embeddings,
+    real_data,
+    start_up,
+    growth,
+    choice_of_route,
+    random_workloads,
+]
+
+
+def main(names):
+    parts = {part.__name__: part for part in PARTS}
+    if unknown := set(names) - set(parts):
+        sys.exit(f"No such part: {', '.join(unknown)}. The parts are {', '.join(parts)}.")
+    for part in [machine, *(parts[name] for name in names or parts)]:
+        part(np.random.default_rng())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
