@@ -1,6 +1,6 @@
 """Reading a saved model or moments back, and checking that its parts agree."""
 
-import math
+import json
 import os
 from typing import Any
 
@@ -10,11 +10,22 @@ from eigenaxis.files.archive import Archive, DamagedError, read_archive
 from eigenaxis.model import MISSING_WAYS, Info, Model
 from eigenaxis.stats.centring import Centre
 from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter
+from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, range_error
 from eigenaxis.wording import LANGUAGES, Note
 
 # Looser than any fit leaves them: these checks are for damage, not for accuracy.
 _SLACK = 1e-3
+# As the format has them. `Info` may gain fields that files already saved do not.
+_INFO = {"solver": str, "reason": str, "passes": int, "error_bound": float, "arithmetic": str}
+_UNWORDED = "unworded"
+
+
+class _UnwordedNote(Note):
+    """Carries, as its parameters, a saved note that this release has no sentence for."""
+
+    def text(self, lang: str = "en") -> str:
+        details = json.dumps(self.parameters["parameters"], ensure_ascii=False)
+        return f"{self.parameters['code']} {details}"
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -33,7 +44,7 @@ def _model(archive: Archive) -> Model:
     model = Model(
         components=archive.array("components", len(variances), size),
         variances=variances,
-        total_variance=archive.fact("total_variance", float, int),
+        total_variance=float(archive.fact("total_variance", float, int)),
         spectrum=archive.array("spectrum", None) if archive.has("spectrum") else None,
         centre=centre,
         std=archive.array("std", size),
@@ -59,7 +70,7 @@ def _model(archive: Archive) -> Model:
 def _check_model(model: Model) -> None:
     axes, variances, total = model.components, model.variances, model.total_variance
     _require(model.missing in MISSING_WAYS, "its way with missing cells is unknown")
-    _require(0 <= model.ddof < (model.n_rows or 1) < math.inf, "its n_rows or ddof is out of range")
+    _require(0 <= model.ddof < (model.n_rows or 1), "its n_rows or ddof is out of range")
     _require(model.n_rows != 0, "it has no rows")
     _require(min(model.std.min(), model.resolution.min()) >= 0, "a spread is negative")
     _require(0 <= model.filled_share < 1, "its share of filled cells is out of range")
@@ -70,6 +81,9 @@ def _check_model(model: Model) -> None:
         is_ordered = len(values) and values[-1] >= 0 and (np.diff(values) <= 0).all()
         _require(is_ordered and values[0] > 0, "its variances are negative or out of order")
         _require(values.sum() <= total * (1 + _SLACK), "its variances exceed their total")
+    if model.spectrum is not None:
+        leading = np.append(model.spectrum, np.zeros(len(variances)))[: len(variances)]
+        _require(np.abs(leading - variances).max() <= _SLACK * total, "its spectrum is another's")
     of_columns = np.square(model.std / model.scale).sum()
     _require(abs(of_columns / total - 1) <= _SLACK, "its total variance is not its columns'")
     # One product with a fixed vector tests orthonormality without a k × k matrix.
@@ -90,6 +104,7 @@ def _calibration(archive: Archive) -> dict[str, Any] | None:
     return given
 
 
+@np.errstate(all="ignore")
 def _moments(archive: Archive) -> Moments:
     centre = _centre(archive)
     size = len(centre.origin)
@@ -104,7 +119,7 @@ def _moments(archive: Archive) -> Moments:
         archive.fact("dropped", int),
     )
     ddof, sums = archive.fact("ddof", int), scatter.sums
-    is_counted = scatter.count > 0 and 0 < scatter.weight < math.inf
+    is_counted = 0 < scatter.count <= UNKNOWN_COUNT and scatter.weight > 0
     _require(is_counted and min(ddof, scatter.dropped) >= 0, "a count is out of range")
     _require(min(scatter.precision.min(), scatter.rounding.min()) >= 0, "a spread is negative")
     sizes = np.sqrt(np.abs(sums.diagonal()) + scatter.rounding)
@@ -113,6 +128,7 @@ def _moments(archive: Archive) -> Moments:
     is_bounded = (np.abs(sums) <= (1 + _SLACK) * bounds).all()
     is_positive = (sums.diagonal() >= -100 * scatter.rounding).all()
     _require(is_bounded and is_positive, "its covariance is not one that data could have")
+    _require(range_error(scatter) is None, "its covariance is out of range")
     return Moments(scatter, ddof, _columns(archive, size), _notes(archive))
 
 
@@ -133,21 +149,40 @@ def _columns(archive: Archive, size: int) -> tuple[str, ...] | None:
 
 def _info(archive: Archive) -> Info:
     given = archive.fact("info", dict)
-    kinds = {name: type(value) for name, value in given.items()}
-    _require(kinds == Info.__annotations__, "its record of the fit is incomplete")
-    return Info(**given)
+    is_whole = all(type(given.get(name)) is kind for name, kind in _INFO.items())
+    _require(is_whole, "its record of the fit is incomplete")
+    return Info(**{name: given[name] for name in _INFO})
 
 
 def _notes(archive: Archive) -> tuple[Note, ...]:
+    return tuple(map(_note, archive.fact("notes", list)))
+
+
+def _note(saved: Any) -> Note:
+    """A note never costs a model: one that another release worded differently is kept as it is."""
+    code, parameters = map((saved if type(saved) is dict else {}).get, ("code", "parameters"))
+    if not (isinstance(code, str) and isinstance(parameters, dict)):
+        raise DamagedError("a note cannot be read")
+    if code == _UNWORDED:
+        return _note(parameters)
+    note = Note(code, parameters)
+    return note if _is_understood(note) else _UnwordedNote(_UNWORDED, vars(note))
+
+
+def _is_understood(note: Note) -> bool:
+    """Whether it can be worded, and the parameters that are computed with can be."""
+    numbers = [note.parameters.get(name, 0) for name in ("count", "first_axis", "last_axis")]
+    lists = [note.parameters.get(name, []) for name in ("columns", "markers")]
+    is_typed = all(type(number) in (int, float) for number in numbers) and all(
+        type(texts) is list and all(type(text) is str for text in texts) for texts in lists
+    )
+    # The code names a file of phrases.
+    if not is_typed or not note.code.replace(".", "_").isidentifier():
+        return False
     try:
-        notes = tuple(Note(**note) for note in archive.fact("notes", list))
-        for note in notes:
-            _require(note.code.replace(".", "_").isidentifier(), "a note has an unknown code")
-            for lang in LANGUAGES:
-                note.text(lang)
-    except (TypeError, LookupError, AttributeError, OSError):
-        raise DamagedError("a note cannot be read") from None
-    return notes
+        return all(note.text(lang) for lang in LANGUAGES)
+    except (TypeError, ValueError, LookupError, OSError):
+        return False
 
 
 def _require(condition: object, problem: str) -> None:

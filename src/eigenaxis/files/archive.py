@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import tokenize
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,13 +16,14 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, replacing
+from eigenaxis.limits import require_memory
 
 FORMAT_VERSION = 1
 _MANIFEST = "eigenaxis.json"
 _FLOAT = np.dtype("<f8")
-_MOST_MANIFEST_BYTES = 256 << 20
 # What the ZIP, JSON and .npy readers raise on bytes that are not what they should be.
-_DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, SyntaxError)
+_DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, OverflowError)
+_HEADER_DAMAGE = (*_DAMAGE, SyntaxError, tokenize.TokenError, TypeError, LookupError, MemoryError)
 
 
 def write_archive(
@@ -32,8 +34,11 @@ def write_archive(
     inputs: Iterable[PathLike] = (),
 ) -> None:
     """Write whole or not at all. The same content always gives the same bytes."""
-    manifest = {"format": "eigenaxis", "version": FORMAT_VERSION, "kind": kind, **facts}
-    text = json.dumps(manifest, allow_nan=False, indent=1, default=lambda number: number.item())
+    # A ZIP's own list of names has no checksum, so damage there could hide an optional array.
+    head = {"format": "eigenaxis", "version": FORMAT_VERSION, "kind": kind, "arrays": list(arrays)}
+    text = json.dumps(
+        {**head, **facts}, allow_nan=False, separators=(",", ":"), default=lambda n: n.item()
+    )
     with replacing(path, inputs) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for name, array in arrays.items():
@@ -50,25 +55,30 @@ class Archive:
 
     def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
         self._archive, self._size = archive, size
-        member = self._member(_MANIFEST)
-        if member.file_size > _MOST_MANIFEST_BYTES:
-            raise DamagedError("its description is implausibly large")
-        self.facts = json.loads(archive.read(member))
+        self.facts = json.loads(
+            archive.read(self._member(_MANIFEST)),
+            parse_float=lambda text: float(_finite(text)),
+            parse_int=lambda text: int(_finite(text)),
+            parse_constant=_finite,
+        )
         if not isinstance(self.facts, dict) or self.facts.get("format") != "eigenaxis":
             raise DamagedError("its description is of something else")
 
     def has(self, name: str) -> bool:
-        """Whether there is an array of this name."""
-        return f"{name}.npy" in self._archive.namelist()
+        """Whether an array of this name was saved."""
+        return name in self.fact("arrays", list)
 
     def array(self, name: str, *shape: int | None) -> NDArray[Any]:
         """A finite array of this shape, in which None allows any length."""
         member = self._member(f"{name}.npy")
         with self._archive.open(member) as file:
-            npy.read_magic(file)
-            found, is_fortran, dtype = npy.read_array_header_1_0(file)
+            try:
+                npy.read_magic(file)
+                found, is_fortran, dtype = npy.read_array_header_1_0(file)
+            except _HEADER_DAMAGE:
+                raise DamagedError(f"{name} is damaged") from None
             fits = len(found) == len(shape) and all(
-                size >= 0 and wanted in (None, size)
+                type(size) is int and size >= 0 and wanted in (None, size)
                 for size, wanted in zip(found, shape, strict=True)
             )
             if not fits or is_fortran or dtype != _FLOAT:
@@ -91,9 +101,18 @@ class Archive:
         if name not in self._archive.namelist():
             raise DamagedError(f"it has no {name}")
         member = self._archive.getinfo(name)
-        if member.compress_type != zipfile.ZIP_STORED or member.file_size > self._size:
-            raise DamagedError(f"{name} is compressed, or claims to be larger than the file")
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise DamagedError(f"{name} has been compressed")
+        if not member.compress_size == member.file_size <= self._size:
+            raise DamagedError(f"{name} claims a size that the file does not have")
+        require_memory(2 * member.file_size, f"Reading {name}", "Open it on a larger machine.")
         return member
+
+
+def _finite(number: str) -> str:
+    if not math.isfinite(float(number)):
+        raise DamagedError("its description has a number that is not finite")
+    return number
 
 
 @contextmanager
