@@ -9,8 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import scipy.sparse
-import torch
-from shared_data import shared_path
+from shared_data import shared_path, unavailable
 
 
 def planted(n_rows, n_columns, rank, noise=0.3, seed=0):
@@ -33,6 +32,14 @@ def _csv(rows, folder):
     return path
 
 
+def as_tensor(rows):
+    try:
+        import torch
+    except ImportError:
+        unavailable("PyTorch is not installed")
+    return torch.tensor(rows)
+
+
 KINDS = {
     "lists": lambda rows, _: rows.tolist(),
     "fortran": lambda rows, _: np.asfortranarray(rows),
@@ -41,7 +48,7 @@ KINDS = {
     "polars": lambda rows, _: pl.DataFrame(rows, names_for(rows), nan_to_null=True),
     "arrow": lambda rows, _: pa.table(list(rows.T), names_for(rows)),
     "sparse": lambda rows, _: scipy.sparse.csr_matrix(rows),
-    "torch": lambda rows, _: torch.tensor(rows),
+    "torch": lambda rows, _: as_tensor(rows),
     "dask": lambda rows, _: da.from_array(rows, chunks=(70, 5)),
     "dask_frame": lambda rows, _: dd.from_pandas(pd.DataFrame(rows, columns=names_for(rows)), 3),
     "batches": lambda rows, _: lambda: iter(np.array_split(rows, 7)),

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from eigenaxis.decompose import decompose, decompose_moments
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Missing, Model
-from eigenaxis.preparing import prepare
+from eigenaxis.preparing import moments_of, prepare
 from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import measure, require_ddof
+from eigenaxis.stats.scatter import require_ddof
 
 
 def fit(
@@ -45,7 +45,8 @@ def fit(
         solver: The route to take. All give the same answer.
         log1p: Analyse log(1 + x), as suits counts. The model does the same to new rows.
         robust: Leave out the rows that are far from the majority, so that they cannot bend the
-            axes. Up to a quarter of the rows may be such.
+            axes. It withstands outliers in a quarter of the rows, but may leave out more rows than
+            that; a note says how many.
 
     >>> fit([[5, 3], [4, 4], [1, 1], [2, 0]]).variances.round(10).tolist()
     [4.5, 0.5]
@@ -128,11 +129,7 @@ def moments(
     """
     require_ddof(ddof)
     require_choice("missing", missing, ("error", "drop"))
-    source = prepare(data, columns, weights, missing)
-    scatter = measure(source)
-    if scatter is None:
-        raise EigenaxisError("The data has no rows, or none that is complete and has weight.")
-    return Moments(scatter, ddof, source.names, tuple(source.notes))
+    return moments_of(prepare(data, columns, weights, missing), ddof)
 
 
 def _refuse_row_options(**options: object) -> None:

@@ -13,7 +13,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import eigenaxis as ea
-from eigenaxis.views.explorer_data import MOST_POINTS, read_cloud
+from eigenaxis.analysis.picturing.cloud import MOST_POINTS, read_cloud
 from eigenaxis.views.language import resolve_language
 from eigenaxis.wording import phrases
 

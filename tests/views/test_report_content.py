@@ -5,11 +5,14 @@ import json
 import re
 from pathlib import Path
 
+import dask.array
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from row_kinds import as_tensor
 from scipy import sparse
 
 import eigenaxis as ea
@@ -155,14 +158,6 @@ def test_a_model_without_its_spectrum_is_calibrated():
     assert f"{flagged} of 1,030 rows are odd" in findings(ea.report(model, rows, lang="en"))
 
 
-def _dask(rows):
-    return pytest.importorskip("dask.array").from_array(rows, (70, 3))
-
-
-def _dask_frame(rows):
-    return pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame(rows).add_prefix("v"), 3)
-
-
 KINDS = {
     "lists": np.ndarray.tolist,
     "pandas": pd.DataFrame,
@@ -171,9 +166,9 @@ KINDS = {
     "sparse": sparse.csc_array,
     "batches": lambda rows: lambda: iter(np.array_split(rows, 7)),
     "frames": lambda rows: [pl.DataFrame(piece) for piece in np.array_split(rows, 3)],
-    "dask": _dask,
-    "dask frame": _dask_frame,
-    "torch": lambda rows: pytest.importorskip("torch").from_numpy(rows),
+    "dask": lambda rows: dask.array.from_array(rows, (70, 3)),
+    "dask frame": lambda rows: dask.dataframe.from_pandas(pd.DataFrame(rows).add_prefix("v"), 3),
+    "torch": as_tensor,
 }
 
 

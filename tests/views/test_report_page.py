@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from browser import PHONE, chromium, visiting
+from browser import PHONE, visiting
 from shared_data import shared_path
 
 import eigenaxis as ea
@@ -17,12 +17,6 @@ PENGUINS = Path(__file__).resolve().parents[2] / "examples" / "penguins.csv"
 ATTACK = '</script><img src=x onerror="window.attacked=1"><!--'
 ROW_CHARTS = ("scores", "biplot", "outliers")
 BOXES = "nodes => nodes.map(node => node.getBoundingClientRect().toJSON())"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")

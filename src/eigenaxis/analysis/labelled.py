@@ -1,7 +1,8 @@
 """An array that knows the names of its rows and columns."""
 
+import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -131,6 +132,25 @@ class Labelled(np.ndarray[Any, np.dtype[Any]]):
         return f"{text}\n[{len(values):,} × {values.shape[1]:,}]" if is_cut else text
 
     __str__ = __repr__
+
+
+def row_names_of(frame: Any, labels: Iterable[int]) -> Any:
+    """A pandas index of names, else a label column with no repeats, else any index or None.
+
+    `labels` are positions in the frame, which is narwhals'.
+    """
+    index = frame.to_native().index if frame.implementation.is_pandas_like() else None
+    if index is not None and not index.equals(sys.modules["pandas"].RangeIndex(len(index))):
+        return index
+    columns = (frame[:, at] for at in labels)
+    return next((column.to_list() for column in columns if _tells_apart(column)), index)
+
+
+def _tells_apart(column: Any) -> bool:
+    if column.dtype.is_nested():
+        return False
+    # Most labels repeat soon, which spares a count of the whole.
+    return all(part.n_unique() == len(part) for part in (column.head(100), column))
 
 
 def _positions(key: Any, names: Any) -> Any:

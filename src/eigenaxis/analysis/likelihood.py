@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from eigenaxis.analysis.row_sample import counted_rows, weights_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import require_memory
 from eigenaxis.model import Model
@@ -42,16 +43,8 @@ def discarded_variance(model: Model, source: Source | None) -> float:
 
 
 def _squared_residuals(scorer: Scorer, stripe: Stripe) -> float:
-    total = 0.0
-    for block in stripe.blocks(at_least=256):
-        if block.weights is not None and not block.weights.all():
-            block = block.take(np.flatnonzero(block.weights))
-        if len(block.rows):
-            errors = to_host(scorer.errors(block))
-            total += float(
-                errors.sum(dtype=float) if block.weights is None else errors @ block.weights
-            )
-    return total
+    blocks = (block for block in map(counted_rows, stripe.blocks(at_least=256)) if len(block.rows))
+    return float(sum(to_host(scorer.errors(block)) @ weights_of(block) for block in blocks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,5 +139,5 @@ class AxesAndNoise:
             logs += (self._size - len(variances)) * math.log(self.noise or 1.0)
         else:
             stretch = np.linalg.qr((self._spanning.components * self.scorer.scale).T, mode="r")
-            logs += 2 * np.log(np.abs(stretch.diagonal())).sum()
+            logs += 2 * np.log(np.abs(np.diagonal(stretch))).sum()
         return float(-logs / 2)

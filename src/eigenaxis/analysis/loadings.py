@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.choosing.rules import TIED
+from eigenaxis.analysis.uncertainty import TIED
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.sources.matrices import Floats

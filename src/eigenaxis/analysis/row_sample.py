@@ -1,5 +1,6 @@
-"""Bringing a bounded number of rows into memory, for work that takes many passes."""
+"""The rows that count, and a bounded number of them in memory for work of many passes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +10,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import ArraySource, gathered
 from eigenaxis.sources.base import Source, merge
 from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import Floats, as_floats, coarser
+from eigenaxis.sources.matrices import Floats, Matrix, as_floats, coarser, stack_rows, take_rows
 from eigenaxis.sources.streams import StreamSource
 
 _MOST_KEPT_CELLS = 1 << 22
@@ -37,12 +38,22 @@ def is_small(source: Source) -> bool:
     return rows is not None and rows * source.n_columns <= _MOST_KEPT_CELLS
 
 
+def weights_of(block: Block) -> Floats:
+    """Ones, where the rows have no weights."""
+    return np.ones(len(block.rows)) if block.weights is None else block.weights
+
+
+def counted_rows(block: Block) -> Block:
+    """Without the rows of weight 0."""
+    is_whole = block.weights is None or block.weights.all()
+    return block if is_whole else block.take(np.flatnonzero(weights_of(block)))
+
+
 @dataclass(frozen=True)
 class Sample:
     """The rows whose numbers hash lowest, so the same ones however the data is split up."""
 
-    values: Floats
-    """Dense float64, with NaN for missing cells."""
+    values: Matrix
     weights: Floats
     keys: Floats
     precision: Floats | float
@@ -55,7 +66,7 @@ class Sample:
         kept = np.sort(np.argsort(keys, kind="stable")[: self.size])
         ours, theirs = kept[kept < len(self.keys)], kept[kept >= len(self.keys)] - len(self.keys)
         return Sample(
-            np.vstack([self.values[ours], other.values[theirs]]),
+            stack_rows([take_rows(self.values, ours), take_rows(other.values, theirs)]),
             np.concatenate([self.weights[ours], other.weights[theirs]]),
             keys[kept],
             coarser(self.precision, other.precision),
@@ -73,32 +84,39 @@ class Sample:
 
 
 def sample_rows(source: Source, most: int) -> Sample | None:
-    """Up to `most` rows of non-zero weight, and fewer if they are very wide, from one pass."""
+    """Up to `most` rows of non-zero weight, and fewer if they are very wide, from one pass.
+
+    Their values are dense float64, with NaN for missing cells.
+    """
     size = min(most, max(_SAMPLE_CELLS // source.n_columns, _FEWEST_SAMPLE_ROWS))
-    return source.reduce(partial(_sample_stripe, size))
+    return source.reduce(partial(sample_stripe, size, as_floats))
 
 
-def _sample_stripe(size: int, stripe: Stripe) -> Sample | None:
+def sample_stripe(size: int, convert: Callable[[Matrix], Matrix], stripe: Stripe) -> Sample | None:
+    """A kernel. `convert` is done to the values of the rows drawn."""
     total: Sample | None = None
     for block in stripe.blocks():
         is_full = total is not None and len(total.keys) == size
         bound = total.keys.max() if total is not None and is_full else np.inf
-        total = merge([total, _sample_block(size, bound, block)])
+        total = merge([total, _sample_block(size, convert, bound, block)])
     return total
 
 
-def _sample_block(size: int, bound: float, block: Block) -> Sample:
-    keys = _hashed(block.row_numbers())
-    weights = np.ones(len(keys)) if block.weights is None else block.weights
+def _sample_block(
+    size: int, convert: Callable[[Matrix], Matrix], bound: float, block: Block
+) -> Sample:
+    keys = lottery_keys(block.row_numbers())
+    weights = weights_of(block)
     chosen = np.flatnonzero((keys < bound) & (weights > 0))
     if len(chosen) > size:
         chosen = np.sort(chosen[np.argpartition(keys[chosen], size)[:size]])
-    values = as_floats(block.take(chosen).values)
+    values = convert(block.take(chosen).values)
     return Sample(values, weights[chosen], keys[chosen], block.precision, size, weights.sum())
 
 
-def _hashed(numbers: Floats) -> Floats:
-    """Multiplying by odd constants and folding the high bits down leaves no period to alias."""
+def lottery_keys(numbers: Floats) -> Floats:
+    """For row numbers. Those with the lowest keys are a random sample, the same every time."""
+    # Multiplying by odd constants and folding the high bits down leaves no period to alias.
     bits = numbers.astype(np.uint64) + np.uint64(1)
     for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
         bits *= np.uint64(multiplier)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from eigenaxis.analysis.row_sample import counted_rows, weights_of
 from eigenaxis.decompose import decompose, decompose_moments
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import fits_in_memory, memory_size
@@ -21,7 +22,6 @@ from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.matrices import (
     EPS64,
     Columns,
-    Floats,
     as_floats,
     is_on_device,
     is_sparse,
@@ -130,7 +130,7 @@ class Running:
     def _held_source(self) -> ArraySource:
         blocks = list(self.held)
         if any(block.weights is not None for block in blocks):
-            blocks = [replace(block, weights=_weights(block)) for block in blocks]
+            blocks = [replace(block, weights=weights_of(block)) for block in blocks]
         if any(is_sparse(block.values) for block in blocks):
             blocks = [
                 block.holding(as_floats(block.values))
@@ -172,7 +172,7 @@ class Running:
                 replace(block, scratch={}), centre, factors
             )
             start += len(block.rows)
-        source = ArraySource(rows, self.names, np.concatenate([*map(_weights, self.held)]))
+        source = ArraySource(rows, self.names, np.concatenate([*map(weights_of, self.held)]))
         return decompose(source, parse_request(n_axes, False))
 
     def _condensed(self) -> "Running":
@@ -222,11 +222,6 @@ def _most_cells() -> float:
 
 def _kept(block: Block) -> Block:
     """A copy on the host, without the rows of weight 0."""
-    if block.weights is not None and not block.weights.all():
-        block = block.take(np.flatnonzero(block.weights))
+    block = counted_rows(block)
     block = replace(block, rows=range(len(block.rows)))
     return copied(block.holding(to_host(block.values)) if is_on_device(block.values) else block)
-
-
-def _weights(block: Block) -> Floats:
-    return np.ones(len(block.rows)) if block.weights is None else block.weights

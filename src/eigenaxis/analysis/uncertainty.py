@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from eigenaxis.analysis.choosing.rules import TIED
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
@@ -12,6 +11,8 @@ from eigenaxis.names import axis_names
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.wording import Note
 
+TIED = 1e-9
+"""Variances that differ by less than this share are equal but for rounding."""
 _FEWEST_ROWS = 3
 _CHI_SQUARED_2_AT_95 = -2 * math.log(0.05)
 _MOST_MODELLED_AXES = 64

@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from eigenaxis.analysis.imputing.contents import count_contents
 from eigenaxis.cli.holes import loses_most, require_most_complete
 from eigenaxis.cli.matching import has_own_names, match_columns, read_for
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError, listing
-from eigenaxis.files.contents import count_contents
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
 from eigenaxis.loading import load
@@ -78,7 +78,7 @@ class NewRows:
     def _look_ahead(self) -> None:
         """A column with no values would cost every row, so the rows are scored without it."""
         head = count_contents(self.table, self._needed, batches=1)
-        if not loses_most(head.n_rows - head.n_complete, head.n_rows):
+        if not loses_most(head.count - head.n_complete, head.count):
             return
         contents = count_contents(self.table, self._needed)
         if len(empty := contents.empty) == len(contents.columns):

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
+from eigenaxis.analysis.imputing.contents import count_contents
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.cli.holes import loses_most, require_most_complete
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import named_columns, rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files import read
-from eigenaxis.files.contents import count_contents
 from eigenaxis.files.table import Table
 from eigenaxis.model import Missing, Model
 from eigenaxis.solvers.problem import require_count_within

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eigenaxis.analysis.imputing.contents import Contents, columns_to_blame
 from eigenaxis.cli.problems import ChoiceNeededError
-from eigenaxis.files.contents import Contents, columns_to_blame
 from eigenaxis.files.table import Table
 
 _MOST_NAMED = 8
@@ -19,11 +19,11 @@ def loses_most(lost: int, n_rows: int) -> bool:
 
 def require_most_complete(table: Table, contents: Contents, can_exclude: bool) -> None:
     """Stop if over half of the rows have missing cells, and say what can be done."""
-    n_rows, kept = contents.n_rows, contents.n_complete
+    n_rows, kept = contents.count, contents.n_complete
     if not loses_most(n_rows - kept, n_rows):
         return
     blamed, freed = columns_to_blame(table, contents, n_rows / 2)
-    counts = np.sort(contents.missing)[::-1]
+    counts = np.sort(contents.holes)[::-1]
     named = [f"{name!r} ({count:,})" for name, count in zip(blamed, counts, strict=False)]
     ways = [("--missing impute", "keeps every row, and estimates the missing cells")]
     if can_exclude and len(blamed) <= min(_MOST_NAMED, len(contents.columns) - 2):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from eigenaxis.analysis.imputing.contents import count_contents
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import take_reading_options
 from eigenaxis.files import read
-from eigenaxis.files.contents import count_contents
 from eigenaxis.views.summary import show_reading
 
 
@@ -19,14 +19,14 @@ def run_inspect(files: Sequence[str], as_json: bool, lang: str | None, **given: 
         show_reading(outputs.summary, table, contents)
         return
     facts = {
-        "n_rows": contents.n_rows,
+        "n_rows": contents.count,
         "columns": table.columns,
         "labels": table.labels,
         "mean": contents.mean,
         "min": contents.least,
-        "max": contents.greatest,
-        "n_missing": int(contents.missing.sum()),
-        "missing_by_column": contents.missing,
+        "max": contents.most,
+        "n_missing": int(contents.holes.sum()),
+        "missing_by_column": contents.holes,
         "n_complete_rows": contents.n_complete,
         "layouts": [vars(layout) for layout in table.layouts],
     }

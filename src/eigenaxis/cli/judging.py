@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 import eigenaxis as ea
-from eigenaxis.analysis.outliers.control_limits import Laws, laws_of
 from eigenaxis.analysis.outliers.verdicts import Outliers
 from eigenaxis.cli.applying import NewRows
 from eigenaxis.cli.fitting import FitOptions, fit_table
@@ -18,7 +17,6 @@ from eigenaxis.cli.tables import take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
-from eigenaxis.model import Model
 from eigenaxis.views.outlier_summary import MOST_ROWS, Findings, OddRow, show_outliers
 from eigenaxis.views.summary import file_names, remarks
 
@@ -46,13 +44,13 @@ def run_outliers(
         judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
         batches = ea.outlier_batches(judge, fitted.rows(outputs.holds_labels), alpha, True)
         with outputs.saving(fitted.save, save):
-            _write(outputs, _tallied(batches, found, judge, most))
+            _write(outputs, _tallied(batches, found, most))
     else:
         _refuse_fitting(given | {"save": save})
         rows = NewRows.open(model, files, options.columns, options.missing, reading)
         source = rows.source(outputs.holds_labels)
         batches = ea.outlier_batches(rows.model, source, alpha, missing=rows.missing)
-        _write(outputs, _tallied(batches, found, rows.model, most, rows.require_most_scored))
+        _write(outputs, _tallied(batches, found, most, rows.require_most_scored))
         judge, table, notes = rows.model, rows.table, rows.notes
     _add_labels(found, table, judge.column_names)
     if as_json:
@@ -89,14 +87,13 @@ def _as_frame(verdicts: Outliers) -> pl.DataFrame:
 def _tallied(
     batches: Iterable[Outliers],
     found: Findings,
-    model: Model,
     most: int | None,
     at_end: Callable[[int, int], None] | None = None,
 ) -> Iterator[Outliers]:
     """The same batches, counted in `found` with at most so many of their oddest rows."""
     for verdicts in batches:
         found.t2_flag_limit, found.spe_flag_limit = verdicts.t2_flag_limit, verdicts.spe_flag_limit
-        found.flagged += _odd_rows(verdicts, laws_of(model, found.training), found.n_rows, most)
+        found.flagged += _odd_rows(verdicts, found.n_rows, most)
         found.n_rows += len(verdicts)
         found.n_not_judged += int(np.isnan(verdicts.t2).sum())
         found.n_flagged += int(verdicts.flagged.sum())
@@ -107,11 +104,11 @@ def _tallied(
         at_end(found.n_not_judged, found.n_rows)
 
 
-def _odd_rows(verdicts: Outliers, laws: Laws, before: int, most: int | None) -> list[OddRow]:
+def _odd_rows(verdicts: Outliers, before: int, most: int | None) -> list[OddRow]:
     """The p-values of all the rows would cost more than finding these did."""
     odd = np.flatnonzero(verdicts.flagged)
-    t2, spe = verdicts.t2[odd].astype(float), verdicts.spe[odd].astype(float)
-    p_values = 2 * np.minimum(laws.t2.p_values(t2), laws.spe.p_values(spe))
+    t2, spe = verdicts.t2[odd], verdicts.spe[odd]
+    p_values = verdicts.rule.p_values(t2, spe)
     return [
         OddRow(
             before + int(odd[at]) + 1, None, t2[at], spe[at], p_values[at], verdicts.blame[odd[at]]

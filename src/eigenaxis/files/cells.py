@@ -142,3 +142,8 @@ def as_labels(cells: pl.Series) -> pl.Series:
     """Text without its padding, or the apostrophe that kept a spreadsheet from running it."""
     text = cells.str.strip_chars().str.replace(r"^'([-=+@])", "$1")
     return text.str.replace_all("\r\n", "\n", literal=True).replace("", None)
+
+
+def natural_order(text: object) -> tuple[str, str]:
+    """A key that sorts "part 2" before "part 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(text)), str(text)

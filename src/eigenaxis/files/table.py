@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.arrays import open_npy, transposed
 from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
+from eigenaxis.files.cells import natural_order
 from eigenaxis.files.delimited import Delimited
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import Layout, Numbers, Part
@@ -35,7 +35,6 @@ class Table:
         named: False when the file has no names, so that they were made up.
         array: All the numeric columns as one matrix, where that costs nothing; otherwise None.
         paths: The files read, with folders listed out.
-        size_bytes: Their size on disk.
     """
 
     def __init__(self, paths: PathLike | Iterable[PathLike], options: ReadOptions) -> None:
@@ -46,7 +45,6 @@ class Table:
         self._stored = [Stored(path) for path in self.paths]
         parts = (_open(stored, options) for stored in self._stored)
         self._join(map(transposed, parts) if options.transpose else parts)
-        self.size_bytes = sum(stored.size for stored in self._stored)
 
     def transposed(self) -> "Table":
         """The table as the option `transpose` would have read it."""
@@ -210,7 +208,7 @@ def _files_in(path: PathLike) -> list[PathLike]:
         return [path]
     files: list[PathLike] = [
         file
-        for file in sorted(folder.rglob("*"), key=_natural_order)
+        for file in sorted(folder.rglob("*"), key=natural_order)
         if file.suffix.lower() in FOLDER_SUFFIXES
         and file.is_file()
         # Spark and others keep their own records under such names.
@@ -221,11 +219,6 @@ def _files_in(path: PathLike) -> list[PathLike]:
             f"{os.fspath(path)!r} is a folder with no Parquet or Arrow files. Name the files."
         )
     return files
-
-
-def _natural_order(path: Path) -> str:
-    """Sorts part-2 before part-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def _open(stored: Stored, options: ReadOptions) -> Part:

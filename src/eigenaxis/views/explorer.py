@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.analysis.picturing.cloud import Cloud, read_cloud
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.names import default_names, printable
 from eigenaxis.sources.opening import as_table
 from eigenaxis.stats.moments import Moments
-from eigenaxis.views.explorer_data import Cloud, read_cloud
 from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page
 from eigenaxis.wording import Note, say

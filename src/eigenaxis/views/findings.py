@@ -65,10 +65,6 @@ def _finding(heading: str, said: list[str | Note], lang: str) -> Finding:
     return Finding(heading, sentences, [note.text(lang) for note in said if isinstance(note, Note)])
 
 
-def _is_about_axes(note: Note) -> bool:
-    return "first_axis" in note.parameters or note.code.startswith("choosing.")
-
-
 def _read(view: Overview, lang: str) -> Iterator[str | Note]:
     model, survey = view.model, view.survey
     treatment = "report.standardized" if model.standardized else "report.centred"
@@ -84,7 +80,7 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
     if model.log1p:
         yield say("report.log1p", lang)
     for note in model.notes:
-        if not _is_about_axes(note):
+        if not note.is_about_axes:
             yield note if note.code in _ROUTINE else note.text(lang)
     if survey.incomplete and not survey.is_fitted:
         yield say("outliers.not_judged", lang, count=survey.incomplete)
@@ -128,7 +124,7 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
             if named < 0.5
             else sentence
         )
-    notes = (note for note in model.notes if _is_about_axes(note) and note.code.startswith("fit."))
+    notes = (note for note in model.notes if note.is_about_axes and note.code.startswith("fit."))
     yield from (*notes, *close_axes_notes(model))
 
 

@@ -13,7 +13,7 @@ from eigenaxis.views.terminal import Terminal
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
-    from eigenaxis.files.contents import Contents
+    from eigenaxis.analysis.imputing.contents import Contents
     from eigenaxis.files.part import Layout
     from eigenaxis.files.table import Table
 
@@ -112,8 +112,8 @@ def show_reading(terminal: Terminal, table: "Table", contents: "Contents") -> No
     terminal.line(say("reading_title", files=file_names(table)), "bold")
     terminal.line()
     formats = dict.fromkeys(_format(terminal, layout) for layout in table.layouts)
-    rows, holes = say("rows", count=contents.n_rows), int(contents.missing.sum())
-    missing = say("missing_cells", count=holes, complete=contents.n_complete, rows=contents.n_rows)
+    rows, holes = say("rows", count=contents.count), int(contents.holes.sum())
+    missing = say("missing_cells", count=holes, complete=contents.n_complete, rows=contents.count)
     terminal.facts(
         {
             "format": list(formats)[:_MOST_FORMATS],
@@ -142,11 +142,8 @@ def _show_columns(terminal: Terminal, contents: "Contents") -> None:
     rows = [
         (
             shortened(name),
-            *(
-                figure(values[at], 6)
-                for values in (contents.mean, contents.least, contents.greatest)
-            ),
-            f"{contents.missing[at]:,}",
+            *(figure(values[at], 6) for values in (contents.mean, contents.least, contents.most)),
+            f"{contents.holes[at]:,}",
         )
         for at, name in enumerate(contents.columns[:_MOST_COLUMNS])
     ]

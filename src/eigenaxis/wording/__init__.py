@@ -27,6 +27,11 @@ class Note:
         """The note as a sentence."""
         return say(self.code, lang, **self.parameters)
 
+    @property
+    def is_about_axes(self) -> bool:
+        """As opposed to about the data, whichever axes are kept."""
+        return "first_axis" in self.parameters or self.code.startswith("choosing.")
+
     def __str__(self) -> str:
         return self.text()
 

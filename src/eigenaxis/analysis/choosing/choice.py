@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.analysis.choosing import rules
 from eigenaxis.analysis.choosing.noise import noise_edge, residual_edge
 from eigenaxis.analysis.labelled import Labelled, aligned
+from eigenaxis.analysis.uncertainty import TIED
 from eigenaxis.model import Model
 from eigenaxis.names import printable
 from eigenaxis.solvers.dense import all_pairs
@@ -123,7 +124,7 @@ def _whole_spectrum_answers(model: Model, n_rows: float) -> dict[str, int | None
 def _running_answers(model: Model, n_rows: float, share: float) -> dict[str, int | None]:
     """The rules that stop at some axis, and so may make do with the first few."""
     variances, total = known_variances(model), model.total_variance
-    short = rules.leading_count(np.cumsum(variances) < share * total * (1 - rules.TIED))
+    short = rules.leading_count(np.cumsum(variances) < share * total * (1 - TIED))
     counts = {
         "kaiser": rules.kaiser_rank(variances, total, _n_varying(model)),
         "broken_stick": rules.broken_stick_rank(variances, total, _most_axes(model, n_rows)),

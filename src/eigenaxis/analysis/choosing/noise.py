@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from eigenaxis.analysis.choosing.rules import TIED
+from eigenaxis.analysis.row_sample import weights_of
+from eigenaxis.analysis.uncertainty import TIED
 from eigenaxis.model import Model
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.blocks import Stripe
@@ -106,7 +107,7 @@ def shuffled_thresholds(source: Source, model: Model, seed: int) -> Floats | Non
 def _repeated_rows(centre: Centre, factors: Floats, stripe: Stripe) -> list[Floats | None]:
     pieces: list[Floats | None] = []
     for block in stripe.blocks(dense=True):
-        weights = np.ones(len(block.rows)) if block.weights is None else block.weights
+        weights = weights_of(block)
         rows = to_host(centred(block, centre, factors))
         pieces.append(None if (weights % 1).any() else rows.repeat(weights.astype(int), axis=0))
     return pieces

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.analysis.uncertainty import TIED
 from eigenaxis.sources.matrices import EPS64, Floats
 
-TIED = 1e-9
-"""Variances that differ by less than this share are equal but for rounding."""
 _QUADRATURE_STEPS = 2048
 
 

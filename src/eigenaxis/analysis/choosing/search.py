@@ -9,7 +9,6 @@ import numpy as np
 from eigenaxis.analysis.choosing import noise
 from eigenaxis.analysis.choosing.choice import ComponentChoice, known_variances, weigh_rules
 from eigenaxis.analysis.choosing.heavy_tails import FEW_SHUFFLES, tail_allowance
-from eigenaxis.analysis.choosing.rules import minka_rank as minka_rank
 from eigenaxis.analysis.cleaning import Cleaned, clean
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose, decompose_moments
@@ -74,7 +73,7 @@ def choose_components(
     else:
         model = _as_model(data, standardize)
         choice = _judge(model, None, float(share), seed)
-    about_data = (note for note in model.notes if not _is_about_axes(note))
+    about_data = (note for note in model.notes if not note.is_about_axes)
     return replace(choice, notes=(*choice.notes, *about_data))
 
 
@@ -96,10 +95,6 @@ def decompose_auto(
     reason = Note(choice.reason.code, {**choice.reason.parameters, "first_axis": count})
     kept_one = () if choice.n_components else (Note("choosing.kept_one"),)
     return replace(model, notes=(*model.notes, reason, *kept_one))
-
-
-def _is_about_axes(note: Note) -> bool:
-    return "first_axis" in note.parameters or note.code.startswith("choosing.")
 
 
 def _as_model(data: Model | Moments, standardize: bool) -> Model:

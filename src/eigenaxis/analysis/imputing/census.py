@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigenaxis.analysis.row_sample import counted_rows, weights_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler
 from eigenaxis.sources.base import Source, merge
@@ -17,6 +18,7 @@ class Census:
     """Of the rows of non-zero weight. Each array has one entry for each column."""
 
     count: int
+    n_complete: int
     weight: float
     holes: Floats
     known_weight: Floats
@@ -24,9 +26,26 @@ class Census:
     least: Floats
     most: Floats
 
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, values: Floats, weights: Floats) -> "Census":
+        """Of one matrix, with NaN for its missing cells."""
+        missing = np.isnan(values)
+        return cls(
+            len(values),
+            len(values) - int(np.count_nonzero(missing.any(axis=1))),
+            float(weights.sum()),
+            missing.sum(axis=0),
+            np.einsum("i,ij->j", weights, ~missing),
+            np.einsum("i,ij->j", weights, np.where(missing, 0, values)),
+            np.fmin.reduce(values, initial=np.nan),
+            np.fmax.reduce(values, initial=np.nan),
+        )
+
     def __add__(self, other: "Census") -> "Census":
         return Census(
             self.count + other.count,
+            self.n_complete + other.n_complete,
             self.weight + other.weight,
             self.holes + other.holes,
             self.known_weight + other.known_weight,
@@ -56,10 +75,15 @@ class Census:
         """The most axes that leave something to call noise."""
         return max(min(int(np.count_nonzero(self.most > self.least)) - 1, self.count - 2), 0)
 
+    @property
     @np.errstate(all="ignore")
+    def mean(self) -> Floats:
+        """NaN, as are the extremes, for a column with no values."""
+        return np.asarray(np.clip(self.sums / self.known_weight, self.least, self.most))
+
     def mean_filler(self) -> Filler:
         """Fills each hole with its column's mean, which in a constant column is that constant."""
-        mean = np.nan_to_num(np.clip(self.sums / self.known_weight, self.least, self.most))
+        mean = np.nan_to_num(self.mean)
         zeros = np.zeros(len(mean))
         return Filler(Centre(mean, zeros), zeros + 1, np.empty((0, len(mean))), np.empty(0), 1.0)
 
@@ -78,15 +102,9 @@ def _of_stripe(stripe: Stripe) -> Census | None:
 
 
 def _of_block(block: Block) -> Census | None:
-    if block.weights is not None and not block.weights.all():
-        block = block.take(np.flatnonzero(block.weights))
-        if not len(block.rows):
-            return None
-    values = as_floats(block.values)
-    weights = np.ones(len(values)) if block.weights is None else block.weights
-    least, most, missing = np.fmin.reduce(values), np.fmax.reduce(values), np.isnan(values)
-    if np.isinf(least).any() or np.isinf(most).any():
+    if not len((block := counted_rows(block)).rows):
+        return None
+    census = Census.of(as_floats(block.values), weights_of(block))
+    if np.isinf([census.least, census.most]).any():
         block.require_finite(allow_missing=True)
-    np.putmask(values, missing, 0.0)
-    holes, known = missing.sum(axis=0), weights @ (~missing).astype(float)
-    return Census(len(values), float(weights.sum()), holes, known, weights @ values, least, most)
+    return census

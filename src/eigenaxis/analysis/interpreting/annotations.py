@@ -1,12 +1,13 @@
 """Columns that describe the rows but take no part in the axes: names and supplementary ones."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eigenaxis.analysis.labelled import row_names_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.names import find_columns
 from eigenaxis.sources.batches import is_frame
@@ -26,26 +27,17 @@ class Categories(NamedTuple):
     """For each row, a position in `names`, or −1 where it is missing."""
 
 
-def row_names_of(data: Any, has_labels: bool) -> Any:
-    """A pandas index with names in it, or else the first text column that tells all rows apart."""
-    if not has_labels:
-        return getattr(data, "index", None) if is_frame(data) and hasattr(data, "iloc") else None
-    if (table := as_table(data)) is not None:
-        data = _from_table(table, list(table.labels[:1]))
+def read_row_names(data: Any, labels: Sequence[str]) -> Any:
+    """From the index or the `labels` of a frame or a file; None for other data."""
+    if labels and (table := as_table(data)) is not None:
+        data = _from_table(table, list(labels))
     if not is_frame(data) or type(data).__name__ == "RecordBatch":
         return None
     import narwhals as nw
 
     frame = nw.from_native(data, allow_series=True, eager_only=True)
-    index = nw.maybe_get_index(frame)
-    if isinstance(frame, nw.DataFrame) and type(index).__name__ in ("NoneType", "RangeIndex"):
-        name = next((name for name, dtype in frame.schema.items() if dtype == nw.String), None)
-        is_default = index is None or index.equals(type(index)(len(index)))
-        if name is not None and is_default:
-            column = frame.get_column(name)
-            if column.head(100).is_unique().all() and column.n_unique() == len(frame):
-                return column.to_list()
-    return index
+    frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
+    return row_names_of(frame, [at for at, key in enumerate(frame.columns) if str(key) in labels])
 
 
 def read_annotations(data: Any, given: Any) -> dict[str, Floats | Categories]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.interpreting.annotations import Categories, read_annotations, row_names_of
+from eigenaxis.analysis.interpreting.annotations import Categories, read_annotations, read_row_names
 from eigenaxis.analysis.interpreting.supplementary import Supplementary, relate
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import (
@@ -158,7 +158,7 @@ class Interpretation:
 
     @cached_property
     def _row_names(self) -> Any:
-        return row_names_of(self._data, bool(self._source and self._source.labels))
+        return read_row_names(self._data, self._source.labels if self._source else ())
 
     def _by_column(self, values: Floats) -> Labelled:
         return Labelled(values, self.model.column_names, self._axes, "column")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.control_limits import SPARE_ROWS, filled_inflation, sample_size
+from eigenaxis.analysis.outliers.control_limits import SPARE_ROWS, filled_inflation, rows_and_axes
 from eigenaxis.analysis.outliers.oddness import Oddness
 from eigenaxis.analysis.outliers.robust import find_screen
-from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
+from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable, weights_of
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
@@ -49,10 +49,10 @@ def calibrate(model: Model, data: Any, *, weights: Any = None) -> Model:
     >>> ea.needs_calibration(calibrate(ea.fit(data, 2, solver="krylov"), data))
     False
     """
-    n_rows, n_kept = sample_size(model)
+    n_rows, n_kept = rows_and_axes(model)
     with Progress():
-        source = _fitted_rows(model, data, weights)
-        _require_same_data(model, source)
+        source = fitted_rows(model, data, weights)
+        require_same_data(model, source)
         fitted = _tally(source, Oddness.of(model, is_spanning=True))
         is_spanning = not fitted.powers[1, 1]
         held_out = fitted
@@ -67,7 +67,7 @@ def calibrate(model: Model, data: Any, *, weights: Any = None) -> Model:
     return replace(model, calibration=calibration)
 
 
-def _fitted_rows(model: Model, data: Any, weights: Any) -> Source:
+def fitted_rows(model: Model, data: Any, weights: Any) -> Source:
     """The rows as the fit saw them."""
     source = prepare(data, None if isinstance(data, Source) else model.columns, weights)
     if source.n_columns != model.n_columns:
@@ -83,7 +83,8 @@ def _fitted_rows(model: Model, data: Any, weights: Any) -> Source:
     return source
 
 
-def _require_same_data(model: Model, source: Source) -> None:
+def require_same_data(model: Model, source: Source) -> None:
+    """Refuse rows whose count or mean is not the model's."""
     scatter, n_rows = measure(source, diagonal=True), model.n_rows or 0
     found = 0 if scatter is None else scatter.weight
     # Cells are filled again from the model, which moves them a little, and with them the screen.
@@ -170,6 +171,6 @@ def _sum_up(oddness: Oddness, stripe: Stripe) -> _Tally | None:
 
 def _of_block(oddness: Oddness, block: Block) -> _Tally:
     roots = np.cbrt(np.array(oddness(block), FLOAT64))
-    weights = np.ones(len(block.rows)) if block.weights is None else block.weights
+    weights = weights_of(block)
     powers = [np.full(2, weights.sum()), *((roots**power) @ weights for power in (1, 2, 3))]
     return _Tally(np.array(powers).T, int(block.rows[-1]) + 1)

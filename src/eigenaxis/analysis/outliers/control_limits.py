@@ -47,7 +47,7 @@ def needs_calibration(model: Model) -> bool:
 def laws_of(model: Model, training: bool) -> Laws:
     """For the rows that were fitted, or for new ones."""
     if model not in _known:
-        n_rows, n_kept = sample_size(model)
+        n_rows, n_kept = rows_and_axes(model)
         if needs_calibration(model):
             raise EigenaxisError(
                 "The limit on SPE depends on the discarded variances, and this fit found only the "
@@ -58,7 +58,7 @@ def laws_of(model: Model, training: bool) -> Laws:
     return _known[model][bool(training)]
 
 
-def sample_size(model: Model) -> tuple[float, int]:
+def rows_and_axes(model: Model) -> tuple[float, int]:
     """n, and the number of kept axes that have variance; an error if n is too few for them."""
     n_rows, n_kept = model.n_rows, int(np.count_nonzero(model.variances))
     if n_rows is None:

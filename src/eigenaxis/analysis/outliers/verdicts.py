@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.analysis.labelled import Labelled
+from eigenaxis.analysis.labelled import Labelled, row_names_of
 from eigenaxis.analysis.outliers.blame import MOST_BLAMED
 from eigenaxis.analysis.outliers.control_limits import Laws
 from eigenaxis.errors import EigenaxisError
@@ -33,6 +33,17 @@ class Rule:
     def flag_limits(self) -> tuple[float, float]:
         """Of T² and SPE at α/2 each, so that the two together flag about α."""
         return self.laws.t2.limit(self.alpha / 2), self.laws.spe.limit(self.alpha / 2)
+
+    @np.errstate(all="ignore")
+    def excess(self, t2: Floats, spe: Floats) -> Floats:
+        """The larger statistic, as a multiple of its limit. Above 1 for a flagged row."""
+        t2_limit, spe_limit = self.flag_limits
+        return np.asarray(np.fmax(t2 / t2_limit, spe / spe_limit))
+
+    def p_values(self, t2: Floats, spe: Floats) -> Floats:
+        """Twice the smaller of the two statistics' p-values, at most 1."""
+        smaller = np.minimum(self.laws.t2.p_values(t2), self.laws.spe.p_values(spe))
+        return np.asarray(np.minimum(2 * smaller, 1.0))
 
 
 class Measured(NamedTuple):
@@ -69,7 +80,7 @@ class Outliers:
     """
 
     def __init__(self, rule: Rule, measured: Measured, again: Callable[[bool], Measured]) -> None:
-        self._rule, self._measured, self._again = rule, measured, again
+        self.rule, self._measured, self._again = rule, measured, again
         self.t2: Floats = measured.t2
         """(n,): Σ z²/λ over the kept axes, with divisor n − 1."""
         self.spe: Floats = measured.spe
@@ -88,17 +99,17 @@ class Outliers:
     @cached_property
     def t2_p(self) -> Floats:
         """(n,): the share of ordinary rows with a larger T²."""
-        return self._rule.laws.t2.p_values(self.t2)
+        return self.rule.laws.t2.p_values(self.t2)
 
     @cached_property
     def spe_p(self) -> Floats:
         """(n,): the share of ordinary rows with a larger SPE."""
-        return self._rule.laws.spe.p_values(self.spe)
+        return self.rule.laws.spe.p_values(self.spe)
 
-    @property
+    @cached_property
     def p_value(self) -> Floats:
         """(n,): twice the smaller p-value, at most 1. A row is flagged where it is below α."""
-        return np.asarray(np.minimum(2 * np.minimum(self.t2_p, self.spe_p), 1.0))
+        return self.rule.p_values(self.t2, self.spe)
 
     @cached_property
     def contributions(self) -> Labelled:
@@ -136,13 +147,8 @@ class Outliers:
     @cached_property
     def row_names(self) -> Any:
         """A pandas index of names, else a label column with no repeats, else any index or None."""
-        if (frame := self._measured.frame) is None:
-            return None
-        index = getattr(frame.to_native(), "index", None)
-        if index is not None and type(index).__name__ != "RangeIndex":
-            return index
-        labels = (frame[:, at] for at in range(len(frame.columns) - 1))
-        return next((label.to_list() for label in labels if label.n_unique() == len(self)), index)
+        frame = self._measured.frame
+        return None if frame is None else row_names_of(frame, range(len(frame.columns) - 1))
 
     def to_frame(self) -> Any:
         """The rows' labels, then t2, spe, t2_p, spe_p, flagged, and blame (joined by commas).
@@ -178,8 +184,7 @@ class Outliers:
         ]
         if skipped := int(np.isnan(self.t2).sum()):
             lines.append(say("outliers.not_judged", lang, count=skipped))
-        with np.errstate(all="ignore"):
-            excess = np.fmax(self.t2[odd] / self.t2_flag_limit, self.spe[odd] / self.spe_flag_limit)
+        excess = self.rule.excess(self.t2[odd], self.spe[odd])
         for row in odd[np.argsort(-excess, kind="stable")[:_MOST_ROWS_SHOWN]].tolist():
             name = row if self.row_names is None else self.row_names[row]
             facts = {"t2": self.t2[row], "spe": self.spe[row], "columns": self.blame[row]}

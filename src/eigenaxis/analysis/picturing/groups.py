@@ -1,12 +1,12 @@
 """Groups of rows among the scores: their means, and the ellipses about them."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from eigenaxis.files.cells import natural_order
 from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.base import merge
 from eigenaxis.sources.matrices import Floats
@@ -82,15 +82,8 @@ class GroupTally:
         """In the order of their values; None if the column is no grouping."""
         if self.scatters is None:
             return None
-        values = sorted(self.scatters, key=natural_order)
+        values = sorted(self.scatters, key=lambda v: natural_order(v) if isinstance(v, str) else v)
         return tuple(Group(as_text(value), self.scatters[value]) for value in values)
-
-
-def natural_order(value: str | float) -> tuple[float, str, str]:
-    """Sorts "batch 2" before "batch 10"."""
-    if not isinstance(value, str):
-        return value, "", ""
-    return 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value), value
 
 
 def as_text(value: str | float) -> str:

@@ -11,17 +11,17 @@ from eigenaxis.analysis.choosing.choice import ComponentChoice
 from eigenaxis.analysis.choosing.noise import is_cheap_to_shuffle
 from eigenaxis.analysis.choosing.search import choose_components
 from eigenaxis.analysis.loadings import as_correlations, loadings_of
-from eigenaxis.analysis.outliers.calibration import _fitted_rows, _require_same_data
+from eigenaxis.analysis.outliers.calibration import fitted_rows, require_same_data
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.decompose import decompose, decompose_moments
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
+from eigenaxis.preparing import moments_of
 from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.arrays import picking
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import measure
 
 # Up to this width, one covariance answers every question for the cost of one pass.
 _MOST_COVARIANCE_COLUMNS = 1024
@@ -41,17 +41,12 @@ class Refits:
 
     @cached_property
     def _source(self) -> Source:
-        return _fitted_rows(self.model, self.data, self.weights)
+        return fitted_rows(self.model, self.data, self.weights)
 
     @cached_property
     def _moments(self) -> Moments | None:
         is_wide = self.model.n_columns > _MOST_COVARIANCE_COLUMNS
-        return None if is_wide else self._measured(self._source)
-
-    def _measured(self, source: Source) -> Moments:
-        if (scatter := measure(source)) is None:
-            raise EigenaxisError("The data has no rows, or none that is complete and has weight.")
-        return Moments(scatter, self.model.ddof)
+        return None if is_wide else moments_of(self._source, self.model.ddof)
 
     def _fit(self, standardize: bool, count: int | None) -> Model:
         if self._moments is not None:
@@ -97,21 +92,22 @@ class Refits:
         model = self.model
         # Cells that are filled again would give slightly other shares than the model's.
         is_cheap = is_cheap_to_shuffle(model.n_rows or 0, model.n_columns)
-        if is_cheap and not model.filled_share and self._are_fitted_rows():
+        if is_cheap and not model.filled_share and self.are_fitted_rows():
             return choose_components(self._source, model.standardized)
         return choose_components(self.extended)
 
     def require_fitted_rows(self) -> None:
         """Refuse other rows, whose axes would say nothing of the model's."""
-        if not self._are_fitted_rows():
+        if not self.are_fitted_rows():
             raise EigenaxisError(
                 "These are not the rows that the model was fitted to. Pass the data, and any "
                 "weights, that were given to fit."
             )
 
-    def _are_fitted_rows(self) -> bool:
+    def are_fitted_rows(self) -> bool:
+        """Judged by their count and mean."""
         try:
-            _require_same_data(self.model, self._source)
+            require_same_data(self.model, self._source)
         except EigenaxisError:
             return False
         return True
@@ -137,4 +133,4 @@ class Refits:
             return correlation
         if self._moments is not None:
             return self._moments.correlation[np.ix_(positions, positions)]
-        return self._measured(picking(self._source, list(positions))).correlation
+        return moments_of(picking(self._source, list(positions))).correlation

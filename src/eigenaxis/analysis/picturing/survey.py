@@ -13,6 +13,7 @@ from eigenaxis.analysis.outliers.verdicts import Outliers
 from eigenaxis.analysis.picturing.batches import Batch, labelled_batches
 from eigenaxis.analysis.picturing.groups import Group, GroupTally, as_text
 from eigenaxis.analysis.picturing.wishes import WishedCells, Wishes
+from eigenaxis.analysis.row_sample import lottery_keys
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.sources.base import RowFunction, Source
@@ -97,11 +98,7 @@ def survey(
 
 def _excess(t2: Floats, spe: Floats, limits: Outliers | None) -> Floats:
     """Above 1 for a flagged row."""
-    if limits is None:
-        return t2
-    with np.errstate(all="ignore"):
-        excess: Floats = np.fmax(t2 / limits.t2_flag_limit, spe / limits.spe_flag_limit)
-    return excess
+    return t2 if limits is None else limits.rule.excess(t2, spe)
 
 
 @dataclass
@@ -156,7 +153,6 @@ class _Pass:
         self.limits = [self._verdicts(anywhere, own) for own in (False, True)]
         self.sample = _Best(wishes.max_rows)
         self.worst = _Best(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
-        self.random = np.random.default_rng(0)
         self.tallies: list[tuple[str, GroupTally]] = []
         self.unused: tuple[str, ...] = ()
         self.read = self.count = self.incomplete = 0
@@ -180,7 +176,8 @@ class _Pass:
         self.incomplete += int(np.count_nonzero(~is_complete))
         self._tally(is_scored, values, weights, colours)
         fetch = partial(_fetch, batch.first, values, names, colours)
-        self.sample.offer(np.where(is_scored, self.random.random(batch.count), -np.inf), fetch)
+        keys = lottery_keys(batch.first + np.arange(batch.count))
+        self.sample.offer(np.where(is_scored, -keys, -np.inf), fetch)
         if self.wishes.row is not None:
             is_scored = is_scored & self._is_wanted(batch, names)
         excess = _excess(values[:, -2], values[:, -1], self.limits[True])

@@ -6,17 +6,16 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eigenaxis.analysis.row_sample import Sample, sample_stripe
 from eigenaxis.errors import EigenaxisError, listing
-from eigenaxis.fitting import moments
 from eigenaxis.names import default_names, find_columns
-from eigenaxis.preparing import prepare
+from eigenaxis.preparing import moments_of, prepare
 from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.base import Kernel, RowFunction, Source, merge
 from eigenaxis.sources.blocks import Block, Stripe
 from eigenaxis.sources.checks import as_positions
-from eigenaxis.sources.matrices import Floats, Matrix, as_floats, stack_rows, take_rows, to_host
+from eigenaxis.sources.matrices import Floats, Matrix, as_floats, to_host
 from eigenaxis.sources.steps import drop_incomplete_rows
 from eigenaxis.stats.algebra import reordered
 from eigenaxis.stats.centring import centred
@@ -53,7 +52,7 @@ def read_cloud(data: Any, columns: Iterable[Any] | None = None) -> Cloud:
         return _from_moments(data, wanted)
     source, choice = _open_pair(data, wanted)
     sampling = _Sampling(source.with_step(drop_incomplete_rows))
-    measured = moments(sampling)
+    measured = moments_of(sampling)
     assert sampling.sample is not None
     values = sampling.sample.values
     block = Block(values, None, range(values.shape[0]), 0.0, {})
@@ -117,10 +116,11 @@ def _keep_columns(columns: slice, block: Block) -> Block:
     return replace(block, values=block.values[:, columns], precision=precision)
 
 
-def _rough_moments(sample: "_Sample") -> Moments:
+def _rough_moments(sample: Sample) -> Moments:
     """Missing cells are put at the mean, so that a column with many of them is less appealing."""
     values = np.ma.masked_invalid(as_floats(sample.values))
-    return moments(np.where(values.mask, values.mean(axis=0).filled(0.0), values.data))
+    filled = np.where(values.mask, values.mean(axis=0).filled(0.0), values.data)
+    return moments_of(prepare(filled))
 
 
 def _clearest_pair(candidates: Moments) -> tuple[int, int]:
@@ -136,43 +136,15 @@ def _clearest_pair(candidates: Moments) -> tuple[int, int]:
     return int(firsts[best]), int(seconds[best])
 
 
-@dataclass(frozen=True)
-class _Sample:
-    """The rows with the lowest lottery tickets, which are the same however the data is split."""
-
-    values: Matrix
-    tickets: NDArray[np.uint64]
-
-    def winners(self) -> "_Sample":
-        kept = np.arange(len(self.tickets))
-        if len(kept) > MOST_POINTS:
-            kept = np.sort(np.argpartition(self.tickets, MOST_POINTS)[:MOST_POINTS])
-        return _Sample(take_rows(self.values, kept), self.tickets[kept])
-
-    def __add__(self, other: "_Sample") -> "_Sample":
-        tickets = np.concatenate([self.tickets, other.tickets])
-        return _Sample(stack_rows([self.values, other.values]), tickets).winners()
-
-
-def _sample(stripe: Stripe) -> _Sample | None:
-    blocks = stripe.blocks(at_least=8 * MOST_POINTS)
-    sample: _Sample | None = merge(_Sample(b.values, _tickets(b)).winners() for b in blocks)
-    return sample
-
-
-def _tickets(block: Block) -> NDArray[np.uint64]:
-    """Row numbers, scrambled so that no period in the data shows in the sample."""
-    tickets = block.row_numbers().astype(np.uint64)
-    for _ in range(3):
-        tickets *= np.uint64(0x9E3779B97F4A7C15)
-        tickets ^= tickets >> np.uint64(29)
-    return tickets
+def _sample(stripe: Stripe) -> Sample | None:
+    """In the data's own types, since large integers have more digits than floats."""
+    return sample_stripe(MOST_POINTS, lambda values: values, stripe)
 
 
 @dataclass(frozen=True)
 class _WithSample:
     result: Any
-    sample: _Sample | None
+    sample: Sample | None
 
     @classmethod
     def of(cls, kernel: Kernel[Any], stripe: Stripe) -> "_WithSample":
@@ -186,7 +158,7 @@ class _Sampling(Source):
     """Draws a sample during a reduction, since an iterator allows no second pass."""
 
     n_columns = 2
-    sample: _Sample | None = None
+    sample: Sample | None = None
 
     def __init__(self, source: Source) -> None:
         self._source, self.dropped = source, source.dropped
