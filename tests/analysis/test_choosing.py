@@ -184,3 +184,25 @@ def test_a_very_wide_table_gets_every_rule_and_enough_axes(rank):
     rows = planted(np.random.default_rng(14), 150, 15_000, rank, strongest=5)
     choice = ea.choose_components(rows)
     assert choice.n_components == choice.gavish_donoho == ea.fit(rows, "auto").n_components == rank
+
+
+@pytest.mark.parametrize("n_left", [5, 20])
+@pytest.mark.parametrize("shape", [(150, 15_000), (2100, 2100)])
+def test_auto_asks_for_no_more_axes_than_rows_are_left(shape, n_left):
+    rows = planted(np.random.default_rng(15), *shape, 2, strongest=60)
+    expected = ea.fit(rows[:n_left], "auto").variances
+    weights = np.arange(len(rows)) < n_left
+    assert_allclose(ea.fit(rows, "auto", weights=weights * 1.0).variances, expected)
+    rows[n_left:, 0] = np.nan
+    assert_allclose(ea.fit(rows, "auto", missing="drop").variances, expected)
+
+
+@pytest.mark.parametrize(("sizes", "asked"), [([9] * 3, [8]), ([300] * 3 + [1] * 9, [8, 32])])
+def test_large_data_is_searched_only_as_far_as_the_noise(monkeypatch, sizes, asked):
+    counts, decompose = [], search.decompose
+    monkeypatch.setattr(search, "_WHOLE_SPECTRUM_AXES", 10)
+    monkeypatch.setattr(search, "decompose", lambda *a: counts.append(a[1].n_axes) or decompose(*a))
+    rng = np.random.default_rng(16)
+    rows = (rng.normal(size=(900, len(sizes))) * sizes) @ rng.normal(size=(len(sizes), 700))
+    assert ea.fit(rows + rng.normal(size=rows.shape), "auto").n_components == len(sizes)
+    assert counts == asked

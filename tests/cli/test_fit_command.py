@@ -77,7 +77,7 @@ def test_the_summary_on_stdout_says_what_was_analysed_and_left_out(command):
         "PC1 flipper_length_mm +0.576 +0.96",
     ):
         assert expected in result.words
-    assert result.err == "Note: Read as missing cells: 'NA'. Add others with --missing-markers.\n"
+    assert result.err == "Note: Read as missing cells: 'NA' (--missing-markers).\n"
 
 
 def test_a_label_that_is_asked_for_is_not_said_to_be_left_out(command):

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from row_kinds import reference
+from shared_data import shared_path
 
 import eigenaxis as ea
 from eigenaxis.files import delimited, survey
@@ -198,6 +200,37 @@ def test_report_writes_a_page_with_what_the_options_left_out(command, refused):
     assert "PC1" in command(f"report penguins.csv {options} -o r.html --scores s.csv").out
     page = Path("r.html").read_text("utf-8")
     assert "<title>Birds" in page
-    assert "Not analysed, as asked: year" in page
+    assert "1 other column was left out" in page
     assert pl.read_csv("s.csv").height == 344
     assert "Did you mean 'species'?" in refused("report penguins.csv --color specis -o r.html")
+
+
+def test_a_saved_model_holds_its_rate_on_tennessee_eastman(command):
+    train, test = (shared_path("reference", f"tep_normal_{part}.csv") for part in ("train", "test"))
+    columns = ",".join(reference("tep_normal_train")[0]["columns"])
+    command(f"fit {train} --columns {columns} --standardize -k 9 --save m.eax")
+    assert (command(f"outliers {test} --model m.eax -o -").numbers("spe_p") < 0.01).mean() <= 0.026
+
+
+@pytest.mark.parametrize("start", ["fit -k 2", "outliers", "report -k 2 -o r.html"])
+def test_a_small_table_is_calibrated_when_its_model_is_saved(command, data, start):
+    command(f"{start} data.csv --save m.eax")
+    expected = ea.calibrate(ea.fit(data, 2), data).calibration
+    assert_allclose(ea.load("m.eax").calibration["spe"], expected["spe"])
+
+
+def test_odd_fitted_rows_do_not_hide_behind_calibrated_limits(command, data):
+    data[::10, 2] += 3
+    np.save("dirty.npy", data)
+    assert command("outliers dirty.npy -k 2 --save m.eax --json").json["n_flagged"] >= 5
+    data[7, 4] += 8
+    np.save("dirty.npy", data)
+    command("fit dirty.npy -k 2 --save m.eax")
+    assert ea.load("m.eax").calibration is None
+    command("fit dirty.npy -k 2 --robust --save m.eax")
+    assert ea.load("m.eax").calibration is not None
+
+
+def test_a_model_is_saved_though_its_rows_are_too_few_to_calibrate(command):
+    command("fit four.csv --save m.eax")
+    assert ea.load("m.eax").calibration is None

@@ -232,9 +232,9 @@ def test_timestamps_stay_exact(saved):
         ("a b c d\n1 2 3\n4 5 7\n", "4 fields in line 1"),
         ('n,a\nA,1\n"B,2\n"C",3\nD,4\n', "quotation mark.*line 3"),
         ('n,a\nA,1\nB,2\n"C,3\nD,4\n', "quotation mark.*line 4"),
-        ("a;b\n1.234;5\n2.345;6\n", "1.234 or 1234.*--decimal"),
-        ("a\tb\n1,234\t5\n2,345\t6\n", "1.234 or 1234.*--decimal"),
-        ("a;b\n1,5;2,5\n3,5;4.5\n", "'4.5' in line 3.*--decimal"),
+        ("a;b\n1.234;5\n2.345;6\n", "1.234 or 1234.*`decimal"),
+        ("a\tb\n1,234\t5\n2,345\t6\n", "1.234 or 1234.*`decimal"),
+        ("a;b\n1,5;2,5\n3,5;4.5\n", "'4.5' in line 3.*`decimal"),
         ("a,b\n5%,1\n0.07,2\n6%,3\n", "'0.07' in line 3.*% sign"),
         ("a,b\n1,2\n3,\x1b[2J\n4,5\n", r"'\\x1b\[2J'"),
         (b"\x00\x01\x02\xff" * 50 + b"\0\0\0", "not text"),
@@ -285,7 +285,7 @@ def test_an_option_settles_each_assumption(saved, text, options, rows):
     [{"separator": "::"}, {"decimal": ";"}, {"skip_rows": -1}, {"encoding": "hex"}, {"header": 0}],
 )
 def test_bad_options_are_refused(saved, options):
-    with pytest.raises(EigenaxisError, match=next(iter(options)).replace("_", "-")):
+    with pytest.raises(EigenaxisError, match=next(iter(options))):
         saved(CLEAN, **options)
 
 

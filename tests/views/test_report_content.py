@@ -16,6 +16,7 @@ from row_kinds import as_tensor
 from scipy import sparse
 
 import eigenaxis as ea
+from eigenaxis.wording import say
 
 PENGUINS = Path(__file__).resolve().parents[2] / "examples" / "penguins.csv"
 
@@ -297,3 +298,27 @@ def test_a_large_tables_page_stays_small():
     page = ea.report(ea.fit(frame, 5), frame)
     assert 3000 < len(embedded(page)["rows"]) <= 3100
     assert len(page.html.encode()) < 5e6
+
+
+def test_a_korean_report_says_in_korean_why_it_has_no_limits():
+    rows = planted(60, 400)
+    model = ea.fit(rows[:40], 2, solver="krylov")
+    said = findings(ea.report(model, rows[40:], lang="ko"))
+    assert "적합에 쓴 행으로 보정해야" in said
+    assert not re.search("[a-z]{3,} [a-z]{3,}", said)
+
+
+@pytest.mark.parametrize(
+    ("labels", "groups"),
+    [
+        (["male", "female", "NA"], {"male", "female"}),
+        (["None", "low", "N/A", "unknown"], {"None", "low"}),
+        (["EU", "NA", "NULL"], {"EU", "NA"}),
+    ],
+)
+def test_a_label_that_marks_a_missing_cell_is_no_group(tmp_path, labels, groups):
+    frame = pd.DataFrame(planted(60)).add_prefix("v").assign(kind=labels * (60 // len(labels)))
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    table = ea.read(tmp_path / "rows.csv", missing_markers="unknown")
+    page = ea.report(ea.fit(table), table, color="kind", lang="en")
+    assert set(column(page, "c0")) == {*groups, say("charts.no_value")}

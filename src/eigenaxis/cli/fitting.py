@@ -1,6 +1,7 @@
 """`fit`, and the fitting that `outliers` and `report` share with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,10 @@ from eigenaxis.solvers.problem import require_count_within
 from eigenaxis.sources.tables import TableSource
 from eigenaxis.views.summary import MOST_DESCRIBED_AXES, file_names, remarks, show_model
 from eigenaxis.wording import Note
+
+# Calibrating takes ten more fits.
+_CHEAP_CELLS, _CHEAP_PRODUCTS = 1 << 20, 1 << 28
+_CHANCE_OF_GROSS_OUTLIER = 1e-3
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,24 @@ class Fitted:
         """The model, with what is needed to read later files as this one was read."""
         notes = [Note("fit.file_columns", {"columns": list(self.table.names)})]
         notes += [Note("fit.file_markers", {"markers": list(self.markers)})] * bool(self.markers)
-        replace(self.model, notes=(*self.model.notes, *notes)).save(path)
+        model = self._for_new_rows()
+        replace(model, notes=(*model.notes, *notes)).save(path)
+
+    def _for_new_rows(self) -> Model:
+        """Calibrated, where that is cheap and the rows allow it."""
+        model, n_rows = self.model, self.table.estimated_rows
+        cells = n_rows * model.n_columns
+        is_cheap = cells <= _CHEAP_CELLS and cells * min(n_rows, model.n_columns) <= _CHEAP_PRODUCTS
+        if model.calibration is None and is_cheap:
+            with suppress(EigenaxisError):  # Too few rows to hold some out.
+                if ea.needs_calibration(model) or model.robust or not self._has_gross_outlier():
+                    return self.calibrated().model
+        return model
+
+    def _has_gross_outlier(self) -> bool:
+        """Calibrated limits would stretch to take it in, and then pass new rows like it."""
+        alpha = _CHANCE_OF_GROSS_OUTLIER / self.table.estimated_rows
+        return bool(ea.outliers(self.model, self.rows(False), alpha, True).flagged.any())
 
     def write_scores(self, outputs: Outputs) -> None:
         """If they were asked for."""

@@ -13,7 +13,7 @@ from eigenaxis.analysis.outliers.verdicts import Outliers
 from eigenaxis.cli.applying import NewRows
 from eigenaxis.cli.fitting import FitOptions, fit_table
 from eigenaxis.cli.streams import Outputs
-from eigenaxis.cli.tables import take_reading_options
+from eigenaxis.cli.tables import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
@@ -52,7 +52,7 @@ def run_outliers(
         batches = ea.outlier_batches(rows.model, source, alpha, missing=rows.missing)
         _write(outputs, _tallied(batches, found, most, rows.require_most_scored))
         judge, table, notes = rows.model, rows.table, rows.notes
-    _add_labels(found, table, judge.column_names)
+    _add_labels(found, table, {*judge.column_names, *named_columns(table, options.exclude)})
     if as_json:
         facts = vars(found) | {"flagged": [odd._asdict() for odd in found.flagged]}
         outputs.print_json(facts | {"n_components": judge.n_components}, notes)
@@ -117,9 +117,9 @@ def _odd_rows(verdicts: Outliers, before: int, most: int | None) -> list[OddRow]
     ]
 
 
-def _add_labels(found: Findings, table: Table, analysed: Sequence[str]) -> None:
+def _add_labels(found: Findings, table: Table, unwanted: set[str]) -> None:
     """From the label column that best tells the first rows apart."""
-    labels = [name for name in table.labels if name not in analysed]
+    labels = [name for name in table.labels if name not in unwanted]
     if not (labels and found.flagged):
         return
     rows, start = np.array([odd.row - 1 for odd in found.flagged]), 0

@@ -148,8 +148,12 @@ def fitting(default_axes: str) -> Decorator[Any]:
             metavar="0|1",
             help="Variances have the divisor n - ddof. Default: 0. R's prcomp uses 1.",
         ),
-        listed("--columns", "Analyse only these columns."),
-        listed("--exclude", "Analyse every numeric column but these."),
+        listed("--columns", "Analyse only these columns. A report then holds no others."),
+        listed(
+            "--exclude",
+            "Columns to leave out of the analysis and of a report. A table of scores or verdicts "
+            "still has them.",
+        ),
         click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
         missing,
         click.option("--log1p", is_flag=True, help="Analyse log(1 + x), as suits counts."),
@@ -166,7 +170,11 @@ missing: Decorator[Any] = click.option(
 )
 saving = _all_of(
     click.option("--save", metavar="MODEL", help="Write the model, to apply it to other files."),
-    click.option("--calibrate", is_flag=True, help="Set outlier limits from held-out rows."),
+    click.option(
+        "--calibrate",
+        is_flag=True,
+        help="Set outlier limits from held-out rows. --save does so for a small table.",
+    ),
 )
 alpha: Decorator[Any] = click.option(
     "--alpha",

@@ -1,17 +1,22 @@
 """`report` and `explore`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
-from eigenaxis.cli.fitting import FitOptions, fit_table
+from eigenaxis.cli.fitting import FitOptions, Fitted, fit_table
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.atomic import is_stream
+from eigenaxis.files.roles import silent_on
+from eigenaxis.files.table import Table
+from eigenaxis.model import Model
 from eigenaxis.views.summary import file_names, remarks, show_model
+from eigenaxis.wording import Note
 
 
 def run_report(
@@ -32,10 +37,10 @@ def run_report(
     reading = take_reading_options(given)
     table = read(files, **reading)
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
-    fitted = fit_table(table, FitOptions(**given), reading)
+    options = FitOptions(**given)
+    fitted = fit_table(table, options, reading)
     page = ea.report(
-        fitted.model,
-        table,
+        *_to_share(fitted, options, color, label),
         weights=fitted.weights,
         training=True,
         color=color,
@@ -50,6 +55,19 @@ def run_report(
     outputs.finish(remarks(fitted.model.notes))
 
 
+def _to_share(fitted: Fitted, options: FitOptions, *asked: str | None) -> tuple[Model, Table]:
+    """The model and the table, with no trace of the columns that the options leave out."""
+    model, table = fitted.model, fitted.table
+    if not (options.columns or options.exclude or fitted.weights):
+        return model, table
+    left_out = table.names if options.columns else named_columns(table, options.exclude)
+    withheld = set(left_out) - {*model.column_names, fitted.weights, *asked}
+    notes = silent_on(withheld, model.notes)
+    notes += [Note("report.withheld", {"count": len(withheld)})] * bool(withheld)
+    shown = [name for name in table.names if name not in withheld]
+    return replace(model, notes=tuple(notes)), table.only(shown)
+
+
 def run_explore(
     file: str | None, output: str, columns: Sequence[str], lang: str | None, **given: Any
 ) -> None:
@@ -60,7 +78,8 @@ def run_explore(
     if file is None and (columns or reading):
         raise EigenaxisError("These options describe a FILE, and none is given. Name one.")
     table = None if file is None else read(file, **reading)
-    ea.explore(table, output, columns or None, outputs.lang)
+    shown = table.only(named_columns(table, columns)) if table and columns else table
+    ea.explore(shown, output, columns or None, outputs.lang)
     outputs.wrote(output)
     outputs.finish([] if table is None else remarks(table.notes))
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import fields
 
 import click
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.options import ReadOptions
 
 # The library speaks of its own arguments. Each pattern is long enough not to occur in a name.
 _FLAGS = {
@@ -23,6 +25,8 @@ _FLAGS = {
     r"pass no data to": "give no file to",
     r"Call model = eigenaxis\.calibrate.*": "Fit it again with --calibrate, and save that model.",
 }
+# A keyword of `read`, with or without a value.
+_READING = re.compile(f"`({'|'.join(field.name for field in fields(ReadOptions))})(=[^`]+)?`")
 
 
 class ChoiceNeededError(EigenaxisError):
@@ -46,4 +50,8 @@ def lines_for(error: Exception) -> list[str]:
     message = str(error)
     for pattern, flag in _FLAGS.items():
         message = re.sub(pattern, flag, message)
-    return [message]
+    return [_READING.sub(_as_flag, message)]
+
+
+def _as_flag(keyword: re.Match[str]) -> str:
+    return "--" + keyword[1].replace("_", "-") + (keyword[2] or "").replace("=", " ", 1)

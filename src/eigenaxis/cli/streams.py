@@ -117,7 +117,7 @@ class Outputs:
 
     def print_json(self, facts: Mapping[str, Any], notes: Sequence[Note]) -> None:
         """In ASCII, which every terminal and pipe takes as it is."""
-        worded = {"notes": [note.text(self.lang) for note in notes]}
+        worded = {"notes": [note.with_flags(self.lang) for note in notes]}
         coded = {"note_details": [vars(note) for note in notes]}
         print(json.dumps({**facts, **worded, **coded}, default=_plain, allow_nan=False))
 

@@ -194,9 +194,9 @@ def _wrong_length(cells: list[str], width: int) -> str:
     count = len(cells) if len(cells) < width else len(records.trimmed(cells))
     advice = (
         "Write an empty field or NA for each missing cell; a remark below the table needs "
-        "--skip-footer."
+        "`skip_footer`."
         if count < width
-        else "Put quotes around a cell that holds the separator, or name another with --separator."
+        else "Put quotes around a cell that holds the separator, or name another with `separator`."
     )
     fields = "is 1 field" if count == 1 else f"are {count:,} fields"
     return f"There {fields} in {{place}} ({excerpt(cells)!r}), but {width:,} columns. {advice}"
@@ -206,23 +206,23 @@ def _stray(cell: str) -> str:
     if looks_numeric(cell):
         return (
             "which is not written like the other numbers. Correct it, or name the marks with "
-            "--decimal and --thousands. If the column is text, name it in --labels."
+            "`decimal` and `thousands`. If the column is text, name it in `labels`."
         )
     return (
-        "which is not a number. Correct it, or add it to --missing-markers if it means a missing "
-        "cell. If the column is text, name it in --labels."
+        "which is not a number. Correct it, or add it to `missing_markers` if it means a missing "
+        "cell. If the column is text, name it in `labels`."
     )
 
 
 def _mixed_percent(_: str) -> str:
     return (
         "but some of its cells have a % sign and some have none, so 5% could be 5 or 0.05. "
-        "Write them alike, or name the column in --numeric to read 5% as 5."
+        "Write them alike, or name the column in `numeric` to read 5% as 5."
     )
 
 
 def _not_whole(_: str) -> str:
     return (
         "among whole numbers too long for decimals to hold exactly. "
-        "Correct it, or name the column in --labels."
+        "Correct it, or name the column in `labels`."
     )

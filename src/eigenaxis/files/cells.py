@@ -1,7 +1,7 @@
 """How numbers and missing cells are spelt."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ _MARKERS = (
     "#n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! "
     "#nv #wert! #zahl! #bezug! #valeur! #nombre! #¡div/0! #¡valor!"
 )
+_LABEL_MARKERS = ("N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 _CURRENCY = "(?:US\\$|R\\$|[$€£¥₩￦￥₹₽₺¢원])"
 _BLANKS = " \u00a0\u202f\u2009"
 _NEUTRAL_GROUPING = _BLANKS + "'’"
@@ -132,8 +133,8 @@ def _customary_decimal(numbers: pl.Series, separator: str, name: str) -> str:
         mark, other = ",." if "," in example else ".,"
         raise EigenaxisError(
             f"In {name}, {example!r} could be {example.replace(mark, '.')} or "
-            f"{example.replace(mark, '')}, and no other number shows which. Use --decimal {mark!r} "
-            f"for the first, or --decimal {other!r} for the second."
+            f"{example.replace(mark, '')}, and no other number shows which. Use `decimal={mark!r}` "
+            f"for the first, or `decimal={other!r}` for the second."
         )
     return "," if separator == ";" else "."
 
@@ -142,6 +143,13 @@ def as_labels(cells: pl.Series) -> pl.Series:
     """Text without its padding, or the apostrophe that kept a spreadsheet from running it."""
     text = cells.str.strip_chars().str.replace(r"^'([-=+@])", "$1")
     return text.str.replace_all("\r\n", "\n", literal=True).replace("", None)
+
+
+def missing_labels(cells: pl.Series, markers: Sequence[str]) -> list[str]:
+    """Fewer than among numbers: None, ND or ? may be a real group, and so may NA beside EU."""
+    spellings = [*_LABEL_MARKERS, *markers]
+    is_code = cells.str.contains("^[A-Z]{2}$") & (cells != "NA")
+    return spellings if is_code.any() else ["NA", *spellings]
 
 
 def natural_order(text: object) -> tuple[str, str]:

@@ -169,7 +169,7 @@ class Columnar(Part):
                 raise EigenaxisError(
                     f"Column {self.names[position]!r} has {column[int(strays[0])]!r} in "
                     f"{self.locate(start + int(strays[0]))}, which is not a number. Correct it, "
-                    "or add it to --missing-markers if it means a missing cell."
+                    "or add it to `missing_markers` if it means a missing cell."
                 )
             return pl.Series(values, nan_to_null=True)
         column = _plain_numbers(column)

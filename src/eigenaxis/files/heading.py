@@ -150,7 +150,7 @@ def _misfit(grid: Grid, row: int, place: Callable[[int], str]) -> EigenaxisError
     return EigenaxisError(
         f"There are {len(record.cells):,} fields in {place(record.line + 1)}, but {grid.width:,} "
         "in the rows below. If it is the header, give each column one name, in quotes where it "
-        f"holds the separator. If it is a title, use --skip-rows {record.end}."
+        f"holds the separator. If it is a title, use `skip_rows={record.end}`."
     )
 
 

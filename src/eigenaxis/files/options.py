@@ -60,7 +60,7 @@ class ReadOptions:
             if count is not None and not (isinstance(count, int) and count >= 0):
                 raise _refused(name, count, "a whole number, 0 or more")
         if self.header not in (None, True, False) or type(self.header) is int:
-            raise _refused("header", self.header, "True or False; --skip-rows says where it is")
+            raise _refused("header", self.header, "True or False; `skip_rows` says where it is")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
@@ -75,8 +75,8 @@ class ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise _refused("decimal", self.decimal, "'.' or ','")
         if self.thousands is not None and self.thousands not in set(_THOUSANDS) - {self.decimal}:
-            raise _refused("thousands", self.thousands, f"one of {_THOUSANDS}, unlike --decimal")
+            raise _refused("thousands", self.thousands, f"one of {_THOUSANDS}, unlike `decimal`")
 
 
 def _refused(name: str, value: object, wanted: str) -> EigenaxisError:
-    return EigenaxisError(f"--{name.replace('_', '-')} is {value!r}, but must be {wanted}.")
+    return EigenaxisError(f"`{name}` is {value!r}, but must be {wanted}.")

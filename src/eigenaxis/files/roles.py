@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from collections.abc import Set as AbstractSet
 from enum import StrEnum
 
 import numpy as np
@@ -89,7 +90,7 @@ def overridden(roles: list[Role], names: Sequence[str], options: ReadOptions) ->
     numeric = dict.fromkeys(find_columns(options.numeric, names), Role.NUMBER)
     if both := labels.keys() & numeric.keys():
         raise EigenaxisError(
-            f"{names[min(both)]!r} is in both --labels and --numeric. Leave it out of one."
+            f"{names[min(both)]!r} is in both `labels` and `numeric`. Leave it out of one."
         )
     chosen = labels | numeric
     return [chosen.get(position, role) for position, role in enumerate(roles)]
@@ -98,13 +99,24 @@ def overridden(roles: list[Role], names: Sequence[str], options: ReadOptions) ->
 def without_columns(notes: Iterable[Note], used: Iterable[str]) -> list[Note]:
     """The notes, no longer saying of columns that were used after all that they were not."""
     codes, taken = {f"files.{role}" for role in Role}, set(used)
+    kept = (_unnamed(taken, note) if note.code in codes else note for note in notes)
+    return [note for note in kept if note is not None]
+
+
+def silent_on(columns: AbstractSet[str], notes: Iterable[Note]) -> list[Note]:
+    """The notes, neither naming these columns nor quoting a row, which has cells of theirs."""
     kept = []
     for note in notes:
-        if note.code not in codes:
-            kept.append(note)
-        elif columns := [name for name in note.parameters["columns"] if name not in taken]:
-            kept.append(Note(note.code, {"columns": columns, "count": len(columns)}))
-    return kept
+        if columns and "text" in note.parameters:
+            note = Note(note.code, {**note.parameters, "text": "…"})
+        kept.append(_unnamed(columns, note) if "columns" in note.parameters else note)
+    return [note for note in kept if note is not None]
+
+
+def _unnamed(columns: AbstractSet[str], note: Note) -> Note | None:
+    rest = [name for name in note.parameters["columns"] if name not in columns]
+    changes = {"columns": rest, "count": len(rest)}
+    return Note(note.code, {**note.parameters, **changes}) if rest else None
 
 
 def role_notes(roles: Sequence[Role], names: Sequence[str]) -> list[Note]:

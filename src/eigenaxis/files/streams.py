@@ -106,7 +106,7 @@ def undecodable(place: str, encoding: str) -> str:
     """The message for bytes that an encoding does not have."""
     return (
         f"The text in {place} is not {encoding}. "
-        "Name its encoding with --encoding, such as cp949 (Korean) or cp1252 (Western)."
+        "Name its encoding with `encoding`, such as cp949 (Korean) or cp1252 (Western)."
     )
 
 
@@ -162,6 +162,6 @@ class Text:
         if match is None:
             raise EigenaxisError(
                 f"{self.name} is not text in a known encoding, nor an xlsx, Parquet, Arrow or .npy "
-                "file. If it is text, name its encoding with --encoding."
+                "file. If it is text, name its encoding with `encoding`."
             )
         return match.encoding

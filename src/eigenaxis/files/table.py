@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.arrays import open_npy, transposed
 from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
-from eigenaxis.files.cells import natural_order
+from eigenaxis.files.cells import missing_labels, natural_order
 from eigenaxis.files.delimited import Delimited
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import Layout, Numbers, Part
-from eigenaxis.files.roles import Role, unique_names
+from eigenaxis.files.roles import Role, silent_on, unique_names
 from eigenaxis.files.streams import Stored, Text
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
@@ -37,12 +37,14 @@ class Table:
         paths: The files read, with folders listed out.
     """
 
+    _withheld: frozenset[str] = frozenset()
+
     def __init__(self, paths: PathLike | Iterable[PathLike], options: ReadOptions) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         self.paths = tuple(file for path in given for file in _files_in(path))
         if not self.paths:
             raise EigenaxisError("No file was given to read.")
-        self._stored = [Stored(path) for path in self.paths]
+        self._stored, self._markers = [Stored(path) for path in self.paths], options.missing_markers
         parts = (_open(stored, options) for stored in self._stored)
         self._join(map(transposed, parts) if options.transpose else parts)
 
@@ -51,6 +53,19 @@ class Table:
         turned = copy.copy(self)
         turned._join(map(transposed, self._parts))
         return turned
+
+    def only(self, names: Sequence[str]) -> "Table":
+        """The table without its other columns. These now go by name, even a made-up one."""
+        narrow, kept = copy.copy(self), set(names)
+        narrow.columns = tuple(name for name in self.columns if name in kept)
+        narrow.labels = tuple(name for name in self.labels if name in kept)
+        narrow.named, narrow.array, narrow._withheld = True, None, frozenset(self.names) - kept
+        return narrow
+
+    def missing_labels(self, cells: pl.Series) -> list[str]:
+        """The texts that mean "no value" in a label column. Only text files and sheets have any."""
+        is_typed = self.layout.encoding is None and self.layout.sheet is None
+        return [] if is_typed or cells.dtype != pl.String else missing_labels(cells, self._markers)
 
     def _join(self, parts: Iterable[Part]) -> None:
         self._parts = list(parts)
@@ -75,7 +90,7 @@ class Table:
     def notes(self) -> tuple[Note, ...]:
         """Each thing assumed or left out. A long file's last rows are known after a full pass."""
         notes = [note for part in self._parts for note in part.notes]
-        return tuple({str(note): note for note in notes}.values())
+        return tuple({str(note): note for note in silent_on(self._withheld, notes)}.values())
 
     @property
     def n_rows(self) -> int | None:
@@ -159,9 +174,10 @@ class Table:
     def _find(self, part: Part, positions: Sequence[int]) -> list[int | None]:
         """Where a file has the first file's columns. Without names, they match by position."""
         same_width = len(part.names) == len(self.names)
-        if tuple(part.names) == self.names or (same_width and not (part.named and self.named)):
+        are_named = part.named and self._parts[0].named
+        if tuple(part.names) == self.names or (same_width and not are_named):
             return list(positions)
-        if not (part.named and self.named):
+        if not are_named:
             raise EigenaxisError(
                 f"{part.layout.file} has {len(part.names):,} columns and {self.layout.file} has "
                 f"{len(self.names):,}. Without a header in both they cannot be matched."

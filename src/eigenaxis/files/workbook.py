@@ -85,7 +85,7 @@ def _find_sheet(names: list[str], wanted: str | int) -> str:
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise EigenaxisError(
-        f"There is no sheet {wanted!r}. Give --sheet a number from 1 to {len(names)}, "
+        f"There is no sheet {wanted!r}. Give `sheet` a number from 1 to {len(names)}, "
         f"or one of {listing(names, most=20)}."
     )
 

@@ -71,7 +71,7 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
     }
     for note in sorted(model.notes, key=lambda note: note.code != "fit.rows_dropped"):
         if topic := _topic(note):
-            facts[topic].append(note.text(terminal.lang))
+            facts[topic].append(note.with_flags(terminal.lang))
     if not facts["axes"]:
         facts["axes"].append(say("kept", count=model.n_components, share=share, total=total))
     facts["method"] += [say("calibrated")] * (model.calibration is not None)
@@ -119,8 +119,12 @@ def show_reading(terminal: Terminal, table: "Table", contents: "Contents") -> No
             "format": list(formats)[:_MOST_FORMATS],
             "size": [say("numeric_shape", rows=rows, count=len(contents.columns))],
             "missing": [missing] if holes else [],
-            "left_out": [note.text(terminal.lang) for note in notes if _topic(note) == "left_out"],
-            "assumed": [note.text(terminal.lang) for note in notes if _topic(note) != "left_out"],
+            "left_out": [
+                note.with_flags(terminal.lang) for note in notes if _topic(note) == "left_out"
+            ],
+            "assumed": [
+                note.with_flags(terminal.lang) for note in notes if _topic(note) != "left_out"
+            ],
         }
     )
     if contents.columns:

@@ -43,7 +43,7 @@ class Terminal:
     def notes(self, notes: Iterable[Note]) -> None:
         """A line for each."""
         for note in notes:
-            self.message(self.say("note") + " ", note.text(self.lang), "yellow")
+            self.message(self.say("note") + " ", note.with_flags(self.lang), "yellow")
 
     def facts(self, topics: dict[str, Sequence[str]]) -> None:
         """Sentences beside their headings, which are phrases. An empty topic is skipped."""

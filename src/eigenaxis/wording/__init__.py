@@ -27,6 +27,11 @@ class Note:
         """The note as a sentence."""
         return say(self.code, lang, **self.parameters)
 
+    def with_flags(self, lang: str = "en") -> str:
+        """The sentence, ending in any flags of the command that bear on it."""
+        flags = _forms(self.code).get("flags")
+        return f"{self.text(lang).removesuffix('.')} ({flags})." if flags else self.text(lang)
+
     @property
     def is_about_axes(self) -> bool:
         """As opposed to about the data, whichever axes are kept."""
@@ -44,8 +49,7 @@ def say(code: str, lang: str = "en", /, **parameters: Any) -> str:
 
     Where the parameter ``count`` is 1, a phrase's ``en_one`` form is used if it has one.
     """
-    area, _, name = code.partition(".")
-    forms = phrases(area)[name]
+    forms = _forms(code)
     singular = forms.get(f"{lang}_one") if parameters.get("count") == 1 else None
     worded = {
         key: _joined(value, lang) if isinstance(value, list | tuple) else value
@@ -61,6 +65,11 @@ def phrases(area: str) -> dict[str, dict[str, str]]:
     from importlib.resources import files
 
     return tomllib.loads(files(__name__).joinpath(f"{area}.toml").read_text(encoding="utf-8"))
+
+
+def _forms(code: str) -> dict[str, str]:
+    area, _, name = code.partition(".")
+    return phrases(area)[name]
 
 
 def _joined(items: list[Any] | tuple[Any, ...], lang: str) -> str:

@@ -139,6 +139,11 @@ def _running_answers(model: Model, n_rows: float, share: float) -> dict[str, int
     }
 
 
+def is_noise(model: Model, n_rows: float, axis: int) -> bool:
+    """Whether an axis, counted from 0, is no more than chance in what the earlier ones leave."""
+    return bool(known_variances(model)[axis] <= _FLOOR_MARGIN * residual_edge(model, n_rows, axis))
+
+
 def _noise_floor(model: Model, n_rows: float) -> int | None:
     """The last axis that the columns share, where a clear drop to independent noise follows.
 
@@ -149,8 +154,7 @@ def _noise_floor(model: Model, n_rows: float) -> int | None:
     # Ledermann's bound: with more axes than this, any remainder can be passed off as noise.
     testable = (drops <= model.n_components) & ((most - drops) ** 2 >= most + drops)
     for count in drops[testable][::-1].tolist():
-        is_shared = variances[count - 1] > _FLOOR_MARGIN * residual_edge(model, n_rows, count - 1)
-        if is_shared and variances[count] <= _FLOOR_MARGIN * residual_edge(model, n_rows, count):
+        if not is_noise(model, n_rows, count - 1) and is_noise(model, n_rows, count):
             return int(count)
     return None
 

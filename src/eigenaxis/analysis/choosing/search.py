@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.choosing import noise
-from eigenaxis.analysis.choosing.choice import ComponentChoice, known_variances, weigh_rules
+from eigenaxis.analysis.choosing.choice import (
+    ComponentChoice,
+    is_noise,
+    known_variances,
+    weigh_rules,
+)
 from eigenaxis.analysis.choosing.heavy_tails import FEW_SHUFFLES, tail_allowance
 from eigenaxis.analysis.cleaning import Cleaned, clean
 from eigenaxis.analysis.uncertainty import sample_size
@@ -19,12 +24,15 @@ from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments
+from eigenaxis.stats.scatter import measure
 from eigenaxis.wording import Note
 
 DEFAULT_SHARE = 0.8
 _WHOLE_SPECTRUM_AXES = 2048
 _WHOLE_SPECTRUM_CELLS = 1 << 25
-_LEADING_AXES = (32, 256)
+# An axis that lies in flat noise costs many passes, so few are asked for at first.
+_LEADING_AXES = (8, 32, 256)
+_AXES_FOR_FLOOR = 32
 _FEW_ROWS = range(64, 640)
 _COSTLY_AXES_CELLS = 1 << 21
 
@@ -110,13 +118,32 @@ def _as_model(data: Model | Moments, standardize: bool) -> Model:
 def _search(
     source: Source, standardize: bool, ddof: int, solver: str, share: float, seed: int
 ) -> tuple[Model, ComponentChoice]:
-    """Decompose further only while every axis found so far passes."""
+    """Decompose further only while later axes could change the answer."""
     for count, route in _attempts(source, solver):
-        model = decompose(source, parse_request(count, standardize, source.float_type), ddof, route)
+        model = _at_most(count, source, standardize, ddof, route)
         choice = _judge(model, source, share, seed)
-        if not choice.is_lower_bound:
+        if not choice.is_lower_bound and _shows_floor(model):
             break
     return model, choice
+
+
+def _at_most(count: int | None, source: Source, standardize: bool, ddof: int, solver: str) -> Model:
+    """Only a pass tells how many rows are left once some are dropped, or have weight 0."""
+    request = parse_request(count, standardize, source.float_type)
+    try:
+        return decompose(source, request, ddof, solver)
+    except EigenaxisError:
+        scatter = measure(source, diagonal=True) if count else None
+        if scatter is None or scatter.count >= (count or 0):
+            raise
+    return decompose(source, request._replace(n_axes=scatter.count), ddof, solver)
+
+
+def _shows_floor(model: Model) -> bool:
+    """Whether the axes reach down to the noise, or are as many as a floor is sought among."""
+    count = model.n_components
+    has_all = model.spectrum is not None and len(model.spectrum) <= count
+    return has_all or count >= _AXES_FOR_FLOOR or is_noise(model, model.n_rows or 0, count - 1)
 
 
 def _attempts(source: Source, solver: str) -> list[tuple[int | None, str]]:
@@ -126,7 +153,7 @@ def _attempts(source: Source, solver: str) -> list[tuple[int | None, str]]:
     is_plain_array = source.column_access == "in place" and source.density is None
     if smaller in _FEW_ROWS and cells > _COSTLY_AXES_CELLS and is_plain_array and solver == "auto":
         # A small Gram matrix gives every variance anyway, and it is the axes that cost.
-        return [(_LEADING_AXES[0], "gram"), (None, "gram")]
+        return [(_AXES_FOR_FLOOR, "gram"), (None, "gram")]
     if not source.rereadable or (
         smaller <= _WHOLE_SPECTRUM_AXES and cells <= _WHOLE_SPECTRUM_CELLS
     ):

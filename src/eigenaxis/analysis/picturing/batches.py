@@ -119,8 +119,10 @@ def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool)
     numbers = [*analysed, *(name for name in chosen.values() if name in table.columns)]
     numbers = list(dict.fromkeys(numbers))
     labels = [name for name in dict.fromkeys(chosen.values()) if name not in numbers]
+    absent: dict[str, list[str]] = {}
     for frame in table.batches(numbers, labels):
-        cells = {key: frame.get_column(name) for key, name in chosen.items()}
+        absent = absent or {name: table.missing_labels(frame[name]) for name in labels}
+        cells = {key: _blanked(frame[name], absent.get(name)) for key, name in chosen.items()}
         rows = frame[:, len(labels) : len(labels) + len(analysed)]
         yield Batch(
             rows if table.named else rows.to_numpy(),
@@ -128,6 +130,10 @@ def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool)
             cells,
             table.columns if table.named else (),
         )
+
+
+def _blanked(cells: pl.Series, spellings: list[str] | None) -> pl.Series:
+    return cells.set(cells.is_in(spellings).fill_null(False), None) if spellings else cells
 
 
 def _cut(model: Model, piece: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:

@@ -61,7 +61,7 @@ def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
     n_kept = min(model.n_components, rank)
     if choice is not None and model.calibration is None and has_no_residual(model):
         n_kept = min(max(choice.n_components, 1), n_kept)
-    judge, notes = _judge(model, pictured, n_kept, data, wishes.weights)
+    judge, notes = _judge(refits, n_kept)
     axes = range(min(rank, PICTURED_AXES))
     found = survey(model, data, axes, judge, wishes, pictured)
     return Overview(
@@ -69,17 +69,22 @@ def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
     )
 
 
-def _judge(
-    model: Model, pictured: Model, n_kept: int, data: Any, weights: Any
-) -> tuple[Model | None, tuple[Note, ...]]:
+def _judge(refits: Refits, n_kept: int) -> tuple[Model | None, tuple[Note, ...]]:
+    """The model that has limits, or else a note on why there is none."""
+    model = refits.model
     if (model.n_rows or 0) < n_kept + SPARE_ROWS:
         return None, (
             Note("report.too_few_rows", {"count": n_kept, "needed": n_kept + SPARE_ROWS}),
         )
-    judge = replace(model, spectrum=pictured.spectrum).truncate(n_kept)
+    judge = replace(model, spectrum=refits.extended.spectrum).truncate(n_kept)
+    if needs_calibration(judge):
+        try:
+            judge = calibrate(judge, refits.data, weights=refits.weights)
+        except EigenaxisError:
+            cause = "too_few_to_calibrate" if refits.are_fitted_rows() else "not_calibrated"
+            return None, (Note(f"report.{cause}"),)
     try:
-        judge = calibrate(judge, data, weights=weights) if needs_calibration(judge) else judge
         laws_of(judge, training=True)
-    except EigenaxisError as error:
-        return None, (Note("report.no_limits", {"reason": str(error)}),)
+    except EigenaxisError:
+        return None, (Note("report.no_sample_size"),)
     return judge, ()
