@@ -50,7 +50,7 @@ def _model(archive: Archive) -> Model:
         std=archive.array("std", size),
         resolution=archive.array("resolution", size),
         standardized=archive.fact("standardized", bool),
-        n_rows=archive.fact("n_rows", float, int, None),
+        n_rows=_n_rows(archive),
         ddof=archive.fact("ddof", int),
         columns=_columns(archive, size),
         info=_info(archive),
@@ -89,6 +89,12 @@ def _check_model(model: Model) -> None:
     # One product with a fixed vector tests orthonormality without a k × k matrix.
     probe = np.cos(np.arange(len(axes)))
     _require(np.abs(axes @ (probe @ axes) - probe).max() <= _SLACK, "its axes are not orthonormal")
+
+
+def _n_rows(archive: Archive) -> float | None:
+    """A whole number is an integer, as a fit leaves it, so that its square cannot overflow."""
+    count: float | None = archive.fact("n_rows", float, int, None)
+    return int(count) if isinstance(count, float) and count.is_integer() else count
 
 
 def _calibration(archive: Archive) -> dict[str, Any] | None:

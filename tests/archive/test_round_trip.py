@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 from row_kinds import planted, with_holes
-from saved_files import MANIFEST, contents, members
+from saved_files import MANIFEST, MODEL, altered, contents, members
 
 import eigenaxis as ea
 
@@ -101,6 +101,11 @@ def test_moments_come_back_exactly(kind, tmp_path):
     back = reloaded(moments, tmp_path)
     assert (back.n_rows, repr(back)) == (moments.n_rows, repr(moments))
     assert_array_equal(back.covariance, moments.covariance)
+
+
+def test_a_vast_row_count_written_as_a_float_still_has_limits(tmp_path):
+    model = ea.load(altered(MODEL, tmp_path / "model", n_rows=1e200))
+    assert np.isfinite(ea.outliers(model, model.mean).t2_limit)
 
 
 def test_loaded_moments_go_on_merging(tmp_path):
