@@ -157,6 +157,7 @@ def _info(archive: Archive) -> Info:
     given = archive.fact("info", dict)
     is_whole = all(type(given.get(name)) is kind for name, kind in _INFO.items())
     _require(is_whole, "its record of the fit is incomplete")
+    _require(0 <= given["error_bound"] < 1e100, "its error bound is out of range")
     return Info(**{name: given[name] for name in _INFO})
 
 

@@ -82,21 +82,29 @@ def check_works(thing, folder):
     assert contents(ea.load(folder / "again")) == contents(thing)
 
 
+def changed_facts(source):
+    """Each fact, however deep, replaced with each odd value and then left out."""
+    facts = facts_of(source)
+    for holder, key in list(places_in(facts)):
+        whole = holder.copy()
+        for value in VALUES:
+            holder[key] = value
+            yield facts
+        del holder[key]
+        yield facts
+        holder.clear()
+        (holder.update if isinstance(holder, dict) else holder.extend)(whole)
+
+
 def test_changed_facts_give_a_model_that_works(source, tmp_path):
-    rng, parts, n_loaded = random.Random(1), members(source), 0
-    for _ in range(ROUNDS):
-        facts = facts_of(source)
-        holder, key = rng.choice(list(places_in(facts)))
-        if rng.random() < 0.1:
-            del holder[key]
-        else:
-            holder[key] = rng.choice(VALUES)
+    parts, n_loaded = members(source), 0
+    for facts in changed_facts(source):
         thing = loaded(zipped(tmp_path / "changed", parts | {MANIFEST: json.dumps(facts)}))
         if thing is not None:
             n_loaded += 1
             with contextlib.suppress(ea.EigenaxisError):
                 check_works(thing, tmp_path)
-    assert 0 < n_loaded < ROUNDS
+    assert n_loaded > 100
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning")
