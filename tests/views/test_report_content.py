@@ -322,3 +322,10 @@ def test_a_label_that_marks_a_missing_cell_is_no_group(tmp_path, labels, groups)
     table = ea.read(tmp_path / "rows.csv", missing_markers="unknown")
     page = ea.report(ea.fit(table), table, color="kind", lang="en")
     assert set(column(page, "c0")) == {*groups, say("charts.no_value")}
+
+
+def test_a_calibrated_model_with_every_axis_is_judged_by_those_that_matter():
+    rows = planted(300)
+    model = ea.fit(rows)
+    plain, calibrated = (ea.report(m, rows, lang="en") for m in (model, ea.calibrate(model, rows)))
+    assert findings(calibrated) == findings(plain)

@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenaxis.analysis.loadings import leading_variables
 from eigenaxis.analysis.picturing.overview import Overview
+from eigenaxis.analysis.picturing.refits import degrees_between
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.model import Model
 from eigenaxis.stats.moments import divisor_name
@@ -183,9 +184,7 @@ def _about(count: float) -> str:
 
 
 def _units(model: Model, centred: Model, standardized: Model, lang: str) -> Iterator[str | Note]:
-    angle = float(
-        np.degrees(np.arccos(min(float(centred.components[0] @ standardized.components[0]), 1)))
-    )
+    angle = degrees_between(centred, standardized)
     if angle < _LITTLE_TURN_DEGREES:
         yield say("report.units_alike", lang, angle=angle)
         return

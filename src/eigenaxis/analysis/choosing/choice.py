@@ -101,6 +101,15 @@ def known_variances(model: Model) -> Floats:
     return model.variances[model.variances > 0] if model.spectrum is None else model.spectrum
 
 
+def mean_squared_errors(model: Model) -> Floats:
+    """Of a fitted row's reconstruction from 0, 1, 2, … of the axes whose variances are known."""
+    known = known_variances(model)
+    # Adding up the discarded variances keeps the digits that subtracting the kept ones would lose.
+    unknown = 0.0 if model.spectrum is not None else max(model.total_variance - known.sum(), 0.0)
+    left = np.append(known[::-1].cumsum()[::-1], 0.0) + unknown
+    return np.asarray(left * (1 - model.ddof / model.n_rows if model.n_rows else 1))
+
+
 def _n_varying(model: Model) -> int:
     return int(np.count_nonzero(model.std))
 

@@ -59,7 +59,7 @@ def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
     known = rank if pictured.spectrum is None else len(pictured.spectrum)
     choice = refits.choice() if (model.n_rows or 0) > max(known, 2) else None
     n_kept = min(model.n_components, rank)
-    if choice is not None and model.calibration is None and has_no_residual(model):
+    if choice is not None and has_no_residual(model):
         n_kept = min(max(choice.n_components, 1), n_kept)
     judge, notes = _judge(refits, n_kept)
     axes = range(min(rank, PICTURED_AXES))

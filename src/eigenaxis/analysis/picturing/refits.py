@@ -1,5 +1,6 @@
 """Other fits of a model's rows: with more axes, and with the other choice of standardising."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -134,3 +135,8 @@ class Refits:
         if self._moments is not None:
             return self._moments.correlation[np.ix_(positions, positions)]
         return moments_of(picking(self._source, list(positions))).correlation
+
+
+def degrees_between(first: Model, second: Model) -> float:
+    """The angle between two models' first axes."""
+    return math.degrees(math.acos(min(abs(first.components[0] @ second.components[0]), 1.0)))

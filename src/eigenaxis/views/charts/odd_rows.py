@@ -25,7 +25,7 @@ from eigenaxis.views.charts.labels import Label, along
 from eigenaxis.views.charts.plane import Plane
 from eigenaxis.views.charts.points import Paint, Points
 from eigenaxis.views.charts.text import clean, distinct
-from eigenaxis.views.charts.variables import bar_band, room_beside, row_names
+from eigenaxis.views.charts.variables import bar_band, bar_layer, room_beside, row_names
 from eigenaxis.wording import say
 
 MOST_BLAME_BARS = 10
@@ -65,12 +65,7 @@ def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: Paint) -> F
         number(name, title=title, format=TOOLTIP_FORMAT)
         for name, title in (("t2", "T²"), ("spe", "SPE"))
     ]
-    layers = [
-        plane.frame(*titles),
-        rules,
-        points.layer(fields, paint, tooltips),
-        *text,
-    ]
+    layers = [plane.frame(*titles), rules, points.layer(fields, paint, tooltips), *text]
     notes = [
         say("charts.outliers_note" if has_spe else "charts.no_spe", lang, count=n_axes),
         say(
@@ -129,18 +124,10 @@ def contributions(verdicts: Outliers, row: int, name: str, most: int, lang: str)
         "tickCount": 5,
         "grid": False,
     }
-    x, y = spanning("x", 0, 1.18 * (falls.max() or 1.0), axis), spanning("row", len(bars), 0, None)
+    x = spanning("x", 0, 1.18 * (falls.max() or 1.0), axis)
     value = {"type": "text", "align": "left", "dx": 4, "fontSize": 10, "color": MUTED}
     layers = [
-        layer(
-            {"type": "rect"},
-            bars,
-            x=x,
-            x2="zero",
-            y=y,
-            y2="end",
-            fill=nominal("colour", scale=None),
-        ),
+        bar_layer(bars, x, len(bars)),
         layer(value, bars, x="x", y="middle", text=nominal("text")),
         row_names(names),
     ]

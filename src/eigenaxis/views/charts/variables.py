@@ -160,19 +160,10 @@ def _panels(
         }
         for (row, panel), value in np.ndenumerate(values)
     ]
-    x, y = spanning("x", 0, len(heads), None), spanning("row", len(names), 0, None)
+    x = spanning("x", 0, len(heads), None)
     text = {"type": "text", "font": LATIN_FONTS, "fontSize": 10, "color": MUTED}
     layers = [
-        layer(
-            {"type": "rect"},
-            bars,
-            x=x,
-            x2="zero",
-            y=y,
-            y2="end",
-            fill=nominal("colour", scale=None),
-            tooltip=nominal("tip"),
-        ),
+        bar_layer(bars, x, len(names), tooltip=nominal("tip")),
         layer({"type": "rule", "color": GREY}, bars[: len(heads)], x="zero"),
         row_names(names),
         _headings([[head] for head in heads], 0),
@@ -217,6 +208,12 @@ def _by_home_axis(chosen: Floats, values: Floats) -> Floats:
 def bar_band(row: int) -> Spec:
     """Where a horizontal bar lies, beside one of `row_names`."""
     return {"row": row + 0.16, "middle": row + 0.5, "end": row + 0.84}
+
+
+def bar_layer(bars: Sequence[Spec], x: Spec, n_rows: int, **encoding: Spec) -> Spec:
+    """Each bar has a `bar_band` and a "colour", and runs from its "zero" to its "x"."""
+    y, fill = spanning("row", n_rows, 0, None), nominal("colour", scale=None)
+    return layer({"type": "rect"}, bars, x=x, x2="zero", y=y, y2="end", fill=fill, **encoding)
 
 
 def row_names(names: Sequence[str]) -> Spec:

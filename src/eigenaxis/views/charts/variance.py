@@ -1,8 +1,6 @@
 """Charts of how the variance is shared out among the axes."""
 
-import numpy as np
-
-from eigenaxis.analysis.choosing.choice import known_variances
+from eigenaxis.analysis.choosing.choice import known_variances, mean_squared_errors
 from eigenaxis.model import Model
 from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (
@@ -78,11 +76,7 @@ def scree(model: Model, chosen: int | None, lang: str) -> Figure:
 def reconstruction_error(model: Model, chosen: int | None, lang: str) -> Figure:
     """The mean squared error of a row, against the number of axes kept."""
     variances, notes = _shown(model, chosen, lang)
-    known = known_variances(model)
-    # Adding up the discarded variances keeps the digits that subtracting the kept ones would lose.
-    unknown = 0.0 if model.spectrum is not None else max(model.total_variance - known.sum(), 0.0)
-    left = np.append(known[::-1].cumsum()[::-1], 0.0)[: len(variances) + 1] + unknown
-    errors = left * (1 - model.ddof / model.n_rows if model.n_rows else 1)
+    errors = mean_squared_errors(model)[: len(variances) + 1]
     values = [
         {
             "k": k,
