@@ -107,7 +107,7 @@ def files(rng):
         yield "the same, pandas + scikit-learn", _best(fit_commands(small, 10)[1]), None
         large.unlink()
         parts = [folder / f"part{number}.parquet" for number in range(10)]
-        pl.from_numpy(dense(rng, 2_600_000, 50), orient="row").write_parquet(parts[0])
+        pl.from_numpy(dense(rng, 4_400_000, 50), orient="row").write_parquet(parts[0])
         for part in parts[1:]:
             shutil.copy(parts[0], part)
         label = f"{parts[0].stat().st_size / 1e9:.1f} GB of Parquet"

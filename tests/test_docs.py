@@ -12,10 +12,12 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
+from shared_data import unavailable
 
 import eigenaxis as ea
 
@@ -66,10 +68,14 @@ def scratch(tmp_path, monkeypatch):
 @each_page
 def test_the_examples_run(page, scratch, capsys):
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    lacks_torch = False
     for block in FENCED.finditer(text):
         language, code, shown = block.groups("")
         line = text.count("\n", 0, block.start(2))
         if language == "python":
+            if "import torch" in code and find_spec("torch") is None:
+                lacks_torch = True
+                continue
             exec(compile("\n" * line + code, page, "exec"), names)
             printed = capsys.readouterr().out
         elif language == "sh" and not SETS_UP.search(code):
@@ -77,6 +83,8 @@ def test_the_examples_run(page, scratch, capsys):
         else:
             continue
         check_shown(shown, printed, f"{page.name}:{line}")
+    if lacks_torch:
+        unavailable("PyTorch is not installed, so one example was not run")
 
 
 def prose(page):

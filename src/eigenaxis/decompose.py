@@ -167,4 +167,8 @@ def _axis_notes(solution: Solution, request: Request) -> Iterator[Note]:
         return
     edges = np.flatnonzero(np.diff(tied, prepend=False, append=False)).reshape(-1, 2)
     for first, last in edges[edges[:, 0] < count].tolist():
-        yield Note("fit.tied_axes", {"first_axis": first + 1, "last_axis": last + 1})
+        is_open = last + 1 == len(variances) and not solution.is_whole_spectrum
+        yield Note(
+            "fit.tied_onward" if is_open else "fit.tied_axes",
+            {"first_axis": first + 1, "last_axis": last + 1},
+        )

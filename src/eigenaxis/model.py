@@ -87,8 +87,10 @@ class Model:
     standard deviation and skewness of that statistic's cube root; None where SPE is always 0."""
 
     def __post_init__(self) -> None:
-        for array in (self.components, self.variances, self.std):
-            array.setflags(write=False)
+        arrays = self.components, self.variances, self.spectrum, self.std, self.resolution
+        for array in (*arrays, self.centre.origin, self.centre.offset):
+            if array is not None:
+                array.setflags(write=False)
 
     @property
     def n_components(self) -> int:
@@ -155,6 +157,8 @@ class Model:
 
     def truncate(self, n_components: int | float) -> "Model":
         """The model with only its first axes: that many, or the fewest that reach that share."""
+        if isinstance(n_components, str):
+            raise EigenaxisError("truncate takes a count or a share; choose_components gives one.")
         request = parse_request(n_components, self.standardized)
         has_all = self.spectrum is not None and len(self.spectrum) <= self.n_components
         held = float(self.variance_ratio.sum())
@@ -215,7 +219,7 @@ class Model:
     @cached_property
     def _strict_scorer(self) -> Scorer:
         arrays = self.centre, self.std, self.scale, self.components, self.variances
-        return Scorer(*arrays, self.log1p, self.empty_columns, allow_missing=False)
+        return Scorer(*arrays, self.log1p, self.empty_columns, False, self.resolution)
 
     @cached_property
     def _lenient_scorer(self) -> Scorer:

@@ -32,6 +32,7 @@ from eigenaxis.stats.projection import Product, Projection
 
 # ‖x‖² − ‖z‖² is trusted while it keeps this share of ‖x‖²; below that, cancellation shows.
 _TRUSTED_RESIDUAL = {FLOAT32: 0.02, FLOAT64: 1e-3}
+_JITTER_ULPS = 4
 # In standard deviations: no more than the rounding of a reconstruction.
 _HARMLESS_OFFSET = 4 * EPS64
 
@@ -51,6 +52,7 @@ class Scorer:
     log1p: bool
     empty_columns: tuple[int, ...]
     allow_missing: bool
+    resolution: Floats | float = 0.0
 
     @cached_property
     def _plain(self) -> Projection:
@@ -74,6 +76,13 @@ class Scorer:
     @cached_property
     def _residual_share(self) -> float:
         return float(1 - self.variances.sum() / np.square(self.std / self.scale).sum())
+
+    @cached_property
+    def _jitter(self) -> Floats | None:
+        """How far each constant column may stray by rounding; None if that could never show."""
+        jitter: Floats = _JITTER_ULPS * self.resolution * (self.std == 0)
+        left = max(self._residual_share, 0) * np.square(self.std / self.scale).sum()
+        return jitter if jitter.max() > 1e-5 * left**0.5 else None
 
     @cached_property
     def _squares_fit_float32(self) -> bool:
@@ -133,7 +142,10 @@ class Scorer:
         """(rows, d): what the axes leave of each row, dense, in float64 and the analysed units."""
         rows = self.analysed(block)
         axes = beside(rows, self.components)
-        return rows - times(times(rows, axes.T), axes)
+        residuals = rows - times(times(rows, axes.T), axes)
+        if self._jitter is not None:
+            residuals *= abs(residuals) > beside(residuals, self._jitter)
+        return residuals
 
     def scores_and_errors(self, block: Block) -> tuple[Matrix, Matrix]:
         """The scores, and each row's squared residual in the analysed units."""
@@ -149,6 +161,7 @@ class Scorer:
         else:
             lengths = self._lengths(product, shifted)
             errors = lengths - row_squares(scores)
+        trusted = trusted if self._jitter is None else np.inf
         # Put this way round, it also doubts the NaN of a square that overflowed.
         doubtful = np.flatnonzero(~to_host(errors >= trusted * lengths))
         if len(doubtful):

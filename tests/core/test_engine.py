@@ -43,6 +43,7 @@ def test_blocks_and_tiles_of_every_width(columns, dtype, order, small_kernel, mo
 
     monkeypatch.setattr(products, "has_small_kernel", lambda: small_kernel)
     monkeypatch.setattr(products, "tile_rows", products.tile_rows.__wrapped__)
+    monkeypatch.setattr("eigenaxis.sources.base._CELLS_PER_THREAD", 100_000)
     rows = 700_003 // max(columns, 4)
     data = np.asarray(RNG.random((rows, columns)) * np.linspace(200, 50, columns), dtype, order)
     exact, single = svd_pca(data), dtype == np.float32
@@ -84,9 +85,9 @@ def test_the_users_thread_limit_is_obeyed():
         return [threading.get_ident()]
 
     with threadpool_limits(1):
-        assert open_source(TALL).reduce(kernel) == [threading.get_ident()]
+        assert open_source(TALL).reduce(kernel, 40) == [threading.get_ident()]
     with threadpool_limits(2):
-        assert len(set(open_source(TALL).reduce(kernel))) == 2
+        assert len(set(open_source(TALL).reduce(kernel, 40))) == 2
 
 
 def _fit_in_child(connection):

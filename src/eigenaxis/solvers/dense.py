@@ -64,7 +64,7 @@ def _by_iteration(
     lanczos = Lanczos(
         lambda vectors: times(matrix, vectors.T.copy()).T, shape, samples, tolerance, budget
     )
-    with threaded_blas() if size >= 2 * THREADED_SIZE else nullcontext():
+    with threaded_blas() if size >= 3 * THREADED_SIZE else nullcontext():
         pairs = lanczos.leading(count, np.empty((0, size)))
     if len(pairs.values) < count:
         return None

@@ -99,8 +99,10 @@ class _Search:
         vectors = np.vstack([first.vectors, second.vectors])
         products = replace(self._multiply, is_careful=True)(vectors, with_scores=True).of_scores
         self._budget.charge(0.0)
-        values, mixes, *_ = singular_pairs(square_root(products), self._request.tolerance.variance)
-        errors = np.concatenate([first.errors, second.errors])[: len(values)]
+        values, mixes, _, rounding = singular_pairs(
+            square_root(products), self._request.tolerance.variance
+        )
+        errors = np.concatenate([first.errors, second.errors])[: len(values)] + rounding
         return Pairs(values, mixes @ vectors, errors, np.zeros(len(values)), second.following)
 
     def _require_affordable(self, count: int) -> None:
@@ -157,8 +159,7 @@ class _Search:
     def _errors(self, pairs: Pairs) -> Floats:
         scaling = self._scaling
         eps = EPS32 if scaling.scatter.arithmetic == FLOAT32 else EPS64
-        unsubtracted = self._multiply.centre.offset * (ERROR_MARGIN / scaling.scatter.count**0.5)
-        sizes = np.hypot(scaling.std, unsubtracted) * scaling.factors
+        sizes = np.hypot(scaling.std, self._multiply.centre.offset) * scaling.factors
         terms = np.square(scaling.widen(pairs.vectors)) @ np.square(sizes)
         rounding = ERROR_MARGIN * np.sqrt(terms) * np.sqrt(pairs.values)
         if eps == EPS32:

@@ -237,7 +237,8 @@ class _Space:
             is_orthogonal = False
             lengths, mixes = np.linalg.eigh(vectors @ vectors.T)
             floor = EPS64 * (before or 1.0)
-            vectors = (mixes / np.sqrt(np.maximum(lengths, floor))).T @ vectors
+            rescaling: Floats = (mixes / np.sqrt(np.maximum(lengths, floor))).T
+            vectors = rescaling @ vectors
             if lengths[0] > _WELL_CONDITIONED * before:
                 return vectors
             if lengths[0] <= floor:

@@ -14,9 +14,9 @@ from eigenaxis.stats.products import add_to, column_sums, tile_rows, transposed_
 from eigenaxis.stats.projection import Product, centre_for
 from eigenaxis.stats.rank import Scaling
 
-# Rounding in a pass grows with the first power of mean / spread and averages out over the rows,
-# so up to these ratios the rows need no shifting.
-_UNCENTRED_RATIO = {FLOAT32: 64.0, FLOAT64: 1024.0}
+# Rounding in a pass grows only with the first power of mean / spread, so up to these ratios the
+# rows need no shifting.
+_UNCENTRED_RATIO = {FLOAT32: 10.0, FLOAT64: 1024.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class _Multiply:
         product = self.product
         images = score_sums = score_products = None
         at_least = 128 if tile_rows(len(product.centre.origin), self.width) else 512
-        for block in stripe.blocks(at_least, self.width):
+        for block in stripe.blocks_with_weight(at_least, self.width):
             shifted = product.shift(block)
             weighted = scores = product.of_shifted(shifted)
             if block.weights is not None:

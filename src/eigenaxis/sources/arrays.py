@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenaxis.limits import require_memory
 from eigenaxis.sources.base import (
@@ -23,7 +24,7 @@ from eigenaxis.sources.checks import array_columns, as_matrix, as_weights
 from eigenaxis.sources.matrices import (
     Floats,
     Matrix,
-    coarser,
+    blended,
     copy_of,
     empty,
     float_type_for,
@@ -32,8 +33,10 @@ from eigenaxis.sources.matrices import (
     is_sparse,
     precision_of,
     stack_rows,
+    take_rows,
 )
 from eigenaxis.sources.progress import Progress
+from eigenaxis.sources.steps import drop_incomplete_rows
 from eigenaxis.wording import Note
 
 T = TypeVar("T")
@@ -87,10 +90,10 @@ class ArraySource(Source):
 
     @property
     def column_access(self) -> str:
-        return "by copy" if self.steps else "in place"
+        return "in place" if all(step is drop_incomplete_rows for step in self.steps) else "by copy"
 
     def columnwise(self) -> Columnwise | None:
-        return None if self.steps else _ArrayColumns(self)
+        return _ArrayColumns(self) if self.column_access == "in place" else None
 
 
 def map_into(
@@ -138,7 +141,7 @@ def in_memory(blocks: Sequence[Block], origin: Source) -> ArraySource:
         return ArraySource(np.empty((0, origin.n_columns)), origin.names)
     joined = join_blocks(blocks)
     result = ArraySource(joined.values, origin.names, joined.weights)
-    result.precision, result.float_type = joined.precision, origin.float_type
+    result.precision, result.float_type = joined.precision, float_type_for(joined.precision)
     result.locate, result.origin = origin.locate, origin
     return result
 
@@ -159,12 +162,22 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
     values = stack_rows([block.values for block in blocks])
     weights = None if first.weights is None else stack_rows([block.weights for block in blocks])
     rows = range(first.rows[0], first.rows[0] + values.shape[0])
-    return Block(values, weights, rows, reduce(coarser, (b.precision for b in blocks)), {})
+    precision, count = first.precision, 0
+    for block in blocks:
+        count += len(block.rows)
+        precision = blended(precision, block.precision, len(block.rows) / count)
+    return Block(values, weights, rows, precision, {})
 
 
 class _ArrayColumns(Columnwise):
     def __init__(self, source: ArraySource) -> None:
         self.weights, self.n_rows = source.weights, source.n_rows
+        self._kept: NDArray[np.intp] | None = None
+        if source.steps or (self.weights is not None and not self.weights.all()):
+            kept = np.concatenate([np.empty(0, np.intp), *(source.reduce(_counting_rows) or [])])
+            if len(kept) < self.n_rows:
+                self._kept, self.n_rows = kept, len(kept)
+                self.weights = None if self.weights is None else self.weights[kept]
         self._source = source
         self._values = source.values.tocsc() if is_sparse(source.values) else source.values
 
@@ -175,13 +188,20 @@ class _ArrayColumns(Columnwise):
         everything = Block(shape, None, range(count), self._source.precision, {})
 
         def on_stripe(stripe: Stripe) -> T:
-            return kernel(column_blocks(self._values, stripe, at_least))
+            blocks = column_blocks(self._values, stripe, at_least)
+            if (kept := self._kept) is not None:
+                blocks = (block.holding(take_rows(block.values, kept)) for block in blocks)
+            return kernel(blocks)
 
         with Progress() as progress:
             progress.start_pass(count)
             width = sys.maxsize if is_on_device(self._values) else self.n_rows
             total: T = merge(sweep(everything, (), on_stripe, width, progress))
         return total
+
+
+def _counting_rows(stripe: Stripe) -> list[NDArray[np.intp]]:
+    return [block.row_numbers() for block in stripe.blocks_with_weight()]
 
 
 def column_blocks(values: Matrix, stripe: Stripe, at_least: int, first: int = 0) -> Iterator[Block]:

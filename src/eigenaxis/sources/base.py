@@ -36,9 +36,10 @@ Kernel: TypeAlias = Callable[[Stripe], T | None]
 
 MEMORY_BYTES_PER_SECOND = 30e9
 _FLOAT32_CELLS = 1 << 17
-_CELLS_PER_THREAD = 250_000
+# About a millisecond: waking an idle core for less than that loses time.
+_CELLS_PER_THREAD = 1_800_000
 _PRODUCTS_PER_CELL_READ = 32
-_PRODUCTS_PER_ENTRY_READ = 12
+_SPARSE_COST = 5
 # From this width on, BLAS threads a block's product well, and one copy of the state is enough.
 _BLAS_THREADED_WIDTH = 2048
 
@@ -100,10 +101,8 @@ class Source(ABC):
     @property
     def fast_type(self) -> np.dtype[Any]:
         """The dtype to try products in first."""
-        suits = self.rereadable and self.has_true_float32
-        if self.density is not None:
-            # Sparse products add their terms one by one, and short rows make for long blocks.
-            suits &= self.density * self.n_columns >= 32 and self.n_columns <= 1 << 16
+        # Sparse products add thousands of terms one by one, which float32 does not bear.
+        suits = self.rereadable and self.has_true_float32 and self.density is None
         is_small = self.n_rows is not None and self.n_rows * self.n_columns < _FLOAT32_CELLS
         return self.float_type if suits and not is_small else FLOAT64
 
@@ -215,8 +214,12 @@ def sweep(
     progress: Progress,
 ) -> list[T]:
     """Run a kernel on each thread's stripe. The split is fixed, so the bits are repeatable."""
-    per_read = _PRODUCTS_PER_ENTRY_READ if is_sparse(part.values) else _PRODUCTS_PER_CELL_READ
-    work = stored_cells(part.values) * (per_read + width) // per_read
+    work = (
+        stored_cells(part.values)
+        * (_PRODUCTS_PER_CELL_READ * (1 + 2 * len(steps)) + width)
+        // _PRODUCTS_PER_CELL_READ
+    )
+    work *= _SPARSE_COST if is_sparse(part.values) else 1
     if work < 2 * _CELLS_PER_THREAD:
         return [run_kernel(kernel, Stripe(part, steps, progress.advance))]
     if width >= _BLAS_THREADED_WIDTH or is_on_device(part.values):
@@ -272,9 +275,20 @@ def fill(
             place = out[start : start + len(block.rows)]
             result = function.compute(block, place) if is_direct else function.compute(block)
             if result is not place:
-                place[...] = result
+                store(place, result)
 
     sweep(part, steps, kernel, min(function.products or width, _BLAS_THREADED_WIDTH - 1), progress)
+
+
+def store(place: Matrix, result: Matrix) -> None:
+    """``place[...] = result``, unless it is too large for the dtype there."""
+    try:
+        with np.errstate(over="raise"):
+            place[...] = result
+    except FloatingPointError:
+        raise EigenaxisError(
+            f"A result is too large for {place.dtype}. Pass the rows as float64."
+        ) from None
 
 
 def check_output(out: Matrix, shape: tuple[int, ...]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.blocks import Step
@@ -41,6 +42,11 @@ def map_batch(
 
 def join_results(results: Sequence[Any]) -> Any:
     """Join what `map` gave for each batch."""
+    if any(type(result) is not type(results[0]) for result in results):
+        raise EigenaxisError(
+            "The batches are of different kinds, so their results cannot be joined. "
+            "Make them all frames or all arrays, or ask for the results in batches."
+        )
     if not is_frame(results[0]):
         return stack_rows(results)
     from eigenaxis.sources.frames import concatenate

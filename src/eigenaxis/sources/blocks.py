@@ -138,6 +138,16 @@ class Stripe:
             if len(block.rows):
                 yield block
 
+    def blocks_with_weight(
+        self, at_least: int = 1, width: int = 1, dense: bool = False
+    ) -> Iterator[Block]:
+        """As `blocks`, without the rows of weight 0, whose values must not matter."""
+        for block in self.blocks(at_least, width, dense):
+            if block.weights is None or block.weights.all():
+                yield block
+            elif block.weights.any():
+                yield block.take(np.flatnonzero(block.weights))
+
     @property
     def dropped(self) -> int:
         """How many rows the latest walk left out for their missing cells."""

@@ -8,9 +8,19 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.names import default_names
 from eigenaxis.sources.blocks import DataError
-from eigenaxis.sources.matrices import FLOAT64, Floats, Matrix, is_on_device, is_sparse, to_host
+from eigenaxis.sources.matrices import (
+    FLOAT64,
+    Columns,
+    Floats,
+    Matrix,
+    as_floats,
+    is_on_device,
+    is_sparse,
+    to_host,
+)
+
+_EXACT_INTEGERS = 2.0**53
 
 
 def array_columns(
@@ -27,8 +37,14 @@ def array_columns(
             )
         return tuple(map(str, columns)), None
     positions = as_positions(columns, count)
-    names = default_names(count)
-    return tuple(names[position] for position in positions), positions
+    return tuple(f"#{position}" for position in positions), positions
+
+
+def picked_positions(names: Sequence[str] | None) -> list[int] | None:
+    """The positions, if these are the names that `array_columns` gives to picked columns."""
+    if names and all(name[:1] == "#" and name[1:].isdecimal() for name in names):
+        return [int(name[1:]) for name in names]
+    return None
 
 
 def as_positions(columns: Sequence[Any], count: int) -> list[int]:
@@ -55,6 +71,8 @@ def as_matrix(data: Any) -> Matrix:
         values = data
     else:
         values = _from_host(data)
+    if isinstance(values, Columns):
+        return values
     if values.ndim == 1:
         values = values[:, None]
     if values.ndim != 2:
@@ -98,7 +116,9 @@ def _from_host(data: Any) -> Matrix:
         raise _ragged(data) from None
     _require_real(values.dtype)
     if values.dtype.kind in "fiub":
-        return values
+        is_listed = isinstance(data, list | tuple) and values.dtype == FLOAT64 and values.size
+        if not (is_listed and (np.abs(values) > _EXACT_INTEGERS).any()):
+            return values
     if values.ndim == 0 or values.dtype.names:
         raise EigenaxisError(
             f"Cannot read a table of numbers from this {type(data).__name__}. Pass an array, "
@@ -106,19 +126,51 @@ def _from_host(data: Any) -> Matrix:
         )
     if values.dtype.kind in "mM":
         raise EigenaxisError("The array holds dates or durations. Convert them to numbers first.")
-    return numbers_from_objects(np.asarray(data, dtype=object))
+    return _from_objects(np.asarray(data, dtype=object))
 
 
-def numbers_from_objects(cells: Any) -> Floats:
-    """Floats from Python objects, where None is a missing cell and text is an error."""
-    table = cells.reshape(len(cells), -1) if len(cells) else cells
+def _from_objects(cells: Any) -> Matrix:
+    """Numbers from Python objects, where None is a missing cell and text is an error."""
+    if cells.ndim > 2 or not cells.size:
+        return np.empty(cells.shape)
+    table = cells.reshape(len(cells), -1)
     for (row, column), cell in np.ndenumerate(table):
         if not (cell is None or is_number(cell)):
             raise EigenaxisError(
                 f"Column {column} holds {cell!r} at row {row}, which is not a number. Remove the "
                 "column, or pass a frame, whose text columns are kept as labels."
             )
-    return np.asarray(cells, dtype=FLOAT64)
+    columns = [column_from_objects(column) for column in table.T]
+    if any(column.dtype != FLOAT64 for column in columns):
+        return Columns(columns)
+    return np.column_stack(columns).reshape(cells.shape)
+
+
+def column_from_objects(cells: Any) -> Floats:
+    """Floats, with NaN for None; or masked integers, where floats would round them."""
+    try:
+        floats = np.asarray(cells, dtype=FLOAT64)
+    except OverflowError:
+        raise EigenaxisError(
+            "A value is beyond 1e308, the largest float. Change its unit."
+        ) from None
+    present = ~np.isnan(floats)
+    if not _EXACT_INTEGERS < np.abs(floats[present]).max(initial=0) < 2.0**63:
+        return floats
+    if any(isinstance(cell, float) or cell != int(cell) for cell in cells[present]):
+        return floats
+    return np.ma.masked_array(np.where(present, cells, 0).astype(np.int64), ~present)
+
+
+def aligned(data: Any, labels: Sequence[Any] | None) -> Any:
+    """A pandas series or frame whose index is these labels, put in their order; else as it is."""
+    if labels is None or not hasattr(data, "iloc") or len(data) != len(labels):
+        return data
+    index = data.index if hasattr(labels, "get_indexer") else data.index.map(str)
+    if not index.is_unique or index.equals(labels):
+        return data
+    order = index.get_indexer(labels)
+    return data.iloc[order] if order.min() >= 0 and len(set(order.tolist())) == len(order) else data
 
 
 def is_number(cell: object) -> bool:
@@ -166,7 +218,8 @@ def as_weights(weights: Any, n_rows: int | None) -> Floats | None:
             "Pass one weight for each row."
         )
     try:
-        values = np.asarray(to_host(weights), dtype=FLOAT64)
+        is_masked = isinstance(weights, np.ndarray) and hasattr(weights, "mask")
+        values = as_floats(weights) if is_masked else np.asarray(to_host(weights), dtype=FLOAT64)
     except (TypeError, ValueError):
         raise EigenaxisError("The weights must be numbers, one for each row.") from None
     if values.ndim != 1 or n_rows not in (None, len(values)):

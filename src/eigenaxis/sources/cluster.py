@@ -39,10 +39,11 @@ class DaskSource(Source):
     bytes_per_second = 5e9
 
     def __init__(self, data: Any, no_rows: Any, columns: Sequence[Any] | None, weights: Any):
-        self._data, self._columns, self._weights = data, columns, weights
+        self._data, self._weights = data, weights
         sample = open_batch(no_rows, columns, weights if isinstance(weights, str) else None)
         self.n_columns, self.names, self.labels = sample.n_columns, sample.names, sample.labels
         self.float_type = sample.float_type
+        self._columns = self.names
 
     @property
     def column_access(self) -> str:
@@ -149,7 +150,10 @@ class DaskArraySource(DaskSource):
             raise _rows_stay_on_workers()
         data = self._as_given
         data = data.copy().compute_chunk_sizes() if self.n_rows is None else data
-        return _DaskColumns(self._whole_along(data, 0), as_weights(self._weights, len(data)))
+        weights = as_weights(self._weights, len(data))
+        if weights is not None and not weights.all():
+            data, weights = data[np.flatnonzero(weights)], weights[weights > 0]
+        return _DaskColumns(self._whole_along(data, 0), weights)
 
 
 class _DaskColumns(Columnwise):

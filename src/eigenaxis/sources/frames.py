@@ -7,7 +7,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dtypes import DType
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, listing
@@ -15,11 +14,11 @@ from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import in_memory, map_into
 from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.blocks import Block, DataError
-from eigenaxis.sources.checks import as_positions, as_weights, is_number
+from eigenaxis.sources.checks import aligned, as_positions, as_weights, is_number
+from eigenaxis.sources.frame_columns import BEYOND_NUMPY, FLOATS, contents_of, kinds_of, values_of
 from eigenaxis.sources.matrices import (
     EPS32,
     EPS64,
-    FLOAT64,
     Columns,
     Matrix,
     float_type_for,
@@ -30,8 +29,6 @@ from eigenaxis.sources.matrices import (
 _SLICE_CELLS = 1 << 22
 _LONG_COLUMN_ROWS = 4096
 _BY_COLUMN = np.empty((2, 2), order="F")
-_FLOATS = {nw.Float32, nw.Float64}
-_TRANSLATED: dict[nw.Implementation, dict[Any, type[DType]]] = {}
 
 
 class FrameSource(Source):
@@ -42,21 +39,17 @@ class FrameSource(Source):
 
     def __init__(self, data: Any, columns: Sequence[Any] | None = None, weights: Any = None):
         self._frame = frame = _as_frame(data)
-        keys, self._dtypes = frame.columns, _dtypes_of(frame)
+        keys, self._dtypes = frame.columns, kinds_of(frame)
         self._is_pandas = frame.implementation.is_pandas()
         self._all_names = list(map(str, keys))
         self._keys = keys
         self.n_rows = len(frame)
         self.locate = partial(_locate, frame.to_native().index if self._is_pandas else None)
-        weight_at = None
-        if isinstance(weights, str):
-            (weight_at,) = find_columns([weights], self._all_names)
-            self._require_numeric(weight_at)
-            weights = np.ma.filled(
-                _column_values(frame[:, weight_at], self._dtypes[weight_at]).astype(FLOAT64), np.nan
-            )
+        weight_at = (
+            find_columns([weights], self._all_names)[0] if isinstance(weights, str) else None
+        )
         try:
-            self._weights = as_weights(weights, self.n_rows)
+            self._weights = as_weights(self._in_row_order(weights, weight_at), self.n_rows)
         except DataError as error:
             raise error.worded(None, self.locate) from None
         self._choose(columns, weight_at)
@@ -64,17 +57,25 @@ class FrameSource(Source):
         self.names = tuple(self._all_names[at] for at in self._positions)
         self.labels = tuple(self._all_names[at] for at in self._label_positions)
         dtypes = {self._dtypes[at] for at in self._positions}
-        self._same_floats = len(dtypes) == 1 and dtypes <= _FLOATS
+        # What a frame of one dtype converts to, unless nulls make it objects or rounded floats.
+        is_uniform = len(dtypes) == 1 and dtypes.isdisjoint(BEYOND_NUMPY)
+        self._kinds = ("f" if dtypes <= FLOATS else "iub") if is_uniform else ""
         is_single = all(dtype.__name__ in ("Float16", "Float32") for dtype in dtypes)
         self.float_type = float_type_for(EPS32 if is_single else EPS64)
-        everything = self._positions == list(range(len(keys)))
-        self._numbers = frame if everything else frame[:, self._positions]
+
+    def _in_row_order(self, weights: Any, column: int | None) -> Any:
+        if column is not None:
+            if contents_of(self._frame, column, self._dtypes[column]) != "numbers":
+                raise self._not_numeric(column)
+            return values_of(self._frame[:, column], self._dtypes[column])
+        return aligned(weights, self._frame.to_native().index) if self._is_pandas else weights
 
     def _choose(self, columns: Sequence[Any] | None, weight_at: int | None) -> None:
-        numeric = [
-            dtype in _FLOATS or self._is_numeric(at, columns is None)
+        contents = [
+            "numbers" if dtype in FLOATS else contents_of(self._frame, at, dtype)
             for at, dtype in enumerate(self._dtypes)
         ]
+        numeric = [content == "numbers" for content in contents]
         self._label_positions = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
         if columns is None:
             self._positions = [at for at, yes in enumerate(numeric) if yes and at != weight_at]
@@ -84,31 +85,30 @@ class FrameSource(Source):
             self._positions = find_columns(map(str, columns), self._all_names)
         else:
             self._positions = as_positions(columns, len(self._keys))
-        for at in set(self._positions).intersection(self._label_positions):
-            self._require_numeric(at)
+        for at in self._label_positions:
+            # Leaving out a column that is mostly numbers must be the caller's own choice.
+            if contents[at] != "labels" if columns is None else at in self._positions:
+                raise self._of_vectors(at) if contents[at] == "vectors" else self._not_numeric(at)
         if not self._positions:
             raise EigenaxisError(
                 f"The frame has no numeric columns; its columns are {listing(self._all_names)}. "
                 "Convert those to be analysed to numbers."
             )
 
-    def _is_numeric(self, at: int, refuse_mixed: bool) -> bool:
-        dtype = self._dtypes[at]
-        if dtype.is_numeric() or dtype == nw.Boolean:
-            return True
-        if dtype not in (nw.Object, nw.String) or not self._is_pandas_object(at):
-            return False
-        kinds = {is_number(cell) for cell in self._frame[:, at].to_native().dropna()}
-        if kinds == {True, False} and refuse_mixed:
-            raise self._not_numeric(at)
-        return kinds == {True}
+    def _of_vectors(self, at: int) -> EigenaxisError:
+        name = self._all_names[at]
+        return EigenaxisError(
+            f"Column {name!r} holds a vector in each row. To analyse those, pass "
+            f"numpy.stack(frame[{name!r}].to_numpy()); otherwise list the columns in columns=."
+        )
 
-    def _is_pandas_object(self, at: int) -> bool:
-        return self._is_pandas and bool(self._frame.to_native().iloc[:0, at].dtype == object)
-
-    def _require_numeric(self, at: int) -> None:
-        if not self._is_numeric(at, refuse_mixed=False):
-            raise self._not_numeric(at)
+    def _numbers(self, rows: range) -> nw.DataFrame[Any]:
+        """Rows are cut first, since pandas copies a selection of columns that is not a range."""
+        piece = self._frame if len(rows) == self.n_rows else self._frame[rows.start : rows.stop]
+        first, count = self._positions[0], self.n_columns
+        if self._positions != list(range(first, first + count)):
+            return piece[:, self._positions]
+        return piece if count == len(self._keys) else piece[:, first : first + count]
 
     def _not_numeric(self, at: int) -> EigenaxisError:
         column = self._frame[:, at]
@@ -141,24 +141,23 @@ class FrameSource(Source):
     @cached_property
     def _one_array(self) -> NDArray[Any] | None:
         """The frame's own array, where pandas keeps all the columns in one."""
-        if not (self._same_floats and self._is_pandas):
+        if not (self._kinds and self._is_pandas):
             return None
-        native = self._numbers.to_native()
         if self.n_rows * self.n_columns > _SLICE_CELLS // 16:
-            head = native.iloc[:1]
-            if not np.may_share_memory(head.to_numpy(), head.to_numpy()):
+            first, second = (self._numbers(range(1)).to_native().to_numpy() for _ in range(2))
+            if not np.may_share_memory(first, second):
                 return None
-        values: NDArray[Any] = native.to_numpy()
-        return values if values.dtype.kind == "f" else None
+        values: NDArray[Any] = self._numbers(range(self.n_rows)).to_native().to_numpy()
+        return values if values.dtype.kind in self._kinds else None
 
     def _matrix(self, rows: range) -> Matrix:
-        piece = self._numbers if len(rows) == self.n_rows else self._numbers[rows.start : rows.stop]
-        if self._same_floats and len(rows) < _LONG_COLUMN_ROWS:
+        piece = self._numbers(rows)
+        if self._kinds and len(rows) < _LONG_COLUMN_ROWS:
             values = piece.to_numpy()
-            if values.dtype.kind == "f":
+            if values.dtype.kind in self._kinds:
                 return values
         dtypes = (self._dtypes[at] for at in self._positions)
-        return Columns(list(map(_column_values, piece.iter_columns(), dtypes)))
+        return Columns(list(map(values_of, piece.iter_columns(), dtypes)))
 
     def for_fitting(self) -> Source:
         """A frame that is one part anyway is converted once, not on every pass."""
@@ -213,30 +212,6 @@ def _as_frame(data: Any) -> nw.DataFrame[Any]:
     if isinstance(frame, nw.LazyFrame):
         raise EigenaxisError("This frame is lazy. Collect it, or pass the path of its file.")
     return frame.to_frame() if isinstance(frame, nw.Series) else frame
-
-
-def _dtypes_of(frame: nw.DataFrame[Any]) -> list[type[DType]]:
-    """Translating a dtype takes microseconds, which wide frames would pay for each column."""
-    native = frame.to_native()
-    own = list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
-    known = _TRANSLATED.setdefault(frame.implementation, {}).copy()
-    for at, dtype in enumerate(own):
-        if dtype not in known:
-            known[dtype] = translated = type(frame[:, at].dtype)
-            if translated.is_numeric():
-                _TRANSLATED[frame.implementation][dtype] = translated
-    return [known[dtype] for dtype in own]
-
-
-def _column_values(column: nw.Series[Any], dtype: type[DType]) -> NDArray[Any]:
-    """A column's numbers, with NaN or a mask for its nulls."""
-    if dtype in (nw.Int64, nw.UInt64) and column.null_count():
-        # Floats, with NaN for null, would round large integers such as timestamps.
-        return np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
-    values: NDArray[Any] = column.to_numpy()
-    if values.dtype.kind in "fiub":
-        return values
-    return np.where(column.is_null().to_numpy(), np.nan, values).astype(FLOAT64)
 
 
 def concatenate(results: Sequence[Any]) -> Any:

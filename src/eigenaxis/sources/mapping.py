@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.sources.base import RowFunction, Source, run_kernel
+from eigenaxis.sources.base import RowFunction, Source, run_kernel, store
 from eigenaxis.sources.blocks import Block, DataError, Step
-from eigenaxis.sources.checks import as_matrix, is_number
+from eigenaxis.sources.checks import is_number, picked_positions
 from eigenaxis.sources.matrices import (
     Matrix,
     float_type_for,
     incomplete_rows,
     is_on_device,
+    is_sparse,
     precision_of,
     to_host,
 )
-from eigenaxis.sources.opening import open_rows
+from eigenaxis.sources.opening import is_dask, open_rows
 
 _FEW_CELLS = 1 << 13
 _TOO_LARGE = "The values at {row} are too large to compute with. Check their units."
@@ -31,17 +32,23 @@ def map_rows(
     out: Matrix | None = None,
 ) -> Any:
     """The function's result for each row. One flat row gives one flat result."""
-    if is_one_row(rows, n_columns):
-        return map_rows(as_matrix(rows).T, names, n_columns, function, steps, out)[0]
+    if getattr(rows, "ndim", 1) == 1 and is_one_row(rows, n_columns, names):
+        place = None if out is None else out[None]
+        result = map_rows(_as_one_row(rows), names, n_columns, function, steps, place)
+        return getattr(result, "iloc", result)[0] if out is None else out
     is_few = type(rows) is np.ndarray and 0 < rows.size <= _FEW_CELLS and not steps and out is None
-    if not (is_few and rows.shape[1:] == (n_columns,) and rows.dtype.kind in "fiub"):
+    is_plain = is_few and rows.shape[1:] == (n_columns,) and rows.dtype.kind in "fiub"
+    if not is_plain or picked_positions(names):
         return open_stepped(rows, names, n_columns, steps).map(function, out)
     precision = precision_of(rows)
     try:
         result = run_kernel(function.compute, Block(rows, None, range(len(rows)), precision, {}))
     except DataError as error:
         raise error.worded(names, "row {}".format) from None
-    return result.astype(float_type_for(precision), copy=False)
+    if result.dtype == (dtype := float_type_for(precision)):
+        return result
+    store(narrowed := np.empty(result.shape, dtype), result)
+    return narrowed
 
 
 def open_stepped(
@@ -54,13 +61,22 @@ def open_stepped(
     return source
 
 
-def is_one_row(rows: Any, n_columns: int) -> bool:
-    if isinstance(rows, np.ndarray) or is_on_device(rows):
+def is_one_row(rows: Any, n_columns: int, names: Sequence[str] | None = None) -> bool:
+    """Whether this is one flat row, and not a table or a lone column."""
+    if hasattr(rows, "iloc") and not is_dask(rows):
+        is_flat = rows.ndim == 1 and (n_columns > 1 or list(names or ()) == list(rows.index))
+    elif isinstance(rows, np.ndarray) or is_on_device(rows) or is_sparse(rows):
         is_flat = rows.ndim == 1
     else:
         is_flat = isinstance(rows, list | tuple) and bool(rows) and _is_cell(rows[0])
     # With one column, a longer flat sequence can only be that column.
-    return is_flat and (n_columns > 1 or len(rows) == 1)
+    return is_flat and (n_columns > 1 or np.shape(rows) == (1,))
+
+
+def _as_one_row(row: Any) -> Any:
+    if hasattr(row, "iloc"):
+        return row.to_frame().T.infer_objects()
+    return [row] if isinstance(row, list | tuple) else row.reshape(1, -1)
 
 
 def _is_cell(value: object) -> bool:

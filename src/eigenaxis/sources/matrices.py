@@ -30,7 +30,9 @@ class Columns:
 
     def __getitem__(self, key: Any) -> "Columns":
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
-        return Columns([array[rows] for array in self.arrays[columns]])
+        is_listed = isinstance(columns, list)
+        chosen = [self.arrays[at] for at in columns] if is_listed else self.arrays[columns]
+        return Columns([array[rows] for array in chosen])
 
 
 def is_sparse(values: object) -> bool:
@@ -140,6 +142,13 @@ def coarser(first: Any, second: Any) -> Any:
     return max(first, second) if both_scalar else np.maximum(first, second)
 
 
+def blended(first: Any, second: Any, share: float) -> Any:
+    """The typical precision of two sets of rows, where the second is this share of them."""
+    if first is second or np.all(first == second):
+        return first
+    return (first**2 * (1 - share) + second**2 * share) ** 0.5
+
+
 def float_type_for(precision: Any) -> np.dtype[Any]:
     """float32 if no column is stored more finely than that, else float64."""
     finest = precision if isinstance(precision, float) else precision.min()
@@ -202,6 +211,7 @@ def stack_rows(pieces: Sequence[Matrix]) -> Matrix:
     if len(pieces) == 1:
         return pieces[0]
     if any(isinstance(piece, Columns) for piece in pieces):
+        pieces = [piece.toarray() if is_sparse(piece) else piece for piece in pieces]
         split = (piece.arrays if isinstance(piece, Columns) else piece.T for piece in pieces)
         return Columns([stack_rows(column) for column in zip(*split, strict=True)])
     if any(map(is_sparse, pieces)):

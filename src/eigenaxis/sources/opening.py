@@ -11,6 +11,7 @@ from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.batches import is_frame, open_batch
+from eigenaxis.sources.checks import picked_positions
 from eigenaxis.sources.streams import StreamSource
 
 
@@ -20,7 +21,8 @@ def open_source(data: Any, columns: Iterable[Any] | None = None, weights: Any = 
     `columns` picks by name or position; for an array, strings name the columns instead.
     `weights` is one number for each row, or the name of a column.
     """
-    chosen = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    is_single = isinstance(columns, str) or not isinstance(columns, Iterable)
+    chosen = None if columns is None else [columns] if is_single else list(columns)
     if chosen == []:
         raise EigenaxisError("columns is empty. List at least one, or pass None for all.")
     if type(data) is np.ndarray:
@@ -47,7 +49,11 @@ def open_rows(rows: Any, names: Sequence[str] | None, n_columns: int) -> Source:
     rows = as_table(rows) or rows
     is_named = is_frame(rows) or hasattr(rows, "map_partitions") or getattr(rows, "named", False)
     # A stream may yield frames. Arrays take the names as their own, which checks their width.
-    source = open_source(rows, names if is_named or is_batches(rows) else None)
+    columns: Sequence[Any] | None = names if is_named or is_batches(rows) else None
+    # Columns that were picked from an array by position are picked from it again.
+    if (picked := picked_positions(names)) and np.shape(getattr(rows, "shape", ())) == (2,):
+        columns = picked if max(picked) < rows.shape[1] and not is_named else columns
+    source = open_source(rows, columns)
     if source.n_columns != n_columns:
         expected = f" ({listing(names)})" if names else ""
         raise EigenaxisError(
@@ -79,7 +85,8 @@ def is_dask(data: object) -> bool:
 def is_batches(data: Any) -> bool:
     """Whether the data comes as batches: a list or iterator of them, or a function giving one."""
     if isinstance(data, list | tuple):
-        return bool(data) and len(getattr(data[0], "shape", ())) == 2
+        first = data[0] if data else None
+        return len(getattr(first, "shape", ())) == 2 or hasattr(first, "iloc")
     is_matrix = hasattr(data, "shape") or hasattr(data, "__array__") or is_frame(data)
     is_plain = isinstance(data, dict | set | range | bytes)
     return (callable(data) or isinstance(data, Iterable)) and not (is_matrix or is_plain)

@@ -67,7 +67,7 @@ class StreamSource(Source):
             )
         first_row = 0
         for number, batch in enumerate(batches):
-            if isinstance(batch, list | tuple) and not batch:
+            if _is_empty(batch):
                 continue
             source = self._open_batch(batch, number)
             if source.n_rows:
@@ -80,7 +80,9 @@ class StreamSource(Source):
 
     def _open_batch(self, batch: Any, number: int) -> Source:
         framed = is_frame(batch)
-        if not framed and getattr(batch, "ndim", None) == 1:
+        if framed and hasattr(batch, "iloc") and batch.ndim == 1:
+            batch = batch.to_frame().T.infer_objects()
+        elif not framed and getattr(batch, "ndim", None) == 1:
             batch = batch[None, :]
         elif isinstance(batch, list | tuple) and not hasattr(batch[0], "__len__"):
             batch = [batch]
@@ -89,7 +91,7 @@ class StreamSource(Source):
             source = open_batch(batch, columns, self._weight_column)
         except EigenaxisError as error:
             raise EigenaxisError(f"In batch {number}: {error}") from None
-        if source.n_rows and source.n_columns != getattr(self, "n_columns", source.n_columns):
+        if source.n_columns != getattr(self, "n_columns", source.n_columns):
             raise EigenaxisError(
                 f"Batch {number} has {source.n_columns} columns, but the first has "
                 f"{self.n_columns}. Every batch must have the same columns."
@@ -182,6 +184,12 @@ class StreamSource(Source):
             for batch in batches:
                 yield batch
                 progress.advance(batch.n_rows or 0)
+
+
+def _is_empty(batch: Any) -> bool:
+    """An empty batch often has no columns, or no types, so it is passed over unopened."""
+    shape = (len(batch),) if isinstance(batch, list | tuple) else getattr(batch, "shape", ())
+    return tuple(shape[:1]) == (0,)
 
 
 def _joining_small(parts: Iterable[Block]) -> Iterator[Block]:

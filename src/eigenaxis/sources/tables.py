@@ -116,5 +116,5 @@ def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Sou
     source = open_array(
         table.array, None if is_all else find_columns(chosen, table.columns), weights
     )
-    source.locate = table.locate
+    source.locate, source.names = table.locate, None if is_all else tuple(chosen)
     return source

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-THREADED_SIZE = 1024
+THREADED_SIZE = 700
 _UNTHREADED_SIZE = 32
 _MOST_THREADS = 32
 _SMALL_KERNEL_CORES = frozenset({"SkylakeX", "Cooperlake", "SapphireRapids"})

@@ -56,12 +56,16 @@ def _require_covariance(matrix: Floats, slack: float) -> None:
         )
 
 
+@np.errstate(all="ignore")
 def mapped(scaling: Scaling, matrix: Floats) -> Scatter:
     """The scatter of ``rows @ matrix``, remembering how much of it is rounding."""
     scatter, squares = scaling.scatter, np.square(matrix)
     centre = Centre(scatter.centre.origin @ matrix, scatter.centre.offset @ matrix)
     sums = matrix.T @ scatter.sums @ matrix
     rounding = scatter.rounding @ squares
+    reach = (np.abs(matrix) * scaling.std[:, None]).max(axis=0)
+    if not ((reach == 0) | ((reach > 1e-140) & (reach < 1e140))).all():
+        raise EigenaxisError("The map gives spreads outside 1e-140 to 1e140. Scale the matrix.")
     varies = sums.diagonal() > 4 * ERROR_MARGIN * rounding
     sums = (sums + sums.T) * (np.outer(varies, varies) / 2)
     magnitude = np.hypot(centre.point, np.sqrt(sums.diagonal() / scatter.weight))

@@ -91,7 +91,7 @@ class Whitening:
         else:
             problem = (
                 f"The data spans only {self.rank} of its {len(self._scaling.std)} dimensions, "
-                "and {row} lies outside them"
+                "as far as its covariance resolves, and {row} lies outside them"
             )
             column = None
         message = f"{problem}, so its Mahalanobis distance is not defined. {ways}"

@@ -14,14 +14,14 @@ from eigenaxis.errors import EigenaxisError, listing, require_choice
 from eigenaxis.names import default_names, find_columns
 from eigenaxis.sources.base import RowFunction
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.checks import as_numbers
+from eigenaxis.sources.checks import aligned, as_numbers
 from eigenaxis.sources.mapping import map_rows, require_finite_result
 from eigenaxis.sources.matrices import Floats, Matrix
 from eigenaxis.stats.algebra import mapped, reordered, scatter_from_covariance, shrunk
 from eigenaxis.stats.centring import centred
 from eigenaxis.stats.distance import OFF_SUBSPACE_WAYS, Whitening
 from eigenaxis.stats.rank import Scaling
-from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, range_error
+from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, range_error, require_ddof
 from eigenaxis.wording import Note
 
 
@@ -49,9 +49,12 @@ class Moments:
         columns: Iterable[str] | None = None,
     ) -> "Moments":
         """Moments with a given covariance, whose divisor was `n_rows` − `ddof`."""
+        require_ddof(ddof)
+        own_names = getattr(covariance, "columns", None)
+        mean = aligned(mean, None if own_names is None else [str(name) for name in own_names])
         scatter = scatter_from_covariance(covariance, mean, n_rows, ddof)
-        columns = getattr(covariance, "columns", None) if columns is None else columns
-        return cls(scatter, ddof, _names(columns, len(scatter.rounding)))
+        columns = own_names if columns is None else columns
+        return cls(scatter, int(ddof), _names(columns, len(scatter.rounding)))
 
     @property
     def n_rows(self) -> float | None:
@@ -120,7 +123,7 @@ class Moments:
 
     def linear_map(self, matrix: ArrayLike, columns: Iterable[str] | None = None) -> "Moments":
         """The moments of y = Aᵀx, for A of shape (d, m), or a vector for one projection."""
-        values = as_numbers(matrix, "The matrix")
+        values = as_numbers(aligned(matrix, self.columns), "The matrix")
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or len(values) != self.n_columns or not values.size:
             raise EigenaxisError(
@@ -242,7 +245,7 @@ class Moments:
         return values
 
     def _unit(self, direction: ArrayLike) -> Floats:
-        vector = as_numbers(direction, "The direction").squeeze().reshape(-1)
+        vector = as_numbers(aligned(direction, self.columns), "The direction").squeeze().reshape(-1)
         if len(vector) != self.n_columns or not vector.any():
             raise EigenaxisError(
                 f"The direction must be {self.n_columns} numbers, not all zero, but is {vector}."

@@ -37,6 +37,7 @@ _WORTH_ARRANGING_CELLS = 1 << 14
 _ALWAYS_TILED_COLUMNS = 12
 _STRIP_COLUMNS = 32
 _MOST_STRIPPED_COLUMNS = 256
+_MOST_FLOAT32_TERMS = 128
 _LONG_ROW = 512
 _FLOAT32_INTEGERS = 1 << 24
 # A sparse product costs about this many times as much as a dense one.
@@ -84,7 +85,11 @@ def _tiled(values: Floats, rows: int) -> Floats:
 
 def _sum_of_tiles(products: Floats) -> Floats:
     flat = products.reshape(len(products), -1)
-    total: Floats = _ones(len(products), products.dtype) @ flat
+    total: Floats
+    if len(products) > _MOST_FLOAT32_TERMS and products.dtype == FLOAT32:
+        total = np.add.reduce(flat, dtype=FLOAT64)
+    else:
+        total = _ones(len(products), products.dtype) @ flat
     return total.reshape(products.shape[1:])
 
 
@@ -240,7 +245,6 @@ class CrossProducts:
         count, width = values.shape
         sparse_products = np.square(np.diff(values.indptr), dtype=FLOAT64).sum()
         if SPARSE_PRODUCT_COST * sparse_products < count * width * width:
-            values = cast(values, FLOAT64)
             self._total = add_to(self._total, (values.T @ values).toarray())
             return
         size = max(1024, (1 << 18) // width // 256 * 256)

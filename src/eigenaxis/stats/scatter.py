@@ -17,7 +17,8 @@ from eigenaxis.sources.matrices import (
     Floats,
     Matrix,
     as_floats,
-    coarser,
+    blended,
+    float_type_for,
     is_sparse,
     take_rows,
     to_host,
@@ -37,6 +38,7 @@ _FEW_CELLS = 1 << 14
 _LONG_BLOCK_ROWS = 4096
 # Variances outside this range leave no room for the products and sums that follow.
 _VARIANCE_RANGE = {FLOAT32: (1e-28, 1e28), FLOAT64: (1e-280, 1e280)}
+_WEIGHT_RANGE = (1e-100, 1e100)
 _TRACE_OF_VARIANCE = 1e-290
 
 
@@ -99,7 +101,7 @@ class Scatter:
             weight,
             moved.from_origin(moved.point),
             sums,
-            coarser(self.precision, other.precision),
+            blended(self.precision, other.precision, other.weight / weight),
             rounding,
             self.dropped + other.dropped,
         )
@@ -116,7 +118,7 @@ def _outer(vector: Floats, ndim: int) -> Floats:
 
 
 class _BeyondFloat32Error(EigenaxisError):
-    """Squares of these values over- or underflow in float32."""
+    """These values or weights would over- or underflow in float32."""
 
 
 def measure(
@@ -137,9 +139,11 @@ def measure(
         return measure(source, diagonal)
     if (scatter := tallied.result) is None:
         return None
-    if (error := range_error(scatter, dtype)) is not None:
-        if dtype == FLOAT32:
-            return measure(source, diagonal)
+    error = range_error(scatter, dtype)
+    # The first batch of a stream may have been float32, and later ones not.
+    if dtype == FLOAT32 and (error or float_type_for(scatter.precision) == FLOAT64):
+        return measure(source, diagonal)
+    if error is not None:
         raise error.worded(source.names, str)
     is_plain = not tallied.dropped and dtype == FLOAT64
     return scatter if is_plain else replace(scatter, dropped=tallied.dropped, arithmetic=dtype)
@@ -147,6 +151,8 @@ def measure(
 
 def range_error(scatter: Scatter, dtype: np.dtype[Any] = FLOAT64) -> DataError | None:
     """The error for a column whose variance `dtype` cannot hold, if there is one."""
+    if not _WEIGHT_RANGE[0] < scatter.weight < _WEIGHT_RANGE[1]:
+        return DataError(f"The weights sum to {scatter.weight:g}. Scale them to nearer 1.")
     variances = scatter.variances
     least, most = _VARIANCE_RANGE[dtype]
     if least <= variances.min() and variances.max() <= most:
@@ -186,11 +192,7 @@ class _Measure:
         totals: _Totals | None = None
         at_least = 32 if self.diagonal else _LONG_BLOCK_ROWS
         is_dense = not (self.diagonal or is_sparse(stripe.whole.values))
-        for block in stripe.blocks(at_least, dense=is_dense):
-            if block.weights is not None and not block.weights.all():
-                block = block.take(np.flatnonzero(block.weights))
-                if not len(block.rows):
-                    continue
+        for block in stripe.blocks_with_weight(at_least, dense=is_dense):
             if totals is None:
                 totals = _Totals(
                     block, self.diagonal, self.dtype, earlier, earlier is None and not stripe.steps
@@ -232,6 +234,8 @@ class _Totals:
 
     def add(self, block: Block) -> None:
         weights, remainder = block.weights, self._remainder
+        if weights is not None and self._dtype == FLOAT32 and not 1e-6 < weights.max() < 1e6:
+            raise _BeyondFloat32Error
         values = self._shift(block, own=weights is not None or remainder is not None)
         if remainder is not None:
             values = Shift(remainder, self._dtype)(block.holding(values))
@@ -257,7 +261,7 @@ class _Totals:
         squares = self._products.diagonal() / self._weight
         most = _VARIANCE_RANGE[self._dtype][1]
         if not squares.max() <= most:
-            for block in stripe.blocks():
+            for block in stripe.blocks_with_weight():
                 block.require_finite()
             if self._dtype == FLOAT32:
                 raise _BeyondFloat32Error
@@ -267,7 +271,7 @@ class _Totals:
         sums -= _outer(offset * self._weight**0.5, sums.ndim)
         if self._is_probing:
             underflowed = np.flatnonzero((squares == 0) & (to_host(self._probe) != 0))
-            sums[(underflowed,) * sums.ndim] = _TRACE_OF_VARIANCE * self._weight
+            sums[(underflowed,) * sums.ndim] = _TRACE_OF_VARIANCE * max(self._weight, 1e-10)
         if self._remainder is not None:
             offset += self._remainder.astype(self._dtype)
         rounding = squares * (self._weight * (EPS64 if self._dtype == FLOAT64 else EPS32))

@@ -1,0 +1,173 @@
+"""Rounding that does not average out, extreme weights, mixed batches, and labels that count."""
+
+import decimal
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from exact import assert_meets_contract, exact_pca, svd_pca
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import eigenaxis as ea
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(RNG.standard_normal((50, 4)) * [4, 3, 2, 1], columns=list("abcd"))
+SOLVERS = ["covariance", "gram", "krylov"]
+
+
+@pytest.mark.parametrize("solver", ["covariance", "krylov"])
+def test_sparse_float32_of_one_repeated_value(solver):
+    dense = np.float32(0.7) * (RNG.random((60_000, 80)) < np.linspace(0.45, 0.02, 80))
+    model = ea.fit(sparse.csr_array(dense), 2, solver=solver)
+    assert assert_meets_contract(model, svd_pca(dense), single=True) <= model.info.error_bound
+
+
+@pytest.mark.parametrize("offset", [0, 1, 3, 15])
+@pytest.mark.parametrize("solver", ["covariance", "krylov"])
+def test_sorted_float32_of_two_values(solver, offset):
+    flags = np.arange(400_000)[:, None] > [100_000, 170_000, 300_000]
+    data = np.where(flags, 0.7 + offset, 0.1 + offset).astype(np.float32)
+    assert_meets_contract(ea.fit(data, 2, solver=solver), svd_pca(data), single=True)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("size", [1e-60, 3e-46, 1e45])
+def test_the_scale_of_the_weights_does_not_matter(size, solver):
+    data = (RNG.standard_normal((600, 300)) / np.arange(1, 301)).astype(np.float32)
+    model = ea.fit(data, 3, weights=np.full(600, size), solver=solver)
+    assert_meets_contract(model, svd_pca(data), single=True)
+    with pytest.raises(ea.EigenaxisError, match="weights sum to"):
+        ea.fit(data, 3, weights=np.full(600, 1e-300), solver=solver)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("wrap", [np.array, sparse.csr_array, lambda x: da.from_array(x, 20)])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+def test_a_row_of_weight_zero_may_hold_anything(value, wrap, solver):
+    data = FRAME.to_numpy(copy=True)
+    data[0, 1] = value
+    model = ea.fit(wrap(data), weights=np.arange(50) > 0, solver=solver)
+    assert_meets_contract(model, exact_pca(data[1:]))
+
+
+def test_masked_weights_are_missing():
+    with pytest.raises(ea.EigenaxisError, match="weight at row 3 is nan"):
+        ea.fit(FRAME, weights=np.ma.masked_equal(np.arange(50), 3))
+
+
+def test_a_series_is_matched_by_its_labels():
+    moments, model = ea.moments(FRAME), ea.fit(FRAME, 2)
+    direction = pd.Series({"d": 1, "a": 0, "b": 0, "c": 0})
+    assert_allclose(moments.variance_along(direction), FRAME.d.var(ddof=0))
+    assert_allclose(moments.linear_map(direction).mean, FRAME.d.mean())
+    assert_allclose(ea.Moments.from_covariance(FRAME.cov(), FRAME.mean()[::-1]).mean, FRAME.mean())
+    weights = pd.Series(RNG.random(50))
+    shuffled = ea.fit(FRAME.sample(frac=1, random_state=0), weights=weights)
+    assert_allclose(shuffled.variances, ea.fit(FRAME, weights=weights.to_numpy()).variances)
+    rows = [row[::-1] if at % 2 else row for at, row in FRAME.iterrows()]
+    assert_allclose(ea.fit(rows, 2).components, model.components)
+    scored = model.transform(FRAME.assign(name="x").iloc[7][::-1])
+    assert_allclose(scored[["PC1", "PC2"]].astype(float), model.transform(FRAME).iloc[7])
+
+
+def test_one_flat_row_of_any_kind():
+    values, model = FRAME.to_numpy(), ea.fit(FRAME, 2)
+    expected, out = model.transform(values)[3], np.empty(2)
+    assert_allclose(model.transform(sparse.csr_array(values)[3]), expected)
+    assert model.transform(values[3], out=out) is out
+    assert_allclose(out, expected)
+
+
+@pytest.mark.parametrize("picked", [[0, 2], [3, 1, 0, 2], 1])
+def test_columns_picked_by_position_are_picked_again(picked):
+    values = FRAME.to_numpy()
+    chosen = values[:, np.atleast_1d(picked)]
+    assert_allclose(
+        ea.fit(values, columns=picked).transform(values), ea.fit(chosen).transform(chosen)
+    )
+
+
+@pytest.mark.parametrize("rows", [50, 200_000])
+def test_one_float32_row_does_not_coarsen_a_float64_stream(rows):
+    data = RNG.standard_normal((rows, 3)) * [4, 3, 2] + 1e8
+    data[0] = data[0].astype(np.float32)
+    model = ea.fit([data[:1].astype(np.float32), data[1:]])
+    assert_meets_contract(model, svd_pca(data), tolerance=1e-12)
+    assert model.n_components == 3
+
+
+def test_jitter_in_a_constant_column_is_no_residual():
+    stamps = np.float32(1.7e9) + 128 * RNG.integers(0, 2, (50, 1)).astype(np.float32)
+    data = np.hstack([FRAME.to_numpy(np.float32), stamps])
+    model = ea.fit(data, 2, standardize=True)
+    left = model.total_variance - model.variances.sum()
+    assert_allclose(model.reconstruction_error(data).mean(), left, rtol=1e-5)
+    data[0, -1] += 1e5
+    assert model.reconstruction_error(data)[0] > 1e9
+
+
+def test_unusual_numeric_columns_are_numbers():
+    whole = RNG.integers(0, 9, (30, 3))
+    frame = pd.DataFrame({"a": pd.arrays.SparseArray(whole[:, 0]), "b": whole[:, 1].astype(">f8")})
+    frame["c"] = whole[:, 2].astype(np.longdouble)
+    for data in (frame, pl.from_numpy(whole).cast(pl.Int128)):
+        assert_meets_contract(ea.fit(data), exact_pca(whole))
+
+
+def test_large_python_integers_stay_exact():
+    ticks = RNG.integers(0, 9, 50)
+    stamps = (1_700_000_000_000_000_001 + ticks).tolist()
+    expected = exact_pca(np.c_[ticks, FRAME.a][1:])
+    for cells in (stamps, [decimal.Decimal(stamp) for stamp in stamps]):
+        rows = [[None, 0.0], *map(list, zip(cells[1:], FRAME.a[1:], strict=True))]
+        for data in (rows, rows[1:], pd.DataFrame(rows, dtype=object)):
+            assert_meets_contract(ea.fit(data, missing="drop"), expected, tolerance=1e-12)
+
+
+def test_a_column_of_vectors_is_not_passed_over():
+    vectors = RNG.random((5, 3))
+    for frame in (
+        pl.DataFrame({"id": range(5), "v": vectors}),
+        pd.DataFrame({"id": range(5), "v": list(vectors)}),
+    ):
+        with pytest.raises(ea.EigenaxisError, match="'v' holds a vector"):
+            ea.fit(frame)
+        assert ea.fit(frame, columns=["id"]).n_components == 1
+        assert_allclose(np.stack(frame["v"].to_numpy()), vectors)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_blank_and_empty_batches(make):
+    blank = make({"a": [1.0], "b": [None], "c": [2.0], "d": [3.0]})
+    full = make(FRAME.to_dict("list"))
+    for batches in ([blank, make(), full], [make({"a": []}), full, np.array([]), blank]):
+        assert_allclose(ea.fit(batches, missing="drop").variances, ea.fit(FRAME).variances)
+
+
+def test_batches_of_mixed_kinds():
+    values = FRAME.to_numpy().round()
+    mixed = pd.DataFrame(values[20:]).astype({0: int})
+    model = ea.fit([sparse.csr_array(values[:20]), mixed])
+    assert_meets_contract(model, exact_pca(values))
+    with pytest.raises(ea.EigenaxisError, match="different kinds"):
+        model.transform([mixed, values])
+
+
+def test_dropping_rows_of_wide_data_keeps_the_gram_route():
+    data = RNG.standard_normal((30, 5000))
+    data[4, 4] = np.nan
+    model = ea.fit(data, 3, missing="drop")
+    assert model.info.solver == "gram"
+    assert_meets_contract(model, svd_pca(np.delete(data, 4, axis=0)))
+
+
+def test_results_out_of_range_are_refused():
+    with pytest.raises(ea.EigenaxisError, match="Scale the matrix"):
+        ea.moments(FRAME).linear_map(1e200 * np.eye(4))
+    huge = (FRAME.to_numpy() * 1e25).astype(np.float32)
+    for rows in (huge, np.tile(huge, (200, 1))):
+        with pytest.raises(ea.EigenaxisError, match="too large for float32"):
+            ea.fit(huge, 1).reconstruction_error(rows)
