@@ -120,9 +120,9 @@ def _model(
 
 def oriented(axes: Floats, tolerance: float) -> Floats:
     """Each axis with its largest entry positive; of those tied within the tolerance, the first."""
-    highest, lowest = axes.max(axis=1), axes.min(axis=1)
-    lead = highest + lowest
-    for row in (np.abs(lead) <= tolerance * (highest - lowest) / 2).nonzero()[0]:
+    highest = np.maximum.reduce(axes, axis=1)
+    lead = highest + np.minimum.reduce(axes, axis=1)
+    for row in (np.abs(lead) <= 2 * tolerance * highest).nonzero()[0]:
         sizes = np.abs(axes[row])
         lead[row] = axes[row, np.argmax(sizes >= sizes.max() * (1 - tolerance))]
     result: Floats = np.multiply(axes, np.sign(lead)[:, None], order="C")

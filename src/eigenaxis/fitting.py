@@ -13,7 +13,7 @@ from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import require_ddof
+from eigenaxis.stats.scatter import checked_ddof
 
 
 def fit(
@@ -51,10 +51,16 @@ def fit(
     >>> fit([[5, 3], [4, 4], [1, 1], [2, 0]]).variances.round(10).tolist()
     [4.5, 0.5]
     """
-    require_ddof(ddof or 0)
+    ddof = None if ddof is None else checked_ddof(ddof)
+    standardize, log1p = _flag("standardize", standardize), _flag("log1p", log1p)
+    robust = _flag("robust", robust)
     if isinstance(data, Moments):
         _refuse_row_options(
-            weights=weights, columns=columns, log1p=log1p or None, robust=robust or None
+            weights=weights,
+            columns=columns,
+            missing=None if missing == "error" else missing,
+            log1p=log1p or None,
+            robust=robust or None,
         )
         require_choice("For a Moments, solver", solver, ("auto", "covariance"))
         return _decompose(data, n_components, standardize, data.ddof if ddof is None else ddof)
@@ -127,9 +133,15 @@ def moments(
     >>> moments([[5, 3], [4, 4], [1, 1], [2, 0]]).covariance.tolist()
     [[2.5, 2.0], [2.0, 2.5]]
     """
-    require_ddof(ddof)
+    ddof = checked_ddof(ddof)
     require_choice("missing", missing, ("error", "drop"))
     return moments_of(prepare(data, columns, weights, missing), ddof)
+
+
+def _flag(name: str, value: object) -> bool:
+    if value not in (True, False, None):
+        raise EigenaxisError(f"{name} must be True or False, but is {value!r}.")
+    return bool(value)
 
 
 def _refuse_row_options(**options: object) -> None:

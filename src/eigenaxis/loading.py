@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.archive import Archive, DamagedError, read_archive
 from eigenaxis.model import MISSING_WAYS, Info, Model
 from eigenaxis.stats.centring import Centre
@@ -30,6 +31,8 @@ class _UnwordedNote(Note):
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The `Model` or `Moments` that was saved at this path."""
+    if not isinstance(path, str | os.PathLike):
+        raise EigenaxisError(f"load takes the path of a saved model, not a {type(path).__name__}.")
     with read_archive(path) as archive:
         kind = archive.fact("kind", str)
         _require(kind in ("model", "moments"), f"it holds an unknown kind of thing, {kind!r}")

@@ -25,6 +25,7 @@ MODELS = {
     "plain": lambda: (ea.fit(ROWS), ROWS),
     "standardised": lambda: (ea.fit(ROWS, 0.9, standardize=True, ddof=1), ROWS),
     "weights": lambda: (ea.fit(ROWS, 2, weights=WEIGHTS), ROWS),
+    "options as integers": lambda: (ea.fit(np.abs(ROWS), 2, 1, True, log1p=1), np.abs(ROWS)),
     "weights below one": lambda: (ea.fit(ROWS, 2, weights=WEIGHTS / 1e4), ROWS),
     "vast weights": lambda: (ea.fit(ROWS, 2, weights=WEIGHTS * 1e30), ROWS),
     "log1p": lambda: (ea.fit(np.abs(ROWS), 2, log1p=True), np.abs(ROWS)),

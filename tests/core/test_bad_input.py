@@ -83,6 +83,7 @@ def test_bad_data(name, solver):
         ({"columns": [0, 0]}, "twice"),
         ({"columns": ["a", "b"]}, "3 different names"),
         ({"columns": []}, "empty"),
+        ({"standardize": "no"}, "True or False"),
         ({"solver": "svd"}, "solver must be one of"),
         ({"missing": "skip"}, "missing must be one of"),
         ({"log1p": True}, "Column 1 is -0.13.* at row 0.*never negative"),

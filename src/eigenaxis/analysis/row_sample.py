@@ -10,7 +10,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import ArraySource, gathered
 from eigenaxis.sources.base import Source, merge
 from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import Floats, Matrix, as_floats, coarser, stack_rows, take_rows
+from eigenaxis.sources.matrices import Floats, Matrix, as_floats, blended, stack_rows, take_rows
 from eigenaxis.sources.streams import StreamSource
 
 _MOST_KEPT_CELLS = 1 << 22
@@ -69,7 +69,7 @@ class Sample:
             stack_rows([take_rows(self.values, ours), take_rows(other.values, theirs)]),
             np.concatenate([self.weights[ours], other.weights[theirs]]),
             keys[kept],
-            coarser(self.precision, other.precision),
+            blended(self.precision, other.precision, len(theirs) / max(len(kept), 1)),
             self.size,
             self.population + other.population,
         )

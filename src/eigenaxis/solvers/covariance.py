@@ -8,7 +8,7 @@ from eigenaxis.solvers.dense import all_pairs, leading_pairs, singular_pairs, sq
 from eigenaxis.solvers.passes import CovariancePass
 from eigenaxis.solvers.problem import Request, Solution, scaling_for, visible_spectrum
 from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import EPS64, FLOAT32, Floats
+from eigenaxis.sources.matrices import EPS64, FLOAT32, Floats, largest
 from eigenaxis.stats.rank import ERROR_MARGIN, Scaling, correlation_floor, has_variance
 from eigenaxis.stats.scatter import Scatter, measure
 
@@ -47,13 +47,13 @@ def _directly(scaling: Scaling, request: Request) -> Solution | None:
     )
     axes = scaling.widen(axes[: scaling.most_axes])
     wanted, rounding = values[: len(axes)], scaling.rounding()
-    noise = ERROR_MARGIN * (rounding.max() + EPS64 * values[0])
+    noise = ERROR_MARGIN * (largest(rounding) + EPS64 * values[0])
     # Otherwise noise in the large columns could have pushed a wanted axis out of the running.
     if not wanted[-1] > 100 * noise:
         return None
     errors = errors + ERROR_MARGIN * (np.square(axes) @ rounding + EPS64 * values[0])
-    error = float((errors / wanted).max())
-    if error > request.tolerance.variance or not scaling.has_variance(wanted, axes).all():
+    error = float(largest(errors / wanted))
+    if error > request.tolerance.variance or not scaling.all_have_variance(wanted, axes):
         return None
     values, is_clear = visible_spectrum(values, len(axes), noise, scaling)
     return Solution(scaling, axes, values, is_whole and is_clear, error, passes=1)

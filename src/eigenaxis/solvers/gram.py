@@ -21,6 +21,7 @@ from eigenaxis.sources.matrices import (
     Matrix,
     beside,
     is_sparse,
+    largest,
     to_host,
 )
 from eigenaxis.sources.threads import lapack
@@ -67,11 +68,11 @@ def _directly(rows: "_Rows", gram: Floats, rounding: Floats, request: Request) -
     )
     mixes = mixes[: scaling.most_axes]
     wanted = values[: len(mixes)]
-    noise = ERROR_MARGIN * (rounding.max() + EPS64 * values[0])
+    noise = ERROR_MARGIN * (largest(rounding) + EPS64 * values[0])
     if not wanted[-1] > 100 * noise:
         return None
     errors = errors + ERROR_MARGIN * (np.square(mixes) @ rounding + EPS64 * values[0])
-    error = float((errors / wanted).max())
+    error = float(largest(errors / wanted))
     values, is_clear = visible_spectrum(values, len(mixes), noise, scaling)
     is_cheap = len(gram) ** 2 * len(scaling.factors) <= _CHEAP_PASS_PRODUCTS
     if error > request.tolerance.variance or (is_cheap and not is_clear):
@@ -80,7 +81,7 @@ def _directly(rows: "_Rows", gram: Floats, rounding: Floats, request: Request) -
     if error > _ORTHONORMAL_ENOUGH:
         # Gram–Schmidt, in order, also removes what the large axes have leaked into the small.
         axes = lapack(len(axes), lambda: np.linalg.inv(np.linalg.cholesky(axes @ axes.T)) @ axes)
-    if not scaling.has_variance(wanted, axes).all():
+    if not scaling.all_have_variance(wanted, axes):
         return None
     return Solution(scaling, axes, values, is_whole and is_clear, error, passes=0)
 

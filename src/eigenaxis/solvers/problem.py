@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.sources.matrices import FLOAT32, FLOAT64, Floats
+from eigenaxis.sources.matrices import FLOAT32, FLOAT64, Floats, largest
 from eigenaxis.stats.rank import Scaling
 from eigenaxis.stats.scatter import Scatter
 
@@ -111,7 +111,7 @@ def visible_spectrum(
     if len(values) == wanted:
         return values, True
     crowding = max(1.0, len(scaling.factors) / scaling.scatter.count)
-    noise += crowding * float((scaling.resolution * scaling.factors).max()) ** 2
+    noise += crowding * float(largest(scaling.resolution * scaling.factors)) ** 2
     if values[-1] > 100 * noise:
         return values, True
     visible = values[: max(wanted, np.count_nonzero(values > noise))]

@@ -72,7 +72,7 @@ def beside(values: Matrix, host: Floats, dtype: DTypeLike | None = None) -> Matr
 
 def to_host(values: Matrix) -> Floats:
     """A dense result, as a NumPy array."""
-    if not is_on_device(values):
+    if type(values) is np.ndarray or not is_on_device(values):
         return np.asarray(values)
     return np.asarray(values.cpu() if hasattr(values, "cpu") else values.get())
 
@@ -113,14 +113,14 @@ def empty(like: Matrix, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
 
 def as_floats(values: Matrix) -> Floats:
     """A dense float64 copy on the host, with NaN for masked cells. Meant for a block at a time."""
+    if type(values) is np.ndarray:
+        return values.astype(FLOAT64)
     if isinstance(values, Columns):
         return np.array([as_floats(column) for column in values.arrays]).T
     if is_sparse(values):
         return np.asarray(values.toarray(), dtype=FLOAT64)
     if is_on_device(values):
-        values = to_host(cast(values, FLOAT64))
-    if type(values) is np.ndarray:
-        return values.astype(FLOAT64)
+        return to_host(cast(values, FLOAT64)).copy()
     return np.asarray(values.astype(FLOAT64).filled(np.nan))
 
 
@@ -134,12 +134,6 @@ def precision_of(values: Matrix) -> Any:
         return float(xp.finfo(values.dtype).eps) if is_float else 0.0
     dtype = values.dtype
     return _PRECISION_BY_SIZE.get(dtype.itemsize, EPS64) if dtype.kind == "f" else 0.0
-
-
-def coarser(first: Any, second: Any) -> Any:
-    """The precision of two sets of rows taken together."""
-    both_scalar = isinstance(first, float) and isinstance(second, float)
-    return max(first, second) if both_scalar else np.maximum(first, second)
 
 
 def blended(first: Any, second: Any, share: float) -> Any:
@@ -236,6 +230,16 @@ def copy_of(values: Matrix) -> Matrix:
     if is_on_device(values):
         return namespace(values).asarray(values, copy=True)
     return values.copy()
+
+
+def largest(vector: Floats) -> Any:
+    """``vector.max()`` in a quarter of the time, which adds up in a fit of 0.1 ms."""
+    return vector[vector.argmax()]
+
+
+def smallest(vector: Floats) -> Any:
+    """``vector.min()``, likewise."""
+    return vector[vector.argmin()]
 
 
 def stored_cells(values: Matrix) -> int:

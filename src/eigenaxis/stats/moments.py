@@ -21,7 +21,7 @@ from eigenaxis.stats.algebra import mapped, reordered, scatter_from_covariance, 
 from eigenaxis.stats.centring import centred
 from eigenaxis.stats.distance import OFF_SUBSPACE_WAYS, Whitening
 from eigenaxis.stats.rank import Scaling
-from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, range_error, require_ddof
+from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, checked_ddof, range_error
 from eigenaxis.wording import Note
 
 
@@ -49,12 +49,12 @@ class Moments:
         columns: Iterable[str] | None = None,
     ) -> "Moments":
         """Moments with a given covariance, whose divisor was `n_rows` − `ddof`."""
-        require_ddof(ddof)
+        ddof = checked_ddof(ddof)
         own_names = getattr(covariance, "columns", None)
         mean = aligned(mean, None if own_names is None else [str(name) for name in own_names])
         scatter = scatter_from_covariance(covariance, mean, n_rows, ddof)
         columns = own_names if columns is None else columns
-        return cls(scatter, int(ddof), _names(columns, len(scatter.rounding)))
+        return cls(scatter, ddof, _names(columns, len(scatter.rounding)))
 
     @property
     def n_rows(self) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.sources.matrices import EPS64, Floats
+from eigenaxis.sources.matrices import EPS64, Floats, largest
 from eigenaxis.stats.scatter import Scatter
 
 # Turns the typical size of a rounding error into a bound; the accuracy tests hold it to that.
@@ -28,12 +28,13 @@ def has_variance(
     variances: Floats, axes: Floats, resolution: Floats, count: int
 ) -> NDArray[np.bool_]:
     """Which unit axes have more variance than rounding `count` rows would give them."""
-    # With fewer rows than columns, rounding piles up in the few directions that the rows span.
-    crowding = max(1.0, len(resolution) / (4 * count))
-    if len(variances) and variances.min() > crowding * resolution.max() ** 2:
-        return np.ones(len(variances), dtype=bool)
-    rounding: Floats = crowding * (np.square(axes) @ np.square(resolution))
-    return variances > rounding
+    rounding: Floats = np.square(axes) @ np.square(resolution)
+    return variances > _crowding(len(resolution), count) * rounding
+
+
+def _crowding(n_columns: int, count: int) -> float:
+    """With fewer rows than columns, rounding piles up in the few directions that the rows span."""
+    return max(1.0, n_columns / (4 * count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,9 @@ class Scaling:
         std = np.sqrt(np.maximum(scatter.variances, 0.0))
         resolution = resolution_of(scatter, std)
         varies = std > resolution
-        std *= varies
         (varying,) = varies.nonzero()
+        if len(varying) < len(std):
+            std *= varies
         factors = varies / (std + ~varies) if standardize else varies.astype(float)
         total = len(varying) if standardize else std @ std
         return cls(scatter, std, resolution, factors, varying, float(total))
@@ -72,6 +74,12 @@ class Scaling:
     def has_variance(self, variances: Floats, axes: Floats) -> NDArray[np.bool_]:
         """For axes over all the columns, in the analysed units."""
         return has_variance(variances, axes, self.resolution * self.factors, self.scatter.count)
+
+    def all_have_variance(self, variances: Floats, axes: Floats) -> bool:
+        """For descending variances. The axes need no look if the last is clear of all rounding."""
+        crowding = _crowding(len(self.factors), self.scatter.count)
+        is_clear = variances[-1] > crowding * largest(self.resolution * self.factors) ** 2
+        return bool(is_clear or self.has_variance(variances, axes).all())
 
     def covariance(self) -> Floats:
         """Of the varying columns, in the analysed units."""
@@ -96,7 +104,7 @@ class Scaling:
         return widened
 
 
-def correlation_floor(standardized: Scaling, largest: float) -> float:
+def correlation_floor(standardized: Scaling, first: float) -> float:
     """The eigenvalue of a correlation matrix below which its own rounding hides the data's."""
     entries = np.sqrt(len(standardized.varying)) * standardized.rounding().max()
-    return float(4 * ERROR_MARGIN * (entries + EPS64 * largest))
+    return float(4 * ERROR_MARGIN * (entries + EPS64 * first))

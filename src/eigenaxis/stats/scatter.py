@@ -20,6 +20,8 @@ from eigenaxis.sources.matrices import (
     blended,
     float_type_for,
     is_sparse,
+    largest,
+    smallest,
     take_rows,
     to_host,
 )
@@ -107,10 +109,11 @@ class Scatter:
         )
 
 
-def require_ddof(ddof: object) -> None:
+def checked_ddof(ddof: object) -> int:
     """Refuse a divisor that makes no sense, before any work is done."""
     if not isinstance(ddof, int | np.integer) or ddof < 0:
         raise EigenaxisError(f"ddof must be 0 (divisor n) or 1 (divisor n − 1), but is {ddof!r}.")
+    return int(ddof)
 
 
 def _outer(vector: Floats, ndim: int) -> Floats:
@@ -155,7 +158,7 @@ def range_error(scatter: Scatter, dtype: np.dtype[Any] = FLOAT64) -> DataError |
         return DataError(f"The weights sum to {scatter.weight:g}. Scale them to nearer 1.")
     variances = scatter.variances
     least, most = _VARIANCE_RANGE[dtype]
-    if least <= variances.min() and variances.max() <= most:
+    if least <= smallest(variances) and largest(variances) <= most:
         return None
     if (large := ~(variances <= most)).any():
         return _out_of_range(int(np.argmax(large)), "large")
@@ -180,9 +183,8 @@ class _Measure:
         scatter, squares = self._about(stripe, None)
         if scatter is None:
             return None
-        if (
-            squares > (1 + _most_squared_drift(self.diagonal, self.dtype)) * scatter.variances
-        ).any():
+        limit = 1 + _most_squared_drift(self.diagonal, self.dtype)
+        if np.count_nonzero(squares > limit * scatter.variances):
             # The first rows were a poor guide to the mean, as in sorted data with a far tail.
             scatter, _ = self._about(stripe, scatter)
         return scatter
@@ -250,7 +252,7 @@ class _Totals:
             self._products.add(values)
         if self._is_probing is None:
             least = _VARIANCE_RANGE[self._dtype][0]
-            self._is_probing = bool(self._products.diagonal().min() < least * self._weight)
+            self._is_probing = bool(smallest(self._products.diagonal()) < least * self._weight)
         if self._is_probing:
             # Squares that underflow look like a constant column. Under irregular factors,
             # only a column that really is constant sums to zero.
@@ -260,7 +262,7 @@ class _Totals:
     def finish(self, stripe: Stripe) -> tuple[Scatter, Floats]:
         squares = self._products.diagonal() / self._weight
         most = _VARIANCE_RANGE[self._dtype][1]
-        if not squares.max() <= most:
+        if not largest(squares) <= most:
             for block in stripe.blocks_with_weight():
                 block.require_finite()
             if self._dtype == FLOAT32:
@@ -300,7 +302,7 @@ def _guess_origin(block: Block, dtype: np.dtype[Any], harmless_drift: float) -> 
     sample = as_floats(take_rows(block.values, slice(0, size)))
     first = sample[0].copy()
     sample -= first
-    offset = np.full(size, 1 / size) @ sample
+    offset = column_sums(sample, None, FLOAT64) / size
     origin: Floats = first + offset
     if is_sparse(block.values) or count * width > _FEW_CELLS:
         is_far = (
