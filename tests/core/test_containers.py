@@ -63,6 +63,13 @@ def test_columns_match_by_name(make):
     assert_allclose(np.asarray(model.transform(make(other))["PC1"]), model.transform(VALUES)[:, 0])
 
 
+@pytest.mark.parametrize("make", FRAMES.values(), ids=FRAMES)
+def test_a_square_result_is_not_transposed(make):
+    model = ea.fit(make(columns_of()))
+    scores = model.transform(make(columns_of(VALUES[:3])))
+    assert_allclose(np.asarray(scores["PC1"]), model.transform(VALUES[:3])[:, 0])
+
+
 def test_the_index_is_kept_even_if_it_repeats():
     frame = pd.DataFrame(columns_of(), index=pd.Index([5, 5, 7] * 20, name="batch"))
     assert ea.fit(frame).transform(frame).index.equals(frame.index)

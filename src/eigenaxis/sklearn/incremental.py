@@ -51,6 +51,7 @@ class IncrementalPCA(FittedAxes, decomposition.IncrementalPCA):  # type: ignore[
         "approximate": ["boolean"],
     }
     # So that a pipeline that routes weights to its other steps runs as it did.
+    _auto_request_sample_weight = False
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": False}
     __metadata_request__partial_fit: ClassVar[dict[str, Any]] = {"sample_weight": False}
 

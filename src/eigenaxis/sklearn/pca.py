@@ -44,6 +44,7 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
         "standardize": ["boolean"],
     }
     # So that a pipeline that routes weights to its other steps runs as it did.
+    _auto_request_sample_weight = False
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": False}
 
     def __init__(

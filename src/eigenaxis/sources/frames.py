@@ -177,7 +177,11 @@ class FrameSource(Source):
         backend = self._frame.implementation
         if function.width is None:
             return nw.new_series(names[0], result, backend=backend).to_native()
-        computed = nw.from_numpy(result, schema=list(names), backend=backend)
+        if backend.is_polars():
+            # Left to guess, Polars reads a square array in column order as its transpose.
+            computed = nw.from_native(sys.modules["polars"].from_numpy(result, names, orient="row"))
+        else:
+            computed = nw.from_numpy(result, schema=list(names), backend=backend)
         if not self._label_positions:
             return computed.to_native()
         return nw.concat([self._label_frame(names), computed], how="horizontal").to_native()
