@@ -398,3 +398,13 @@ def test_a_missing_extra_is_named():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.count('pip install "eigenaxis[report]"') == 2
+
+
+def test_a_biplot_of_a_spectrum_has_the_largest_weight_of_each_axis():
+    scores = np.random.default_rng(0).normal(size=(60, 2)) * [5, 1]
+    peaks = np.exp(-np.square((np.arange(400) - np.array([[384], [396]])) / 3)) + 1e-3
+    names = [f"{900 + 2 * at}nm" for at in range(400)]
+    table = pd.DataFrame(scores @ peaks, columns=names)
+    chart = ea.plot.biplot(ea.fit(table, 2), table).to_json()
+    assert "1668nm" in chart
+    assert "1692nm" in chart

@@ -37,15 +37,19 @@ def _looks_like_spectrum(model: Model) -> bool:
     return bool(roughness.max() < _MOST_ROUGHNESS)
 
 
-def leading(model: Model, sizes: Floats, most: int) -> Floats:
+def leading(model: Model, sizes: Floats, most: int, always: Sequence[int] = ()) -> Floats:
     """Positions of up to `most` varying columns, largest first.
 
-    Neighbours in a spectrum are all but alike, so there each band gives its largest.
+    Neighbours in a spectrum are all but alike, so there each band gives its largest. The
+    positions in `always` have the first claim.
     """
     varying = np.flatnonzero(model.std)
     if len(varying) > most and is_spectrum(model):
         varying = np.array([band[sizes[band].argmax()] for band in np.array_split(varying, most)])
-    chosen: Floats = varying[np.argsort(-sizes[varying].round(12), kind="stable")[:most]]
+    varying = np.union1d(varying, np.array(always, int))
+    ranked = varying[np.argsort(-sizes[varying].round(12), kind="stable")]
+    claims = np.argsort(~np.isin(ranked, always), kind="stable")
+    chosen: Floats = ranked[np.sort(claims[:most])]
     return chosen
 
 

@@ -99,9 +99,11 @@ def biplot(
     values = points.survey.scores[:, pair] / spreads
     vectors = (loadings_of(model) if is_whitened else model.components.T)[:, axes]
     lengths = np.hypot(*vectors.T)
-    chosen = leading(model, lengths, most)
+    drivers = np.abs(model.components[list(axes)]).argmax(axis=1).tolist()
+    chosen = leading(model, lengths, most, drivers)
     if model.n_columns > most:
-        chosen = chosen[lengths[chosen] >= _SHORTEST_OF_MANY * lengths.max()]
+        is_long = lengths[chosen] >= _SHORTEST_OF_MANY * lengths.max()
+        chosen = chosen[is_long | np.isin(chosen, drivers)]
     # A far outlier would otherwise set the arrows' length.
     reach = np.quantile(np.hypot(*values.T), 0.98) or 1.0
     factor = _round_down(reach / lengths.max())
