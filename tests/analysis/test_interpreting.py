@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import dask.array as da
 import dask.dataframe as dd
@@ -183,6 +184,14 @@ def test_close_axes_depend_on_the_sample_size():
     assert close_axes(model(200)) == ((2, 3),)
     assert "PC2–PC3" in repr(ea.interpret(model(200)))
     assert close_axes_notes(model(100_000)) == close_axes_notes(model(None)) == ()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5])
+def test_a_run_of_close_axes_is_not_cut_off_at_those_kept(count):
+    moments = ea.Moments.from_covariance(np.diag([5, 4.8, 4.6, 4.4, 1]), n_rows=200)
+    assert close_axes(ea.fit(moments, count)) == ((1, 4),)
+    (note,) = close_axes_notes(replace(ea.fit(moments, 2), spectrum=None))
+    assert "PC1–PC2, and perhaps later axes" in note.text()
 
 
 def test_refusals(frame):

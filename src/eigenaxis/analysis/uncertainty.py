@@ -65,17 +65,18 @@ def close_axes(model: Model) -> tuple[tuple[int, int], ...]:
     """The first and last number, from 1, of each run of axes that the sample cannot tell apart.
 
     Neighbours are joined unless Anderson's test finds their variances unequal at the 5% level.
-    The first discarded axis counts where its variance is known. Without a sample size there
-    are no runs.
+    A run starts at a kept axis, and goes on through discarded ones whose variances are known.
+    Without a sample size there are no runs.
     """
     if model.n_rows is None or not _has_sample_size(model):
         return ()
     variances = model.variances if model.spectrum is None else model.spectrum
-    variances = variances[variances > 0][: model.n_components + 1]
+    variances = variances[variances > 0]
     roots = np.sqrt(variances[1:]) / np.sqrt(variances[:-1])
     is_close = 2 * (model.n_rows - 1) * np.log((roots + 1 / roots) / 2) < _CHI_SQUARED_2_AT_95
     edges = np.flatnonzero(np.diff(is_close, prepend=False, append=False)).reshape(-1, 2)
-    return tuple((first + 1, last + 1) for first, last in edges.tolist())
+    kept = edges[edges[:, 0] < model.n_components]
+    return tuple((first + 1, last + 1) for first, last in kept.tolist())
 
 
 def close_axes_notes(model: Model) -> tuple[Note, ...]:
@@ -85,7 +86,11 @@ def close_axes_notes(model: Model) -> tuple[Note, ...]:
         for note in model.notes
         if note.code == "fit.tied_axes"
     }
-    runs = [f"PC{first}–PC{last}" for first, last in close_axes(model) if (first, last) not in tied]
+    count = model.n_components
+    runs = [run for run in close_axes(model) if (run[0], min(run[1], count + 1)) not in tied]
     if not runs:
         return ()
-    return (Note("interpreting.close_axes", {"axes": runs, "n_rows": model.n_rows}),)
+    has_unknown = model.spectrum is None and model.variance_ratio.sum() < 1 - TIED
+    code = "close_onward" if has_unknown and runs[-1][1] == count else "close_axes"
+    axes = [f"PC{first}–PC{last}" for first, last in runs]
+    return (Note(f"interpreting.{code}", {"axes": axes, "n_rows": model.n_rows}),)
