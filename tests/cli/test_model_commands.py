@@ -234,3 +234,41 @@ def test_odd_fitted_rows_do_not_hide_behind_calibrated_limits(command, data):
 def test_a_model_is_saved_though_its_rows_are_too_few_to_calibrate(command):
     command("fit four.csv --save m.eax")
     assert ea.load("m.eax").calibration is None
+
+
+def test_report_keeps_the_same_axes_in_every_output(command):
+    options = "--standardize --exclude year --color year --save m.eax --scores s.csv"
+    assert "keeps 1 axis" in command(f"report penguins.csv {options} -o r.html").out
+    assert ea.load("m.eax").n_components == 1
+    assert "PC2" not in pl.read_csv("s.csv").columns
+    page = Path("r.html").read_text("utf-8")
+    assert "keeps 1 axis" in page
+    assert "PC1 × PC2" in page
+    assert page.lower().count("not analysed") == 1
+    assert "flagged rows, oddest first." in page
+    assert "flag about 3.4," in page
+    assert "PC1" in command("report four.csv -o r.html").out
+
+
+def test_a_model_with_every_axis_is_told_to_keep_fewer(command, data):
+    command("fit data.csv --save m.eax")
+    said = " ".join(command("outliers data.csv --model m.eax").out.split())
+    assert "SPE is always 0" in said
+    assert "-k auto" in said
+
+
+def test_a_robust_fit_says_what_its_counts_are_of(command, data):
+    data[:5] += 100
+    data[::7, 1] = np.nan
+    np.save("dirty.npy", data)
+    said = " ".join(command("outliers dirty.npy -k 2 --robust --missing impute").out.split())
+    assert "only of the rows that the robust fit kept" in said
+    assert "the two counts can differ" in said
+
+
+def test_a_stray_word_in_new_rows_is_not_said_to_be_cured_by_labels(command, refused):
+    command("fit four.csv --save m.eax")
+    Path("new.csv").write_text("a,b\n" + "5,3\n" * 50 + "oops,4\n")
+    assert "To fit a new model without" in " ".join(
+        refused("transform m.eax new.csv -o s.csv").split()
+    )

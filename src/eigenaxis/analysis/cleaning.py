@@ -33,7 +33,10 @@ class Cleaned:
         empty = {model.column_names[at] for at in self.empty_columns}
         notes = [*self.notes, *(kept for note in model.notes for kept in _without(empty, note))]
         if self.screened is not None:
-            notes.append(_left_out_note(self.screened, model.n_rows or 0))
+            left_out = _left_out_note(self.screened, model.n_rows or 0)
+            if left_out.code == "outliers.left_out":
+                notes = [said for note in notes for said in _of_kept_rows(note)]
+            notes.append(left_out)
         return replace(
             model,
             notes=tuple(notes),
@@ -93,6 +96,12 @@ def _without(empty: set[str], note: Note) -> list[Note]:
         return [note]
     names = [name for name in note.parameters["columns"] if name not in empty]
     return [Note(note.code, {"columns": names, "count": len(names)})] if names else []
+
+
+def _of_kept_rows(note: Note) -> list[Note]:
+    """Cells are filled, and so counted, after the odd rows have gone."""
+    counts_cells = note.code.startswith("imputing.") and note.code != "imputing.empty_columns"
+    return [note, Note("imputing.kept_rows_only")] if counts_cells else [note]
 
 
 def _left_out_note(given: float, kept: float) -> Note:

@@ -1,6 +1,7 @@
 """`report` and `explore`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ def run_report(
     table = read(files, **reading)
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
     options = FitOptions(**given)
-    fitted = fit_table(table, options, reading)
+    fitted = _fit_recommended(table, options, reading)
     page = ea.report(
         *_to_share(fitted, options, color, label),
         weights=fitted.weights,
@@ -53,6 +54,14 @@ def run_report(
         fitted.write_scores(outputs)
     show_model(outputs.summary, fitted.model, file_names(table))
     outputs.finish(remarks(fitted.model.notes))
+
+
+def _fit_recommended(table: Table, options: FitOptions, reading: dict[str, Any]) -> Fitted:
+    """Without -k, the axes that the page recommends, or all where no rule can choose."""
+    if options.n_components is None:
+        with suppress(EigenaxisError):  # A fault of the table itself is raised again below.
+            return fit_table(table, replace(options, n_components="auto"), reading)
+    return fit_table(table, options, reading)
 
 
 def _to_share(fitted: Fitted, options: FitOptions, *asked: str | None) -> tuple[Model, Table]:

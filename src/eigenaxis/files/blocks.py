@@ -202,15 +202,19 @@ def _wrong_length(cells: list[str], width: int) -> str:
     return f"There {fields} in {{place}} ({excerpt(cells)!r}), but {width:,} columns. {advice}"
 
 
+# A fitted model cannot do without its columns, so this advice is for fitting alone.
+_TEXT_ADVICE = "To fit a new model without this column, name it in `labels`."
+
+
 def _stray(cell: str) -> str:
     if looks_numeric(cell):
         return (
             "which is not written like the other numbers. Correct it, or name the marks with "
-            "`decimal` and `thousands`. If the column is text, name it in `labels`."
+            f"`decimal` and `thousands`. {_TEXT_ADVICE}"
         )
     return (
         "which is not a number. Correct it, or add it to `missing_markers` if it means a missing "
-        "cell. If the column is text, name it in `labels`."
+        f"cell. {_TEXT_ADVICE}"
     )
 
 

@@ -14,6 +14,8 @@ from eigenaxis.stats.moments import divisor_name
 from eigenaxis.views.charts.columns import is_spectrum, leading
 from eigenaxis.views.charts.points import Points
 from eigenaxis.views.charts.text import clean
+from eigenaxis.views.outlier_summary import robust_remarks
+from eigenaxis.views.summary import figure
 from eigenaxis.wording import Note, say
 
 _MOST_DESCRIBED_AXES = 5
@@ -76,8 +78,10 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
         yield say("report.new_rows", lang)
     elif model.n_rows != survey.count and not model.robust:
         yield say("report.weighted", lang, total=model.n_rows or 0)
-    if survey.unused:
-        yield say("report.unused", lang, columns=list(map(clean, survey.unused)))
+    excluded = (note.parameters["columns"] for note in model.notes if note.code == "fit.excluded")
+    told = {name for names in excluded for name in names}
+    if unused := [clean(name) for name in survey.unused if name not in told]:
+        yield say("report.unused", lang, columns=unused)
     if model.log1p:
         yield say("report.log1p", lang)
     for note in model.notes:
@@ -162,9 +166,11 @@ def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
     chance = say(
         "report.beyond_chance" if is_surprising else "report.within_chance",
         lang,
-        expected=_about(expected),
+        expected=figure(expected, 2),
     )
     yield f"{say('report.some_odd', lang, **facts)} {chance}"
+    if survey.is_fitted:
+        yield from robust_remarks(view.model, lang)
     for rank in np.flatnonzero(verdicts.flagged)[:_MOST_DESCRIBED_ROWS]:
         excess = (
             verdicts.t2[rank] * verdicts.spe_flag_limit
@@ -177,10 +183,6 @@ def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
             row=points.names[survey.worst[rank]],
             columns=list(map(clean, verdicts.blame[rank])),
         )
-
-
-def _about(count: float) -> str:
-    return f"{count:,.0f}" if count >= 3 else f"{count:.1g}"
 
 
 def _units(model: Model, centred: Model, standardized: Model, lang: str) -> Iterator[str | Note]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.model import Model
 from eigenaxis.views.summary import figure, model_facts, shortened
 from eigenaxis.views.terminal import Terminal
@@ -49,12 +50,12 @@ def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequ
         facts = {"model": facts["analysed"], "method": facts["method"], "axes": facts["axes"]}
         if found.n_not_judged:
             facts["left_out"] = [say("outliers.not_judged", lang, count=found.n_not_judged)]
-    limits = "outliers.fitted_limits" if found.training else "outliers.new_limits"
-    facts["limits"] = [say(limits, lang, t2=found.t2_flag_limit, spe=found.spe_flag_limit)]
+    facts["limits"] = _limits(found, model, lang)
     facts["flagged"] = [
         say("outliers.flagged", lang, flagged=found.n_flagged, count=judged, alpha=found.alpha),
         *[terminal.say("by_chance", expected=figure(found.alpha * judged, 2))]
         * bool(found.flagged),
+        *(robust_remarks(model, lang) if found.training else ()),
     ]
     terminal.line(terminal.say("outliers_title", files=files), "bold")
     terminal.line()
@@ -62,6 +63,23 @@ def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequ
     if found.flagged:
         terminal.line()
         _show_rows(terminal, found)
+
+
+def robust_remarks(model: Model, lang: str) -> list[str]:
+    """Why the count of rows left out of a robust fit is not the count flagged."""
+    has_left_out = any(note.code == "outliers.left_out" for note in model.notes)
+    return [say("outliers.own_test", lang)] * has_left_out
+
+
+def _limits(found: Findings, model: Model, lang: str) -> list[str]:
+    t2, spe = found.t2_flag_limit, found.spe_flag_limit
+    if not has_no_residual(model):
+        code = "outliers.fitted_limits" if found.training else "outliers.new_limits"
+        return [say(code, lang, t2=t2, spe=spe)]
+    # With fewer axes than columns, a new row can still lie off them.
+    is_spe_zero = found.training or model.n_components == model.n_columns
+    code = "outliers.t2_limit" if is_spe_zero else "outliers.t2_limit_or_off_axes"
+    return [say(code, lang, t2=t2), say("outliers.every_axis", lang)]
 
 
 def _show_rows(terminal: Terminal, found: Findings) -> None:
