@@ -105,7 +105,13 @@ def real_data(_rng):
 
 
 def random_workloads(_rng):
-    results = [timed(sweep.make(seed), rounds=3) for seed in range(SWEEP_SIZE)]
+    results, faults = [], []
+    for seed in range(SWEEP_SIZE):
+        try:
+            results.append(timed(sweep.make(seed), rounds=3))
+        except Exception as error:  # One fault should not hide the next.
+            faults.append(f"seed {seed}: {error!r}")
+            print(faults[-1], flush=True)
     groups = defaultdict(list)
     for result in results:
         lead = result.ratio(right_only=True)
@@ -128,6 +134,8 @@ def random_workloads(_rng):
     behind = [result for result in results if (result.ratio(True) or 1) < 1]
     rows = [result_cells(result, True) for result in sorted(behind, key=lambda r: r.ratio(True))]
     publish("random_workloads", f"{text}\n\nWhere we are slower:\n\n{table(RESULT_HEADER, rows)}")
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 def choice_of_route(rng):

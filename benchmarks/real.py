@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_sample_images
 from sklearn.feature_extraction.image import extract_patches_2d
 from sklearn.feature_extraction.text import CountVectorizer
@@ -41,7 +42,8 @@ def _docstrings():
 
 
 def term_counts():
-    return CountVectorizer(min_df=3, dtype=np.float64).fit_transform(_docstrings())
+    counts = CountVectorizer(min_df=3, dtype=np.float64).fit_transform(_docstrings())
+    return sparse.csr_array(counts)
 
 
 def embeddings():

@@ -23,6 +23,7 @@ DROPPED = "dropped"
 # Smaller blocks would stay in a nearer cache, but their threads would queue for the GIL.
 _BLOCK_CELLS = 1 << 19
 _MOST_BLOCK_CELLS = 1 << 21
+_MOST_PRODUCT_CELLS = 3 << 20
 TILE_ROWS = 256
 # A block costs a call for each column of a frame, and a kernel launch on a device.
 _FRAME_BLOCK_ROWS = 1 << 14
@@ -171,6 +172,9 @@ class Stripe:
             return int(max(1, min(entries * count // (values.nnz + 1), entries // width)))
         if is_by_column(values):
             at_least = max(at_least, min(_FRAME_BLOCK_ROWS, _MOST_BLOCK_CELLS // 2 // per_row))
-        most = max(_MOST_BLOCK_CELLS // per_row, min(per_row // 2, 2048) if dense else 1)
+        most = max(_MOST_BLOCK_CELLS // per_row, 1)
+        if dense:
+            # Each block also costs adding a d × d product to the total.
+            most = max(_MOST_PRODUCT_CELLS // per_row, min(per_row // 2, 2048))
         size = int(min(max(_BLOCK_CELLS // per_row, at_least), most))
         return size - size % TILE_ROWS if size >= TILE_ROWS else 1 << (size.bit_length() - 1)
