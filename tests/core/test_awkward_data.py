@@ -171,3 +171,29 @@ def test_results_out_of_range_are_refused():
     for rows in (huge, np.tile(huge, (200, 1))):
         with pytest.raises(ea.EigenaxisError, match="too large for float32"):
             ea.fit(huge, 1).reconstruction_error(rows)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize("late", [1, 1e33, 1e-6])
+def test_unused_embedding_dimensions_stay_on_the_float32_route(late, offset, standardize):
+    data = (RNG.standard_normal((5000, 60)) / np.arange(1, 61) + offset).astype(np.float32)
+    data[:, 7] = 1e-33 * (data[:, 0] + RNG.standard_normal(5000))
+    data[100:, 7] *= late
+    before = data.copy()
+    model, exact = ea.fit(data, 5, standardize), svd_pca(data, standardize)
+    assert model.info.arithmetic == ("float64" if late > 1 else "float32")
+    assert_meets_contract(model, exact, single=True, tolerance=1e-5)
+    assert_allclose(model.std, data.astype(float).std(axis=0), rtol=1e-5)
+    assert_allclose(model.transform(data), exact.centred @ model.components.T, atol=1e-4)
+    assert (data == before).all()
+
+
+def test_unsorted_and_repeated_sparse_entries_are_scored_in_place():
+    columns = RNG.integers(0, 30, 12_000)
+    matrix = sparse.csr_array((RNG.random(12_000), columns, np.arange(0, 12_001, 20)), (600, 30))
+    matrix.data[::20], matrix.indices[::20] = 1e9, 4
+    dense, model = matrix.toarray(), ea.fit(matrix, 3)
+    assert_allclose(model.transform(matrix), model.transform(dense), atol=1e-9)
+    assert_allclose(model.reconstruction_error(matrix), model.reconstruction_error(dense))
+    assert not matrix.has_canonical_format

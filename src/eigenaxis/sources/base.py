@@ -57,6 +57,8 @@ class RowFunction:
     """Whether `compute` makes sparse blocks dense."""
     takes_out: bool = False
     """Whether `compute` may be given, second, a host array in which to put its result."""
+    is_linear: bool = False
+    """Whether sparse entries for one cell may come apart, which spares sorting them."""
     products: int | None = None
     """How many products each cell takes part in, if not `width`."""
 

@@ -106,6 +106,15 @@ def _from_sparse(data: Any) -> Matrix:
     return sys.modules["scipy.sparse"].csr_array(rows)
 
 
+def as_if_canonical(data: Any) -> Any:
+    """A view of sparse floats that `as_matrix` will not copy and sort, as it would term counts."""
+    if data.format != "csr" or data.dtype.kind != "f":
+        return data
+    view = sys.modules["scipy.sparse"].csr_array(data)
+    view.has_canonical_format = True
+    return view
+
+
 def _from_host(data: Any) -> Matrix:
     if hasattr(data, "mask") and np.ma.is_masked(data):
         _require_real(data.dtype)

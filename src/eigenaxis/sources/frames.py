@@ -27,7 +27,7 @@ from eigenaxis.sources.matrices import (
 
 # Columns that cannot be read in place (chunked, or with nulls) are copied a slice at a time.
 _SLICE_CELLS = 1 << 22
-_LONG_COLUMN_ROWS = 4096
+_LONG_COLUMN_ROWS = 16_384
 _BY_COLUMN = np.empty((2, 2), order="F")
 
 
@@ -36,6 +36,7 @@ class FrameSource(Source):
 
     n_rows: int
     names: tuple[str, ...]
+    bytes_per_second = 5e9
 
     def __init__(self, data: Any, columns: Sequence[Any] | None = None, weights: Any = None):
         self._frame = frame = _as_frame(data)

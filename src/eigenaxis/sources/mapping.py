@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenaxis.sources.base import RowFunction, Source, run_kernel, store
 from eigenaxis.sources.blocks import Block, DataError, Step
-from eigenaxis.sources.checks import is_number, picked_positions
+from eigenaxis.sources.checks import as_if_canonical, is_number, picked_positions
 from eigenaxis.sources.matrices import (
     Matrix,
     float_type_for,
@@ -36,6 +36,8 @@ def map_rows(
         place = None if out is None else out[None]
         result = map_rows(_as_one_row(rows), names, n_columns, function, steps, place)
         return getattr(result, "iloc", result)[0] if out is None else out
+    if function.is_linear and not steps and is_sparse(rows):
+        rows = as_if_canonical(rows)
     is_few = type(rows) is np.ndarray and 0 < rows.size <= _FEW_CELLS and not steps and out is None
     is_plain = is_few and rows.shape[1:] == (n_columns,) and rows.dtype.kind in "fiub"
     if not is_plain or picked_positions(names):

@@ -93,8 +93,9 @@ class Projection:
 
     def _magnification(self, sizes: Floats) -> float:
         """How much larger the terms of a score are than the score, for values of these sizes."""
-        if not 1e-30 < sizes[sizes > 0].min(initial=1.0) <= sizes.max() < 1e30:
-            return np.inf
         owed = self.score_std > 0
+        is_large = max(sizes.max(), self.matrix.max(), -self.matrix.min()) > 1e29
+        if is_large or self.score_std[owed].min(initial=1.0) < 1e-29:
+            return np.inf
         terms = np.sqrt(np.square(sizes) @ np.square(self.matrix))
         return float((terms[owed] / self.score_std[owed]).max(initial=1.0))

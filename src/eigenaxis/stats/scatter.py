@@ -19,6 +19,7 @@ from eigenaxis.sources.matrices import (
     as_floats,
     blended,
     float_type_for,
+    is_on_device,
     is_sparse,
     largest,
     smallest,
@@ -33,6 +34,7 @@ COVARIANCE_COPIES = 5
 """How many d × d arrays are alive at once, at most, on the way to the axes."""
 # Weights that were scaled to sum to 1 may come to a little more.
 _WEIGHT_ROUNDING = 1e-6
+_TINY_FLOAT32 = 1e-10
 _SAMPLE_ROWS = 64
 _BYTE_COLUMNS = 48
 _SAMPLE_CELLS = 1 << 19
@@ -142,7 +144,8 @@ def measure(
         return measure(source, diagonal)
     if (scatter := tallied.result) is None:
         return None
-    error = range_error(scatter, dtype)
+    # A whole scatter is done with float32; after a diagonal one, more such products follow.
+    error = range_error(scatter, dtype if diagonal else FLOAT64)
     # The first batch of a stream may have been float32, and later ones not.
     if dtype == FLOAT32 and (error or float_type_for(scatter.precision) == FLOAT64):
         return measure(source, diagonal)
@@ -233,6 +236,8 @@ class _Totals:
         self._sums: Matrix = None
         self._probe: Matrix = None
         self._is_probing: bool | None = None
+        self._may_boost = dtype == FLOAT32 and not diagonal and not is_on_device(first.values)
+        self._boosts: Floats | None = None
 
     def add(self, block: Block) -> None:
         weights, remainder = block.weights, self._remainder
@@ -241,6 +246,8 @@ class _Totals:
         values = self._shift(block, own=weights is not None or remainder is not None)
         if remainder is not None:
             values = Shift(remainder, self._dtype)(block.holding(values))
+        if self._may_boost:
+            values = self._boosted(block, values)
         self._count += values.shape[0]
         self._weight += values.shape[0] if weights is None else float(weights.sum())
         self._sums = add_to(self._sums, column_sums(values, weights, self._work_type))
@@ -259,6 +266,19 @@ class _Totals:
             factors = 2 + np.sin(np.arange(values.shape[0]))
             self._probe = add_to(self._probe, column_sums(values, factors, self._work_type))
 
+    def _boosted(self, block: Block, values: Floats) -> Floats:
+        """Scale up columns whose squares would underflow, as embeddings' unused ones do."""
+        if self._boosts is None:
+            sizes = np.abs(values[:_SAMPLE_ROWS]).max(axis=0)
+            is_tiny = (sizes > 0) & (sizes < _TINY_FLOAT32)
+            self._boosts = 2.0 ** np.where(is_tiny, np.minimum(-np.frexp(sizes)[1], 120), 0)
+            self._may_boost = bool(is_tiny.any())
+        if self._may_boost:
+            values = self._shift(block, own=True) if values is block.values else values
+            for column in np.flatnonzero(self._boosts != 1):
+                values[:, column] *= float(self._boosts[column])
+        return values
+
     def finish(self, stripe: Stripe) -> tuple[Scatter, Floats]:
         squares = self._products.diagonal() / self._weight
         most = _VARIANCE_RANGE[self._dtype][1]
@@ -274,6 +294,13 @@ class _Totals:
         if self._is_probing:
             underflowed = np.flatnonzero((squares == 0) & (to_host(self._probe) != 0))
             sums[(underflowed,) * sums.ndim] = _TRACE_OF_VARIANCE * max(self._weight, 1e-10)
+        if self._dtype == FLOAT32 and sums.ndim == 2:
+            variances = sums.diagonal() / self._weight
+            if ((variances > 0) & (variances < _VARIANCE_RANGE[FLOAT32][0])).any():
+                raise _BeyondFloat32Error
+        if self._may_boost and self._boosts is not None:
+            sums /= _outer(self._boosts, 2)
+            offset, squares = offset / self._boosts, squares / self._boosts**2
         if self._remainder is not None:
             offset += self._remainder.astype(self._dtype)
         rounding = squares * (self._weight * (EPS64 if self._dtype == FLOAT64 else EPS32))
