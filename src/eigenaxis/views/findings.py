@@ -14,8 +14,7 @@ from eigenaxis.stats.moments import divisor_name
 from eigenaxis.views.charts.columns import is_spectrum, leading
 from eigenaxis.views.charts.points import Points
 from eigenaxis.views.charts.text import clean
-from eigenaxis.views.outlier_summary import robust_remarks
-from eigenaxis.views.summary import figure
+from eigenaxis.views.phrasing import figure, robust_remarks
 from eigenaxis.wording import Note, say
 
 _MOST_DESCRIBED_AXES = 5

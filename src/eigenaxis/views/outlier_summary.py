@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.model import Model
-from eigenaxis.views.summary import figure, model_facts, shortened
+from eigenaxis.views.phrasing import figure, robust_remarks
+from eigenaxis.views.summary import model_facts, shortened
 from eigenaxis.views.terminal import Terminal
 from eigenaxis.wording import say
 
@@ -63,12 +64,6 @@ def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequ
     if found.flagged:
         terminal.line()
         _show_rows(terminal, found)
-
-
-def robust_remarks(model: Model, lang: str) -> list[str]:
-    """Why the count of rows left out of a robust fit is not the count flagged."""
-    has_left_out = any(note.code == "outliers.left_out" for note in model.notes)
-    return [say("outliers.own_test", lang)] * has_left_out
 
 
 def _limits(found: Findings, model: Model, lang: str) -> list[str]:

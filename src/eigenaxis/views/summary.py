@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from eigenaxis.analysis.loadings import leading_variables
 from eigenaxis.model import Model
 from eigenaxis.names import axis_names
 from eigenaxis.stats.moments import divisor_name
+from eigenaxis.views.phrasing import figure
 from eigenaxis.views.terminal import Terminal
 from eigenaxis.wording import Note
 
@@ -166,15 +165,6 @@ def shortened(name: str) -> str:
     """A name on one line, without the middle of a very long one."""
     name, half = " ".join(name.split()), _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
-
-
-def figure(value: float, digits: int = 4, padded: bool = False) -> str:
-    """A number to that many digits, or to all that stand before its point if they are few."""
-    if np.isnan(value):
-        return ""
-    if 10 ** (digits - 1) - 0.5 <= abs(value) < 1e10:
-        return f"{value:,.0f}"
-    return format(value, f"z{'#' if padded and value else ''},.{digits}g")
 
 
 def _percent(share: float) -> str:
