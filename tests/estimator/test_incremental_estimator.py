@@ -126,7 +126,7 @@ def test_an_assigned_row_count_is_refused():
 @pytest.fixture
 def _room_for_400_rows(monkeypatch):
     monkeypatch.setattr(running, "memory_size", lambda: 400 * 600 * 8 * 8)
-    monkeypatch.setattr(running, "fits_in_memory", lambda n_bytes: False)
+    monkeypatch.setattr(running, "direct_solver_fits", lambda size: False)
 
 
 @pytest.mark.usefixtures("_room_for_400_rows")

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import counted_rows, weights_of
+from eigenaxis.analysis.row_sample import weights_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import require_memory
 from eigenaxis.model import Model
@@ -43,7 +43,7 @@ def discarded_variance(model: Model, source: Source | None) -> float:
 
 
 def _squared_residuals(scorer: Scorer, stripe: Stripe) -> float:
-    blocks = (block for block in map(counted_rows, stripe.blocks(at_least=256)) if len(block.rows))
+    blocks = stripe.blocks_with_weight(at_least=256)
     return float(sum(to_host(scorer.errors(block)) @ weights_of(block) for block in blocks))
 
 

@@ -43,12 +43,6 @@ def weights_of(block: Block) -> Floats:
     return np.ones(len(block.rows)) if block.weights is None else block.weights
 
 
-def counted_rows(block: Block) -> Block:
-    """Without the rows of weight 0."""
-    is_whole = block.weights is None or block.weights.all()
-    return block if is_whole else block.take(np.flatnonzero(weights_of(block)))
-
-
 @dataclass(frozen=True)
 class Sample:
     """The rows whose numbers hash lowest, so the same ones however the data is split up."""

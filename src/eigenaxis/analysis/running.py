@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import counted_rows, weights_of
+from eigenaxis.analysis.row_sample import weights_of
 from eigenaxis.decompose import decompose, decompose_moments
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.limits import fits_in_memory, memory_size
+from eigenaxis.limits import memory_size
 from eigenaxis.model import Model
+from eigenaxis.solvers.choice import direct_solver_fits
 from eigenaxis.solvers.problem import parse_request, scaling_for
 from eigenaxis.sources.arrays import ArraySource, copied, join_blocks
 from eigenaxis.sources.base import Source
@@ -31,7 +32,7 @@ from eigenaxis.sources.matrices import (
 from eigenaxis.stats.centring import centred
 from eigenaxis.stats.moments import Moments
 from eigenaxis.stats.rank import Scaling
-from eigenaxis.stats.scatter import COVARIANCE_COPIES, Scatter, measure, range_error
+from eigenaxis.stats.scatter import Scatter, measure, range_error
 
 _HELD_SHARE_OF_MEMORY = 1 / 8
 _SPARE_AXES = 32
@@ -73,7 +74,7 @@ class Running:
     def plus(self, source: Source) -> "Running":
         """With one more batch, which is not kept: the caller may fill it again."""
         rows = source.n_rows or 0
-        is_bounded = _covariance_fits(self.n_columns)
+        is_bounded = direct_solver_fits(self.n_columns)
         if is_bounded and self.held_rows + rows >= self.n_columns:
             if (scatter := measure(source)) is None:
                 return self
@@ -212,16 +213,12 @@ class Running:
         )
 
 
-def _covariance_fits(n_columns: int) -> bool:
-    return fits_in_memory(2 * COVARIANCE_COPIES * 8 * n_columns**2)
-
-
 def _most_cells() -> float:
     return memory_size() * _HELD_SHARE_OF_MEMORY / 8
 
 
 def _kept(block: Block) -> Block:
     """A copy on the host, without the rows of weight 0."""
-    block = counted_rows(block)
+    block = block.counted()
     block = replace(block, rows=range(len(block.rows)))
     return copied(block.holding(to_host(block.values)) if is_on_device(block.values) else block)

@@ -40,9 +40,9 @@ def choose_solver(shape: costs.Shape, request: Request, gram_access: str) -> Cho
         min(smaller, 4 * FIRST_COUNT_FOR_SHARE) if request.share else smaller
     )
     direct = {}
-    if _state_fits(shape.columns):
+    if direct_solver_fits(shape.columns):
         direct["covariance"] = costs.covariance(shape, count)
-    if _state_fits(shape.rows) and _can_read_columns(shape, gram_access, count):
+    if direct_solver_fits(shape.rows) and _can_read_columns(shape, gram_access, count):
         direct["gram"] = costs.gram(shape, count)
     if not direct:
         return Choice("krylov", "neither a d × d nor an n × n matrix fits in memory")
@@ -58,7 +58,8 @@ def choose_solver(shape: costs.Shape, request: Request, gram_access: str) -> Cho
     return Choice(best, reason)
 
 
-def _state_fits(size: int) -> bool:
+def direct_solver_fits(size: int) -> bool:
+    """Whether a covariance or Gram matrix of this size leaves half of the memory free."""
     return fits_in_memory(2 * COVARIANCE_COPIES * 8 * size * size)
 
 

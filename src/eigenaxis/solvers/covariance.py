@@ -6,15 +6,21 @@ import numpy as np
 
 from eigenaxis.solvers.dense import all_pairs, leading_pairs, singular_pairs, square_root
 from eigenaxis.solvers.passes import CovariancePass
-from eigenaxis.solvers.problem import Request, Solution, scaling_for, visible_spectrum
+from eigenaxis.solvers.problem import (
+    Request,
+    Solution,
+    eigenvalue_errors,
+    is_pass_cheap,
+    scaling_for,
+    visible_spectrum,
+)
 from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import EPS64, FLOAT32, Floats, largest
-from eigenaxis.stats.rank import ERROR_MARGIN, Scaling, correlation_floor, has_variance
+from eigenaxis.sources.matrices import EPS64, FLOAT32, Floats
+from eigenaxis.stats.rank import Scaling, correlation_floor, has_variance
 from eigenaxis.stats.scatter import Scatter, measure
 
 # Dropping a direction with less spread than this, on the correlation scale, moves no other axis.
 _HARMLESS_SPREAD = 1e-10
-_CHEAP_PASS_PRODUCTS = 1e8
 
 
 def solve(source: Source, request: Request) -> Solution:
@@ -33,7 +39,7 @@ def solve_scatter(scatter: Scatter | None, request: Request, source: Source | No
     """Without a source to read again, the answer is as good as the covariance allows."""
     scaling = scaling_for(scatter, request)
     solution = _directly(scaling, request)
-    is_cheap = scaling.scatter.count * len(scaling.factors) ** 2 <= _CHEAP_PASS_PRODUCTS
+    is_cheap = is_pass_cheap(len(scaling.factors), scaling.scatter.count)
     # Outlier limits need the discarded variances too, so resolve them where that costs little.
     if solution is not None and (solution.is_whole_spectrum or not is_cheap):
         return solution
@@ -46,13 +52,8 @@ def _directly(scaling: Scaling, request: Request) -> Solution | None:
         scaling.covariance(), request, scaling.total_variance, scaling.scatter.count
     )
     axes = scaling.widen(axes[: scaling.most_axes])
-    wanted, rounding = values[: len(axes)], scaling.rounding()
-    noise = ERROR_MARGIN * (largest(rounding) + EPS64 * values[0])
-    # Otherwise noise in the large columns could have pushed a wanted axis out of the running.
-    if not wanted[-1] > 100 * noise:
-        return None
-    errors = errors + ERROR_MARGIN * (np.square(axes) @ rounding + EPS64 * values[0])
-    error = float(largest(errors / wanted))
+    wanted = values[: len(axes)]
+    noise, error = eigenvalue_errors(values, axes, scaling.rounding(), errors)
     if error > request.tolerance.variance or not scaling.all_have_variance(wanted, axes):
         return None
     values, is_clear = visible_spectrum(values, len(axes), noise, scaling)

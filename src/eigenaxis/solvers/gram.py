@@ -8,7 +8,14 @@ import numpy as np
 
 from eigenaxis.limits import require_memory
 from eigenaxis.solvers.dense import all_pairs, leading_pairs, singular_pairs, square_root
-from eigenaxis.solvers.problem import Request, Solution, scaling_for, visible_spectrum
+from eigenaxis.solvers.problem import (
+    Request,
+    Solution,
+    eigenvalue_errors,
+    is_pass_cheap,
+    scaling_for,
+    visible_spectrum,
+)
 from eigenaxis.sources.arrays import gathered
 from eigenaxis.sources.base import Columnwise, Source
 from eigenaxis.sources.blocks import Block
@@ -21,21 +28,19 @@ from eigenaxis.sources.matrices import (
     Matrix,
     beside,
     is_sparse,
-    largest,
     to_host,
 )
 from eigenaxis.sources.threads import lapack
 from eigenaxis.stats.centring import Centre, Shift
 from eigenaxis.stats.products import CrossProducts, scale_rows, transposed_times
 from eigenaxis.stats.projection import centre_for
-from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
+from eigenaxis.stats.rank import Scaling
 from eigenaxis.stats.scatter import COVARIANCE_COPIES, measure
 
 _BLOCK_COLUMNS = 1024
 # The rounding that a mean adds to each entry is divided by n, so a modest mean can stay in.
 _UNCENTRED_SQUARES = 16.0
 _ORTHONORMAL_ENOUGH = 1e-11
-_CHEAP_PASS_PRODUCTS = 1e8
 
 
 def solve(source: Source, request: Request) -> Solution:
@@ -68,14 +73,11 @@ def _directly(rows: "_Rows", gram: Floats, rounding: Floats, request: Request) -
     )
     mixes = mixes[: scaling.most_axes]
     wanted = values[: len(mixes)]
-    noise = ERROR_MARGIN * (largest(rounding) + EPS64 * values[0])
-    if not wanted[-1] > 100 * noise:
+    noise, error = eigenvalue_errors(values, mixes, rounding, errors)
+    if error > request.tolerance.variance:
         return None
-    errors = errors + ERROR_MARGIN * (np.square(mixes) @ rounding + EPS64 * values[0])
-    error = float(largest(errors / wanted))
     values, is_clear = visible_spectrum(values, len(mixes), noise, scaling)
-    is_cheap = len(gram) ** 2 * len(scaling.factors) <= _CHEAP_PASS_PRODUCTS
-    if error > request.tolerance.variance or (is_cheap and not is_clear):
+    if not is_clear and is_pass_cheap(len(gram), len(scaling.factors)):
         return None
     axes = rows.mixed(mixes / np.sqrt(wanted)[:, None])
     if error > _ORTHONORMAL_ENOUGH:
@@ -94,8 +96,7 @@ def _carefully(rows: "_Rows", gram: Floats, request: Request) -> Solution:
     estimates, mixes, *_ = singular_pairs(root, request.tolerance.variance)
     estimates = estimates[: scaling.most_axes]
     count = request.count_among(estimates, scaling.total_variance)
-    is_cheap = len(gram) ** 2 * len(scaling.factors) <= _CHEAP_PASS_PRODUCTS
-    count = len(estimates) if is_cheap else count
+    count = len(estimates) if is_pass_cheap(len(gram), len(scaling.factors)) else count
     while True:
         factor = rows.mixed(mixes[:count] @ rotation)[:, scaling.varying]
         variances, axes, _, errors = singular_pairs(factor, request.tolerance.variance)

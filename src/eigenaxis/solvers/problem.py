@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.sources.matrices import FLOAT32, FLOAT64, Floats, largest
-from eigenaxis.stats.rank import Scaling
+from eigenaxis.sources.matrices import EPS64, FLOAT32, FLOAT64, Floats, largest
+from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import Scatter
 
 
@@ -22,6 +22,7 @@ class Tolerance(NamedTuple):
 TOLERANCES = {FLOAT64: Tolerance(1e-8, 1e-5), FLOAT32: Tolerance(1e-4, 1e-3)}
 # So that a share of 0.9 is reached by 4.5 of 5, whichever way that rounds.
 _SHARE_SLACK = 1e-12
+_CHEAP_PASS_PRODUCTS = 1e8
 
 
 class Request(NamedTuple):
@@ -101,6 +102,27 @@ def require_count_within(count: int | None, n_rows: float | None, n_columns: int
             f"n_components={count}, but data with {limit:,} {cause} has at most {limit:,} axes. "
             "Ask for fewer, or pass None to keep all that have variance."
         )
+
+
+def eigenvalue_errors(
+    values: Floats, vectors: Floats, rounding: Floats, errors: Floats | float
+) -> tuple[float, float]:
+    """The noise in a matrix's eigenvalues, and the worst relative error of those with vectors.
+
+    `rounding` is the scale of the error in its diagonal, and `errors` are the eigensolver's.
+    """
+    wanted = values[: len(vectors)]
+    noise = ERROR_MARGIN * (largest(rounding) + EPS64 * values[0])
+    # Otherwise noise in the large entries could have pushed a wanted axis out of the running.
+    if not wanted[-1] > 100 * noise:
+        return noise, np.inf
+    errors = errors + ERROR_MARGIN * (np.square(vectors) @ rounding + EPS64 * values[0])
+    return noise, float(largest(errors / wanted))
+
+
+def is_pass_cheap(size: int, length: int) -> bool:
+    """Whether the products between `size` vectors of this length cost next to nothing."""
+    return length * size**2 <= _CHEAP_PASS_PRODUCTS
 
 
 def visible_spectrum(

@@ -32,6 +32,13 @@ def open_batch(data: Any, columns: Sequence[Any] | None, weights: Any) -> Source
     return FrameSource(data, columns, weights)
 
 
+def as_one_row(row: Any) -> Any:
+    """A flat row as a table of one row. A pandas series' labels become the column names."""
+    if hasattr(row, "iloc"):
+        return row.to_frame().T.infer_objects()
+    return [row] if isinstance(row, list | tuple) else row.reshape(1, -1)
+
+
 def map_batch(
     batch: Source, steps: Sequence[Step], function: RowFunction, out: Matrix | None = None
 ) -> Any:

@@ -50,6 +50,11 @@ class Block:
         weights = None if self.weights is None else self.weights[rows]
         return Block(take_rows(self.values, rows), weights, numbers, self.precision, self.scratch)
 
+    def counted(self) -> "Block":
+        """Without the rows of weight 0."""
+        weights = self.weights
+        return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
+
     def holding(self, values: Matrix) -> "Block":
         """The same rows with other values."""
         return Block(values, self.weights, self.rows, self.precision, self.scratch)
@@ -144,10 +149,8 @@ class Stripe:
     ) -> Iterator[Block]:
         """As `blocks`, without the rows of weight 0, whose values must not matter."""
         for block in self.blocks(at_least, width, dense):
-            if block.weights is None or block.weights.all():
+            if len((block := block.counted()).rows):
                 yield block
-            elif block.weights.any():
-                yield block.take(np.flatnonzero(block.weights))
 
     @property
     def dropped(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.sources.base import RowFunction, Source, run_kernel, store
+from eigenaxis.sources.batches import as_one_row
 from eigenaxis.sources.blocks import Block, DataError, Step
 from eigenaxis.sources.checks import as_if_canonical, is_number, picked_positions
 from eigenaxis.sources.matrices import (
@@ -34,7 +35,7 @@ def map_rows(
     """The function's result for each row. One flat row gives one flat result."""
     if getattr(rows, "ndim", 1) == 1 and is_one_row(rows, n_columns, names):
         place = None if out is None else out[None]
-        result = map_rows(_as_one_row(rows), names, n_columns, function, steps, place)
+        result = map_rows(as_one_row(rows), names, n_columns, function, steps, place)
         return getattr(result, "iloc", result)[0] if out is None else out
     if function.is_linear and not steps and is_sparse(rows):
         rows = as_if_canonical(rows)
@@ -73,12 +74,6 @@ def is_one_row(rows: Any, n_columns: int, names: Sequence[str] | None = None) ->
         is_flat = isinstance(rows, list | tuple) and bool(rows) and _is_cell(rows[0])
     # With one column, a longer flat sequence can only be that column.
     return is_flat and (n_columns > 1 or np.shape(rows) == (1,))
-
-
-def _as_one_row(row: Any) -> Any:
-    if hasattr(row, "iloc"):
-        return row.to_frame().T.infer_objects()
-    return [row] if isinstance(row, list | tuple) else row.reshape(1, -1)
 
 
 def _is_cell(value: object) -> bool:

@@ -12,7 +12,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import memory_size
 from eigenaxis.sources.arrays import copied, in_memory, join_blocks
 from eigenaxis.sources.base import RowFunction, Source, check_output
-from eigenaxis.sources.batches import is_frame, join_results, map_batch, open_batch
+from eigenaxis.sources.batches import as_one_row, is_frame, join_results, map_batch, open_batch
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import as_weights, wrong_weight_count
 from eigenaxis.sources.matrices import Matrix, kind_of, stored_cells
@@ -80,12 +80,9 @@ class StreamSource(Source):
 
     def _open_batch(self, batch: Any, number: int) -> Source:
         framed = is_frame(batch)
-        if framed and hasattr(batch, "iloc") and batch.ndim == 1:
-            batch = batch.to_frame().T.infer_objects()
-        elif not framed and getattr(batch, "ndim", None) == 1:
-            batch = batch[None, :]
-        elif isinstance(batch, list | tuple) and not hasattr(batch[0], "__len__"):
-            batch = [batch]
+        is_flat_list = isinstance(batch, list | tuple) and not hasattr(batch[0], "__len__")
+        if is_flat_list or getattr(batch, "ndim", None) == 1:
+            batch = as_one_row(batch)
         columns = self.names if framed and self.names else self._columns
         try:
             source = open_batch(batch, columns, self._weight_column)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import counted_rows, weights_of
+from eigenaxis.analysis.row_sample import weights_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler
 from eigenaxis.sources.base import Source, merge
@@ -102,7 +102,7 @@ def _of_stripe(stripe: Stripe) -> Census | None:
 
 
 def _of_block(block: Block) -> Census | None:
-    if not len((block := counted_rows(block)).rows):
+    if not len((block := block.counted()).rows):
         return None
     census = Census.of(as_floats(block.values), weights_of(block))
     if np.isinf([census.least, census.most]).any():
