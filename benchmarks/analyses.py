@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 import eigenaxis as ea
-from benchmarks.contests import describe, head_of, tolerance_for, with_same_axes
+from benchmarks.contests import describe, head_of, with_same_axes
+from benchmarks.contract import bounds_for
 from benchmarks.data import scaled_error
 from benchmarks.timing import Contest
 
@@ -84,7 +85,7 @@ def outliers(values, count, container=None):
         ours,
         {"scikit-learn": peer},
         lambda answer: max(t2(answer[0]), spe(answer[1])),
-        tolerance_for(values),
+        bounds_for(values).variance,
     )
 
 

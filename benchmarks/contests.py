@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA, IncrementalPCA
 
 import eigenaxis as ea
 from benchmarks import peers
+from benchmarks.contract import axes_check, bounds_for
 from benchmarks.data import relative_error, scaled_error, true_variances
 from benchmarks.timing import Contest
 from eigenaxis import sklearn as ours
@@ -21,26 +22,20 @@ def describe(data, count=None):
     return f"{rows:,} × {columns:,}{kind}" + ("" if count is None else f", k={count}")
 
 
-def tolerance_for(values):
-    return 1e-4 if values.dtype == np.float32 else 1e-8
-
-
 def fit(values, count, standardize=False, container=None, prefix="fit "):
     """`container` holds the same values in the form that the contestants are given."""
     data = values if container is None else container
     rows, columns = values.shape
     truth = true_variances(values, min(count or columns, rows - 1), standardize)
+    error, holds = relative_error(truth), axes_check(values, truth, standardize)
     return Contest(
         prefix + describe(values, count) + (", standardised" if standardize else ""),
-        lambda: ea.fit(data, count, standardize, ddof=1).variances,
+        lambda: ea.fit(data, count, standardize, ddof=1),
         peers.fits(data, count, standardize),
-        relative_error(truth),
-        tolerance_for(values),
-        {
-            "estimator": lambda: (
-                ours.PCA(count, standardize=standardize).fit(data).explained_variance_
-            )
-        },
+        lambda fitted: error(peers.variances_of(fitted, rows, standardize)),
+        bounds_for(values).variance,
+        {"estimator": lambda: ours.PCA(count, standardize=standardize).fit(data)},
+        lambda fitted: holds(peers.axes_of(fitted)),
     )
 
 
@@ -59,7 +54,7 @@ def batches(data, count, size):
         lambda: ea.fit(stream(), count, ddof=1).variances,
         {"IncrementalPCA": lambda: incremental(IncrementalPCA)},
         relative_error(true_variances(data, count)),
-        tolerance_for(data),
+        bounds_for(data).variance,
         {"estimator": lambda: incremental(ours.IncrementalPCA)},
     )
 
@@ -79,7 +74,7 @@ def dask_fit(data, count, chunk_rows):
             for solver in ("full", "randomized")
         },
         relative_error(true_variances(data, count)),
-        tolerance_for(data),
+        bounds_for(data).variance,
     )
 
 
@@ -111,7 +106,7 @@ def transform(values, count, rows=None, container=None):
         lambda: model.transform(scored),
         {"scikit-learn": lambda: estimator.transform(scored)},
         scaled_error(truth),
-        tolerance_for(values),
+        bounds_for(values).variance,
         {"estimator": lambda: our_estimator.transform(scored)},
     )
 
@@ -126,7 +121,7 @@ def reconstruct(values, count, container=None):
         lambda: model.reconstruct(data),
         {"scikit-learn": lambda: estimator.inverse_transform(estimator.transform(data))},
         scaled_error(truth),
-        tolerance_for(values),
+        bounds_for(values).variance,
     )
 
 
@@ -141,5 +136,5 @@ def mahalanobis(values, container=None):
         lambda: moments.mahalanobis(data, squared=True),
         {"EmpiricalCovariance": lambda: estimator.mahalanobis(data)},
         scaled_error(truth),
-        tolerance_for(values),
+        bounds_for(values).variance,
     )

@@ -48,19 +48,25 @@ def term_counts(rng, rows, columns, entries):
     return sparse.vstack(blocks, format="csr")[rng.permutation(rows)]
 
 
+def centred(data, standardize=False):
+    """A float64 copy. The second round removes the rounding of the first mean."""
+    matrix = data.astype(np.float64)
+    for _ in range(2):
+        matrix -= matrix.mean(axis=0)
+    if standardize:
+        matrix /= matrix.std(axis=0, ddof=1)
+    return matrix
+
+
 def true_variances(data, count, standardize=False):
     """The leading variances with divisor n − 1, by LAPACK on centred float64 values."""
     rows, columns = data.shape
     if sparse.issparse(data):
         return _true_sparse_variances(data.astype(np.float64), count)
-    centred = data.astype(np.float64)
-    for _ in range(2):
-        centred -= centred.mean(axis=0)
-    if standardize:
-        centred /= centred.std(axis=0, ddof=1)
+    matrix = centred(data, standardize)
     if rows * columns * min(rows, columns) < 1e9:
-        return scipy.linalg.svdvals(centred)[:count] ** 2 / (rows - 1)
-    products = centred.T @ centred if rows >= columns else centred @ centred.T
+        return scipy.linalg.svdvals(matrix)[:count] ** 2 / (rows - 1)
+    products = matrix.T @ matrix if rows >= columns else matrix @ matrix.T
     size = len(products)
     wanted = (size - min(count, size), size - 1)
     return scipy.linalg.eigvalsh(products, subset_by_index=wanted)[::-1] / (rows - 1)

@@ -1,4 +1,4 @@
-"""The other libraries' fits, each as a function that returns variances with divisor n − 1."""
+"""The other libraries' fits, and reading what any contestant has fitted."""
 
 import importlib.util
 
@@ -34,10 +34,7 @@ def fits(data, count, standardize=False):
     def prepared():
         return StandardScaler().fit_transform(data) if standardize else data
 
-    jobs = {
-        name: lambda make=make: _variances(make().fit(prepared()), rows, standardize)
-        for name, make in estimators.items()
-    }
+    jobs = {name: lambda make=make: make().fit(prepared()) for name, make in estimators.items()}
     if isinstance(data, np.ndarray) and min(rows, columns) <= 1600 and _has("faiss"):
         jobs["faiss"] = lambda: _faiss(prepared(), count or min(rows, columns))
     return jobs
@@ -47,9 +44,27 @@ def _has(module):
     return importlib.util.find_spec(module) is not None
 
 
-def _variances(estimator, rows, standardize):
+def variances_of(fitted, rows, standardize=False):
+    """With divisor n − 1."""
+    if hasattr(fitted, "PCAMat"):
+        return _from_faiss(fitted.eigenvalues) / (rows if standardize else rows - 1)
+    model = getattr(fitted, "model_", fitted)
+    if hasattr(model, "variances"):
+        return getattr(fitted, "explained_variance_", model.variances)
     # StandardScaler's divisor is n.
-    return estimator.explained_variance_ * ((rows - 1) / rows if standardize else 1)
+    return fitted.explained_variance_ * ((rows - 1) / rows if standardize else 1)
+
+
+def axes_of(fitted):
+    if hasattr(fitted, "PCAMat"):
+        return _from_faiss(fitted.A).reshape(fitted.d_out, fitted.d_in)
+    return fitted.components_ if hasattr(fitted, "components_") else fitted.components
+
+
+def _from_faiss(vector):
+    import faiss
+
+    return faiss.vector_to_array(vector).astype(np.float64)
 
 
 def _faiss(data, count):
@@ -59,4 +74,4 @@ def _faiss(data, count):
     matrix = faiss.PCAMatrix(columns, count)
     matrix.max_points_per_d = rows
     matrix.train(np.ascontiguousarray(data, np.float32))
-    return faiss.vector_to_array(matrix.eigenvalues) / (rows - 1)
+    return matrix

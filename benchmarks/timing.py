@@ -24,25 +24,26 @@ class Contest:
     tolerance: float
     others: dict[str, Callable] = field(default_factory=dict)
     """Our other interfaces to the same job."""
+    has_right_axes: Callable = lambda _answer: True
 
 
 @dataclass
 class Timing:
     seconds: float
     error: float
+    is_right: bool
 
 
 @dataclass
 class Result:
     label: str
-    tolerance: float
     ours: Timing
     peers: dict[str, Timing]
     others: dict[str, Timing]
 
     def fastest(self, right_only=False):
         """The name of the fastest peer; None if no peer qualifies."""
-        names = [n for n, t in self.peers.items() if not right_only or t.error <= self.tolerance]
+        names = [n for n, t in self.peers.items() if not right_only or t.is_right]
         return min(names, key=lambda name: self.peers[name].seconds, default=None)
 
     def ratio(self, right_only=False):
@@ -68,10 +69,9 @@ def run(contest, rounds=5, pause=PAUSE_SECONDS):
     jobs = {"ours": contest.ours, **contest.others, **contest.peers}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        timings = {name: _warm_up(job, contest.error_of, pause) for name, job in jobs.items()}
+        timings = {name: _warm_up(job, contest, pause) for name, job in jobs.items()}
         result = Result(
             contest.label,
-            contest.tolerance,
             timings["ours"],
             {name: timings[name] for name in contest.peers},
             {name: timings[name] for name in contest.others},
@@ -84,18 +84,19 @@ def run(contest, rounds=5, pause=PAUSE_SECONDS):
     for name, taken in samples.items():
         timings[name].seconds = statistics.median(taken)
     for name in ["ours", *contest.others]:
-        if not timings[name].error <= contest.tolerance:
-            raise AssertionError(f"{contest.label}: {name} is off by {timings[name].error:.1e}")
+        if not (timing := timings[name]).is_right:
+            fault = f"{timing.error:.1e}" if timing.error > contest.tolerance else "its axes"
+            raise AssertionError(f"{contest.label}: {name} is off by {fault}")
     return result
 
 
-def _warm_up(job, error_of, pause):
+def _warm_up(job, contest, pause):
     seconds, answer = seconds_for(job, pause=pause)
-    error = float(error_of(answer))
     if seconds < 0.5:
         # The first call also paid for imports and caches.
         seconds = min(seconds, seconds_for(job, pause=0)[0])
-    return Timing(seconds, error)
+    error = float(contest.error_of(answer))
+    return Timing(seconds, error, error <= contest.tolerance and contest.has_right_axes(answer))
 
 
 def _contenders(result):
@@ -106,6 +107,6 @@ def _contenders(result):
             names |= {
                 name
                 for name, timing in result.peers.items()
-                if timing.seconds <= limit and (not right_only or timing.error <= result.tolerance)
+                if timing.seconds <= limit and (not right_only or timing.is_right)
             }
     return sorted(names)
