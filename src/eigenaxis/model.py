@@ -241,7 +241,9 @@ class Model:
     def _scores(self, whiten: bool, missing: Missing | None) -> RowFunction:
         scorer = self.scorer(missing)
         compute = scorer.whitened_scores if whiten else scorer.scores
-        return RowFunction(compute, len(self.variances), self._axis_names, is_linear=True)
+        return RowFunction(
+            compute, len(self.variances), self._axis_names, takes_out=True, is_linear=True
+        )
 
     def _reconstructions(self, missing: Missing | None) -> RowFunction:
         compute, products = self.scorer(missing).reconstructions, 2 * self.n_components

@@ -78,6 +78,13 @@ class Scorer:
         return float(1 - self.variances.sum() / np.square(self.std / self.scale).sum())
 
     @cached_property
+    def _uncentred_growth(self) -> float:
+        """How many times larger the terms of a squared length are if the mean stays in."""
+        with np.errstate(over="ignore"):
+            mean = np.square(self.centre.point / self.scale).sum()
+        return float(1 + 2 * mean / np.square(self.std / self.scale).sum())
+
+    @cached_property
     def _jitter(self) -> Floats | None:
         """How far each constant column may stray by rounding; None if that could never show."""
         jitter: Floats = _JITTER_ULPS * self.resolution * (self.std == 0)
@@ -97,13 +104,13 @@ class Scorer:
         matrix = np.vstack([self._back, self.centre.point])
         return {FLOAT64: matrix, FLOAT32: matrix.astype(FLOAT32)}
 
-    def scores(self, block: Block) -> Matrix:
+    def scores(self, block: Block, out: Floats | None = None) -> Matrix:
         """(rows, k)."""
-        return self._checked(block, self._plain(block))
+        return self._checked(block, self._plain(block, out))
 
-    def whitened_scores(self, block: Block) -> Matrix:
+    def whitened_scores(self, block: Block, out: Floats | None = None) -> Matrix:
         """(rows, k), of variance 1; 0 along an axis that has no variance."""
-        return self._checked(block, self._whitening(block))
+        return self._checked(block, self._whitening(block, out))
 
     def _checked(self, block: Block, scores: Matrix) -> Matrix:
         require_finite_result(block, scores[:, 0], self.allow_missing)
@@ -151,7 +158,9 @@ class Scorer:
         """The scores, and each row's squared residual in the analysed units."""
         if not self._squares_fit_float32:
             block = replace(block, precision=EPS64)
-        product = self._plain.for_block(block, centre_fully=True)
+        product = self._plain.for_block(block)
+        if self._residual_share < 10 * _TRUSTED_RESIDUAL[product.dtype] * self._uncentred_growth:
+            product = self._plain.for_block(block, centre_fully=True)
         shifted = product.shift(block)
         scores = self._checked(block, product.of_shifted(shifted))
         trusted = _TRUSTED_RESIDUAL[product.dtype]
@@ -159,8 +168,8 @@ class Scorer:
             errors = self._by_subtracting_rows(product, shifted, scores)
             lengths, trusted = errors + row_squares(scores), trusted**2
         else:
-            lengths = self._lengths(product, shifted)
-            errors = lengths - row_squares(scores)
+            lengths, pulls = self._lengths(product, shifted)
+            errors = lengths - pulls - row_squares(scores)
         trusted = trusted if self._jitter is None else np.inf
         # Put this way round, it also doubts the NaN of a square that overflowed.
         doubtful = np.flatnonzero(~to_host(errors >= trusted * lengths))
@@ -170,12 +179,12 @@ class Scorer:
             errors[beside(errors, doubtful)] = cast(stack_rows(exact), product.dtype)
         return scores, errors
 
-    def _lengths(self, product: Product, shifted: Matrix) -> Matrix:
-        """Each row's squared distance from the mean, in the analysed units."""
+    def _lengths(self, product: Product, shifted: Matrix) -> tuple[Matrix, Matrix]:
+        """Two terms whose difference is each row's squared distance from the mean."""
         weights, offset = self._weights, product.centre.offset
         pulled = offset if weights is None else offset * weights
         lengths = row_squares(shifted, weights, product.dtype) + float(offset @ pulled)
-        return lengths - 2 * (shifted @ beside(shifted, pulled, product.dtype))
+        return lengths, shifted @ beside(shifted, 2 * pulled, product.dtype)
 
     def _by_subtracting_rows(self, product: Product, shifted: Matrix, scores: Matrix) -> Matrix:
         """Dearer than subtracting squared lengths, but cancels only half as many digits."""

@@ -255,6 +255,6 @@ def test_progress_shows_on_a_terminal_only(is_terminal, monkeypatch):
     stream.isatty = lambda: is_terminal
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.setattr("eigenaxis.sources.progress.QUIET_SECONDS", -1)
-    ea.fit(VALUES)
+    ea.fit(VALUES, missing="drop")
     assert ("pass 1" in stream.getvalue() and "60 rows" in stream.getvalue()) == is_terminal
     assert not stream.getvalue().rstrip("\r").rpartition("\r")[2].strip()

@@ -122,6 +122,8 @@ before = threadpoolctl.threadpool_info()
 try:
     ea.fit(open_source(endless).with_step(announce))
 except KeyboardInterrupt:
+    for helper in set(threading.enumerate()) - {threading.main_thread()}:
+        helper.join(10)
     print(threading.active_count(), threadpoolctl.threadpool_info() == before)
 """
 

@@ -87,7 +87,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._require_fitted(X, "inverse_transform")
         scorer = self._scorer(needs_variances=self.whiten)
         function = RowFunction(
-            partial(scorer.from_scores, self.whiten), len(scorer.std), None, True
+            partial(scorer.from_scores, self.whiten), len(scorer.std), None, True, True
         )
         scores, dtype = take(self, X), float_type(self.components_)
         return scores.map(function, len(self.components_), dtype)
@@ -132,7 +132,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _scores(self, rows: Rows) -> Any:
         scorer = self._scorer(needs_variances=self.whiten)
         compute = scorer.whitened_scores if self.whiten else scorer.scores
-        function = RowFunction(compute, len(scorer.components), None)
+        function = RowFunction(compute, len(scorer.components), None, takes_out=True)
         scores = rows.map(function, len(scorer.std), float_type(self.components_))
         return scores if self.components_.shape[0] else scores[:, :0]
 

@@ -3,11 +3,14 @@
 They are fixed, not measured on the spot, so that the same input always takes the same route.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from eigenaxis.sources.base import MEMORY_BYTES_PER_SECOND
 from eigenaxis.stats.products import SPARSE_PRODUCT_COST
 
+ITERATED_SIZE = 640
+"""A smaller matrix always gives its whole spectrum, which outlier limits need."""
 _BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
 _SPARSE_SECONDS_PER_BYTE = 1.2e-11
 _BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
@@ -77,7 +80,8 @@ def gram(shape: Shape, count: int) -> float:
 
 def leading_pairs(size: int, count: int) -> float:
     """The cheaper of LAPACK and iteration, on a symmetric matrix in memory."""
-    return min(eigensolver(size, count), 2 * iteration(symmetric(size), count)[0])
+    direct = eigensolver(size, count)
+    return direct if size < ITERATED_SIZE else min(direct, 2 * iteration(symmetric(size), count)[0])
 
 
 def symmetric(size: int) -> Shape:
@@ -117,6 +121,7 @@ def passes_in_noise(count: int, block: int) -> float:
     return 30 + 5 * count / block
 
 
+@lru_cache
 def iteration(shape: Shape, count: int) -> tuple[float, int]:
     """The time for block Krylov on a decaying spectrum, and the block size that gives it."""
 

@@ -14,7 +14,6 @@ from eigenaxis.stats.products import times
 from eigenaxis.stats.rank import ERROR_MARGIN
 
 _PARTIAL_SIZE = 100
-_ITERATED_SIZE = 640
 # Inverse iteration beats divide and conquer for up to one vector in this many.
 _FEW_AXES = 6
 _GRADED_RATIO = 100.0
@@ -42,7 +41,7 @@ def leading_pairs(matrix: Floats, request: Request, total: float, samples: int) 
     if size < _PARTIAL_SIZE or (request.share is None and (count or size) > size // 2):
         values, vectors, *_ = all_pairs(matrix)
         return Eigenpairs(values, vectors[: request.count_among(values, total)])
-    if count is not None and size >= _ITERATED_SIZE:
+    if count is not None and size >= costs.ITERATED_SIZE:
         with suppress(OverBudgetError):
             if (
                 pairs := _by_iteration(matrix / total, count, samples, request.tolerance)

@@ -17,6 +17,7 @@ from eigenaxis.sources.base import (
     fill,
     merge,
     reduce_tallying,
+    run_kernel,
     sweep,
 )
 from eigenaxis.sources.blocks import Block, DataError, Stripe
@@ -80,6 +81,11 @@ class ArraySource(Source):
         for start in range(0, self.n_rows, size):
             part = whole.take(slice(start, start + size))
             yield map_into(self, [part], function, len(part.rows), self.values)
+
+    def plain_block(self) -> Block | None:
+        if self.steps or self.weights is not None or type(self.values) is not np.ndarray:
+            return None
+        return Block(self.values, None, range(self.n_rows), self.precision, {})
 
     def every(self, step: int) -> Source | None:
         if self.steps or type(self.values) is not np.ndarray or not self.values.flags.c_contiguous:
@@ -183,6 +189,11 @@ class _ArrayColumns(Columnwise):
 
     def reduce(self, kernel: Callable[[Iterable[Block]], T], at_least: int) -> T:
         count = self._source.n_columns
+        whole = self._source.plain_block()
+        if whole is not None and whole.values.size <= _COLUMN_BLOCK_CELLS // 2:
+            whole.rows = range(count)
+            result: T = run_kernel(kernel, [whole])
+            return result
         # A stand-in with the transposed shape lets `sweep` share out the columns.
         shape = np.broadcast_to(0.0, (count, self.n_rows))
         everything = Block(shape, None, range(count), self._source.precision, {})

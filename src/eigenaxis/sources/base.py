@@ -148,6 +148,10 @@ class Source(ABC):
         """The same rows in the form that is cheapest to pass over, perhaps without labels."""
         return self
 
+    def plain_block(self) -> Block | None:
+        """All the rows, if they are one NumPy array with no weights and no steps."""
+        return None
+
     def every(self, step: int) -> "Source | None":
         """Every so many rows, if a pass over only those costs that much less."""
         return None

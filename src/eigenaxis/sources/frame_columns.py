@@ -13,20 +13,24 @@ Kind: TypeAlias = type[DType]
 
 FLOATS = {nw.Float32, nw.Float64}
 BEYOND_NUMPY = {nw.Int128, nw.UInt128, nw.Decimal}
-_TRANSLATED: dict[nw.Implementation, dict[Any, Kind]] = {}
+_TRANSLATED: dict[tuple[nw.Implementation, Any], Kind] = {}
 
 
-def kinds_of(frame: nw.DataFrame[Any]) -> list[Kind]:
+def kinds_of(native: Any, library: nw.Implementation) -> list[Kind]:
     """Translating a dtype takes microseconds, which wide frames would pay for each column."""
-    native = frame.to_native()
-    own = list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
-    known = _TRANSLATED.setdefault(frame.implementation, {}).copy()
-    for at, dtype in enumerate(own):
-        if dtype not in known:
-            known[dtype] = translated = type(frame[:, at].dtype)
-            if translated.is_numeric():
-                _TRANSLATED[frame.implementation][dtype] = translated
-    return [known[dtype] for dtype in own]
+    if library.is_polars():
+        own = list(map(type, native.dtypes))
+    else:
+        own = native.schema.types if library.is_pyarrow() else native.dtypes.tolist()
+    distinct = own[:1] if own and own.count(own[0]) == len(own) else set(own)
+    known = {}
+    for dtype in distinct:
+        if (kind := _TRANSLATED.get((library, dtype))) is None:
+            kind = type(nw.from_native(native, eager_only=True)[:, own.index(dtype)].dtype)
+        if kind.is_numeric():
+            _TRANSLATED[library, dtype] = kind
+        known[dtype] = kind
+    return [*known.values()] * len(own) if len(known) == 1 else [known[dtype] for dtype in own]
 
 
 def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import narwhals as nw
@@ -15,7 +15,14 @@ from eigenaxis.sources.arrays import in_memory, map_into
 from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.blocks import Block, DataError
 from eigenaxis.sources.checks import aligned, as_positions, as_weights, is_number
-from eigenaxis.sources.frame_columns import BEYOND_NUMPY, FLOATS, contents_of, kinds_of, values_of
+from eigenaxis.sources.frame_columns import (
+    BEYOND_NUMPY,
+    FLOATS,
+    Kind,
+    contents_of,
+    kinds_of,
+    values_of,
+)
 from eigenaxis.sources.matrices import (
     EPS32,
     EPS64,
@@ -39,13 +46,13 @@ class FrameSource(Source):
     bytes_per_second = 5e9
 
     def __init__(self, data: Any, columns: Sequence[Any] | None = None, weights: Any = None):
-        self._frame = frame = _as_frame(data)
-        keys, self._dtypes = frame.columns, kinds_of(frame)
-        self._is_pandas = frame.implementation.is_pandas()
-        self._all_names = list(map(str, keys))
-        self._keys = keys
-        self.n_rows = len(frame)
-        self.locate = partial(_locate, frame.to_native().index if self._is_pandas else None)
+        self._native, self._library, keys = _opened(data)
+        self._keys, self._dtypes = keys, kinds_of(self._native, self._library)
+        self._is_pandas = self._library.is_pandas()
+        is_text = not self._is_pandas or set(map(type, keys)) == {str}
+        self._all_names = tuple(keys if is_text else map(str, keys))
+        self.n_rows = len(self._native)
+        self.locate = partial(_locate, self._native.index if self._is_pandas else None)
         weight_at = (
             find_columns([weights], self._all_names)[0] if isinstance(weights, str) else None
         )
@@ -53,23 +60,42 @@ class FrameSource(Source):
             self._weights = as_weights(self._in_row_order(weights, weight_at), self.n_rows)
         except DataError as error:
             raise error.worded(None, self.locate) from None
-        self._choose(columns, weight_at)
+        dtypes = set(self._dtypes)
+        self._is_whole = weight_at is None and self._takes_all(columns, dtypes)
+        if self._is_whole:
+            self._positions: Sequence[int] = range(len(keys))
+            self._label_positions: list[int] = []
+            self.names = self._all_names
+        else:
+            self._choose(columns, weight_at)
+            self.names = tuple(self._all_names[at] for at in self._positions)
+            self.labels = tuple(self._all_names[at] for at in self._label_positions)
+            dtypes = {self._dtypes[at] for at in self._positions}
         self.n_columns = len(self._positions)
-        self.names = tuple(self._all_names[at] for at in self._positions)
-        self.labels = tuple(self._all_names[at] for at in self._label_positions)
-        dtypes = {self._dtypes[at] for at in self._positions}
         # What a frame of one dtype converts to, unless nulls make it objects or rounded floats.
         is_uniform = len(dtypes) == 1 and dtypes.isdisjoint(BEYOND_NUMPY)
         self._kinds = ("f" if dtypes <= FLOATS else "iub") if is_uniform else ""
         is_single = all(dtype.__name__ in ("Float16", "Float32") for dtype in dtypes)
         self.float_type = float_type_for(EPS32 if is_single else EPS64)
 
+    @cached_property
+    def _frame(self) -> nw.DataFrame[Any]:
+        """Narwhals takes longer to wrap a frame than a small fit does, so it waits until needed."""
+        frame: nw.DataFrame[Any] = nw.from_native(self._native, eager_only=True)
+        return frame
+
+    def _takes_all(self, columns: Sequence[Any] | None, dtypes: set[Kind]) -> bool:
+        is_numeric = bool(dtypes) and all(kind.is_numeric() for kind in dtypes)
+        if not is_numeric or columns is None:
+            return is_numeric
+        return tuple(columns) == self._all_names
+
     def _in_row_order(self, weights: Any, column: int | None) -> Any:
         if column is not None:
             if contents_of(self._frame, column, self._dtypes[column]) != "numbers":
                 raise self._not_numeric(column)
             return values_of(self._frame[:, column], self._dtypes[column])
-        return aligned(weights, self._frame.to_native().index) if self._is_pandas else weights
+        return aligned(weights, self._native.index) if self._is_pandas else weights
 
     def _choose(self, columns: Sequence[Any] | None, weight_at: int | None) -> None:
         contents = [
@@ -80,7 +106,7 @@ class FrameSource(Source):
         self._label_positions = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
         if columns is None:
             self._positions = [at for at, yes in enumerate(numeric) if yes and at != weight_at]
-        elif columns == self._all_names:
+        elif tuple(columns) == self._all_names:
             self._positions = list(range(len(columns)))
         elif all(isinstance(name, str) for name in columns) or set(columns) <= set(self._keys):
             self._positions = find_columns(map(str, columns), self._all_names)
@@ -103,13 +129,16 @@ class FrameSource(Source):
             f"numpy.stack(frame[{name!r}].to_numpy()); otherwise list the columns in columns=."
         )
 
-    def _numbers(self, rows: range) -> nw.DataFrame[Any]:
-        """Rows are cut first, since pandas copies a selection of columns that is not a range."""
+    def _numbers(self, rows: range) -> Any:
+        """A native frame. Rows are cut first, since pandas copies scattered columns."""
+        if self._is_whole and len(rows) == self.n_rows:
+            return self._native
         piece = self._frame if len(rows) == self.n_rows else self._frame[rows.start : rows.stop]
         first, count = self._positions[0], self.n_columns
-        if self._positions != list(range(first, first + count)):
-            return piece[:, self._positions]
-        return piece if count == len(self._keys) else piece[:, first : first + count]
+        if not self._is_whole:
+            is_run = self._positions == list(range(first, first + count))
+            piece = piece[:, first : first + count] if is_run else piece[:, self._positions]
+        return piece.to_native()
 
     def _not_numeric(self, at: int) -> EigenaxisError:
         column = self._frame[:, at]
@@ -145,20 +174,25 @@ class FrameSource(Source):
         if not (self._kinds and self._is_pandas):
             return None
         if self.n_rows * self.n_columns > _SLICE_CELLS // 16:
-            first, second = (self._numbers(range(1)).to_native().to_numpy() for _ in range(2))
+            top = self._native.iloc[:1] if self._is_whole else self._numbers(range(1))
+            first, second = (top.to_numpy() for _ in range(2))
             if not np.may_share_memory(first, second):
                 return None
-        values: NDArray[Any] = self._numbers(range(self.n_rows)).to_native().to_numpy()
+        values: NDArray[Any] = self._numbers(range(self.n_rows)).to_numpy()
         return values if values.dtype.kind in self._kinds else None
 
     def _matrix(self, rows: range) -> Matrix:
         piece = self._numbers(rows)
         if self._kinds and len(rows) < _LONG_COLUMN_ROWS:
-            values = piece.to_numpy()
+            is_arrow = self._library.is_pyarrow()
+            values = (nw.from_native(piece, eager_only=True) if is_arrow else piece).to_numpy()
             if values.dtype.kind in self._kinds:
                 return values
+        if self._library.is_polars() and self._kinds == "f":
+            return Columns([column.to_numpy() for column in piece.get_columns()])
         dtypes = (self._dtypes[at] for at in self._positions)
-        return Columns(list(map(values_of, piece.iter_columns(), dtypes)))
+        columns = nw.from_native(piece, eager_only=True).iter_columns()
+        return Columns(list(map(values_of, columns, dtypes)))
 
     def for_fitting(self) -> Source:
         """A frame that is one part anyway is converted once, not on every pass."""
@@ -172,26 +206,31 @@ class FrameSource(Source):
         result = map_into(self, self.parts(), function, self.n_rows, _BY_COLUMN, out)
         if out is not None:
             return out
-        names = function.names or [self._keys[at] for at in self._positions]
+        names = function.names or (
+            self._keys if self._is_whole else [self._keys[at] for at in self._positions]
+        )
         if self._is_pandas:
             return self._as_pandas(result, names)
-        backend = self._frame.implementation
+        backend: Any = self._library
         if function.width is None:
             return nw.new_series(names[0], result, backend=backend).to_native()
         if backend.is_polars():
             # Left to guess, Polars reads a square array in column order as its transpose.
-            computed = nw.from_native(sys.modules["polars"].from_numpy(result, names, orient="row"))
+            computed = sys.modules["polars"].from_numpy(result, list(names), orient="row")
         else:
-            computed = nw.from_numpy(result, schema=list(names), backend=backend)
+            computed = nw.from_numpy(result, schema=list(names), backend=backend).to_native()
         if not self._label_positions:
-            return computed.to_native()
-        return nw.concat([self._label_frame(names), computed], how="horizontal").to_native()
+            return computed
+        parts = [self._label_frame(names), nw.from_native(computed, eager_only=True)]
+        return nw.concat(parts, how="horizontal").to_native()
 
     def _as_pandas(self, result: NDArray[Any], names: Sequence[Any]) -> Any:
-        pandas, index = sys.modules["pandas"], self._frame.to_native().index
+        pandas, index = sys.modules["pandas"], self._native.index
         if result.ndim == 1:
             return pandas.Series(result, index=index, name=names[0], copy=False)
-        computed = pandas.DataFrame(result, index=index, columns=list(names), copy=False)
+        is_own = self._is_whole and names is self._keys
+        columns = self._native.columns if is_own else _pandas_index(*names)
+        computed = pandas.DataFrame(result, index=index, columns=columns.view(), copy=False)
         if not self._label_positions:
             return computed
         return pandas.concat([self._label_frame(names).to_native(), computed], axis=1)
@@ -205,6 +244,22 @@ class FrameSource(Source):
 def _locate(index: Any, row: int) -> str:
     label = row if index is None else index[row : row + 1].tolist()[0]
     return f"row {row}" if label == row else f"row {row} (index {label!r})"
+
+
+@lru_cache(maxsize=8, typed=True)
+def _pandas_index(*names: Any) -> Any:
+    """Making one takes longer than scoring a few rows."""
+    return sys.modules["pandas"].Index(list(names))
+
+
+def _opened(data: Any) -> tuple[Any, nw.Implementation, list[Any]]:
+    """The data as a native frame, its library, and its columns' keys."""
+    if nw.dependencies.is_polars_dataframe(data):
+        return data, nw.Implementation.POLARS, data.columns
+    if nw.dependencies.is_pandas_dataframe(data) and data.columns.is_unique:
+        return data, nw.Implementation.PANDAS, data.columns.tolist()
+    frame = _as_frame(data)
+    return frame.to_native(), frame.implementation, frame.columns
 
 
 def _as_frame(data: Any) -> nw.DataFrame[Any]:

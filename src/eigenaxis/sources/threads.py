@@ -4,8 +4,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,6 +17,8 @@ _MOST_THREADS = 32
 _SMALL_KERNEL_CORES = frozenset({"SkylakeX", "Cooperlake", "SapphireRapids"})
 # A bounded wait lets Ctrl-C through on every platform.
 _WAIT_SECONDS = 0.1
+# A helper thread outlives its task by this long, since starting one costs as much as a short pass.
+_IDLE_SECONDS = 0.25
 
 
 @cache
@@ -70,8 +73,10 @@ class _BlasLimit:
 
 
 _limit = _BlasLimit()
+_idle_helpers: list[SimpleQueue["_Outcome"]] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.reset_after_fork)
+    os.register_at_fork(after_in_child=_idle_helpers.clear)
 
 
 @contextmanager
@@ -107,20 +112,18 @@ class CancelledError(Exception):
 
 
 def run_together(tasks: Sequence[Callable[[], T]], cancel: threading.Event) -> list[T]:
-    """Run the first task here and each other one on a new thread, which is safe after a fork.
+    """Run the first task here and each other one on a helper thread.
 
     The tasks must watch ``cancel``. Of several errors, the earliest task's is raised.
     """
-    outcomes = [_Outcome(task) for task in tasks[1:]]
+    outcomes: list[_Outcome] = []
     try:
-        for outcome in outcomes:
-            outcome.start()
+        outcomes.extend(map(_Outcome, tasks[1:]))
         return [tasks[0](), *(outcome.result() for outcome in outcomes)]
     except BaseException:
         cancel.set()
         for outcome in outcomes:
-            if outcome.is_alive():
-                outcome.join()
+            outcome.wait()
         raise
 
 
@@ -137,28 +140,54 @@ def lapack(size: int, call: Callable[[], T]) -> T:
 
 def _interruptibly(task: Callable[[], T]) -> T:
     """Run one long LAPACK call aside, since Ctrl-C cannot reach a thread that is inside it."""
-    outcome = _Outcome(task)
-    outcome.start()
-    result: T = outcome.result()
+    result: T = _Outcome(task).result()
     return result
 
 
-class _Outcome(threading.Thread):
+class _Outcome:
+    """Of a task, which starts at once on an idle helper thread or on a new one."""
+
     def __init__(self, task: Callable[[], Any]) -> None:
-        super().__init__(name="eigenaxis", daemon=True)
         self._task = task
         self._value: Any = None
         self._error: BaseException | None = None
+        self._is_done = False
+        self._running = threading.Lock()
+        self._running.acquire()
+        try:
+            inbox = _idle_helpers.pop()
+        except IndexError:
+            inbox = SimpleQueue()
+            threading.Thread(target=_serve, args=(inbox,), name="eigenaxis", daemon=True).start()
+        inbox.put(self)
 
-    def run(self) -> None:
+    def run(self, inbox: SimpleQueue["_Outcome"]) -> None:
         try:
             self._value = self._task()
         except BaseException as error:
             self._error = error
+        # Idle before done, so that the caller's next pass finds this thread.
+        _idle_helpers.append(inbox)
+        self._is_done = True
+        self._running.release()
+
+    def wait(self) -> None:
+        while not self._is_done:
+            self._running.acquire(timeout=_WAIT_SECONDS)
 
     def result(self) -> Any:
-        while self.is_alive():
-            self.join(_WAIT_SECONDS)
+        self.wait()
         if self._error is not None:
             raise self._error
         return self._value
+
+
+def _serve(inbox: SimpleQueue[_Outcome]) -> None:
+    while True:
+        try:
+            inbox.get(timeout=_IDLE_SECONDS).run(inbox)
+        except Empty:
+            # If it is not among the idle, a caller has just taken it and will hand it a task.
+            with suppress(ValueError):
+                _idle_helpers.remove(inbox)
+                return

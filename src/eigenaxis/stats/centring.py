@@ -87,7 +87,7 @@ class Shift:
         count, width = values.shape
         by_column = is_by_column(values)
         # Padding keeps columns of 2**n rows from all falling into the same cache sets.
-        padded = count + 16 if by_column else count
+        padded = count + 16 if by_column and count % 64 == 0 else count
         buffer: Floats | None = block.scratch.get(self._dtype)
         if buffer is None or len(buffer) < padded * width:
             buffer = block.scratch[self._dtype] = _aligned(padded * width, self._dtype)
@@ -101,6 +101,8 @@ class Shift:
         if values.dtype.kind in "iu" and values.itemsize == 8 and _is_huge(origin):
             low = values & _LOW_BITS
             out[...] = ((values - low) - origin) + low
+        elif self._is_zero:
+            out[...] = values
         elif values.ndim == 1:
             np.subtract(values, origin, out=out, casting="unsafe")
         else:

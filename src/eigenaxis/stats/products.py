@@ -39,6 +39,8 @@ _STRIP_COLUMNS = 32
 _MOST_STRIPPED_COLUMNS = 256
 _MOST_FLOAT32_TERMS = 128
 _LONG_ROW = 512
+# From this length on, a call of BLAS for each row or column beats one pass over them all.
+_WORTH_A_DOT = 32
 _FLOAT32_INTEGERS = 1 << 24
 # A sparse product costs about this many times as much as a dense one.
 SPARSE_PRODUCT_COST = 400
@@ -144,6 +146,8 @@ def _column_squares(values: Matrix) -> Matrix:
         return np.bincount(values.indices, np.square(values.data), values.shape[1])
     if type(values) is not np.ndarray:
         return column_sums(values * values, None, dtype_of(values))
+    if len(values) >= _WORTH_A_DOT and is_by_column(values):
+        return np.vecdot(values.T, values.T)
     rows = fold(values)
     folded = values.reshape(-1, rows * values.shape[1]) if rows > 1 else values
     return np.add.reduce(np.einsum("ij,ij->j", folded, folded).reshape(rows, -1), dtype=FLOAT64)
@@ -157,9 +161,13 @@ def row_squares(values: Matrix, factors: Floats | None = None, dtype: Any = None
         )
     if factors is not None:
         return (values * values) @ beside(values, factors, dtype)
-    if type(values) is np.ndarray:
+    if type(values) is not np.ndarray:
+        return namespace(values).sum(values * values, axis=1)
+    if is_by_column(values):
         return np.einsum("ij,ij->i", values, values)
-    return namespace(values).sum(values * values, axis=1)
+    if (width := values.shape[1]) >= _WORTH_A_DOT:
+        return np.vecdot(values, values)
+    return np.square(values) @ _ones(width, values.dtype)
 
 
 def subtract_row(values: Matrix, row: Matrix, out: Matrix) -> None:

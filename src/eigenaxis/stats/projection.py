@@ -37,14 +37,14 @@ class Product:
         self._matrix = np.ascontiguousarray(matrix, dtype)
         self._bias = (centre.offset @ self._matrix).astype(dtype)
 
-    def of_shifted(self, shifted: Matrix) -> Matrix:
-        """The product, from what `shift` gave."""
-        product = times(shifted, beside(shifted, self._matrix))
+    def of_shifted(self, shifted: Matrix, out: Floats | None = None) -> Matrix:
+        """The product, from what `shift` gave. It is put in `out` if BLAS can write there."""
+        product = times(shifted, beside(shifted, self._matrix), out)
         subtract_row(product, beside(shifted, self._bias), product)
         return product
 
-    def __call__(self, block: Block) -> Matrix:
-        return self.of_shifted(self.shift(block))
+    def __call__(self, block: Block, out: Floats | None = None) -> Matrix:
+        return self.of_shifted(self.shift(block), out)
 
 
 def centre_for(
@@ -76,8 +76,8 @@ class Projection:
             self._products[key] = self._choose(*key)
         return self._products[key]
 
-    def __call__(self, block: Block) -> Matrix:
-        return self.for_block(block)(block)
+    def __call__(self, block: Block, out: Floats | None = None) -> Matrix:
+        return self.for_block(block)(block, out)
 
     def _choose(self, single: bool, sparse: bool, is_few: bool, centre_fully: bool) -> Product:
         dtype, subtract = FLOAT64, True

@@ -20,7 +20,7 @@ def resolution_of(scatter: Scatter, std: Floats) -> Floats:
     """
     centre = scatter.centre
     arithmetic = (4 + len(std) ** 0.5) * EPS64 * (std + np.abs(centre.offset))
-    resolution: Floats = scatter.precision * np.hypot(centre.point, std) + arithmetic
+    resolution: Floats = scatter.precision * (np.abs(centre.point) + std) + arithmetic
     return resolution
 
 

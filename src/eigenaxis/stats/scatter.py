@@ -26,6 +26,7 @@ from eigenaxis.sources.matrices import (
     take_rows,
     to_host,
 )
+from eigenaxis.stats import in_cache
 from eigenaxis.stats.centring import Centre, Shift
 from eigenaxis.stats.products import CrossProducts, Squares, add_to, column_sums, scale_rows
 
@@ -130,6 +131,8 @@ def measure(
     source: Source, diagonal: bool = False, dtype: np.dtype[Any] = FLOAT64
 ) -> Scatter | None:
     """The scatter of a source, from products in `dtype` added in float64. None for no rows."""
+    if dtype == FLOAT64 and (scatter := _of_small_array(source, diagonal)) is not None:
+        return scatter
     width = source.n_columns
     if not diagonal:
         require_memory(
@@ -153,6 +156,25 @@ def measure(
         raise error.worded(source.names, str)
     is_plain = not tallied.dropped and dtype == FLOAT64
     return scatter if is_plain else replace(scatter, dropped=tallied.dropped, arithmetic=dtype)
+
+
+def _of_small_array(source: Source, diagonal: bool) -> Scatter | None:
+    """None unless every column plainly varies: the pass knows what to make of the rest."""
+    if (block := source.plain_block()) is None or not in_cache.suits(block.values, diagonal):
+        return None
+    origin, offset, sums = in_cache.about_mean(block.values, diagonal)
+    count, squares = len(block.rows), sums if diagonal else sums.diagonal()
+    least, most = _VARIANCE_RANGE[FLOAT64]
+    if not largest(squares) <= most * count:
+        return None
+    excess = count * offset
+    # In a constant column, the offset is all that there is to the squares.
+    if not smallest(squares - 2 * excess * offset) >= least * count:
+        return None
+    rounding = squares * EPS64
+    sums -= excess * offset if diagonal else _outer(offset * count**0.5, 2)
+    centre = Centre(origin, offset)
+    return Scatter(count, float(count), centre, sums, block.precision, rounding, source.dropped)
 
 
 def range_error(scatter: Scatter, dtype: np.dtype[Any] = FLOAT64) -> DataError | None:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from eigenaxis.analysis.outliers.blame import MOST_BLAMED, Blame
-from eigenaxis.analysis.outliers.control_limits import Laws, has_no_residual, laws_of
+from eigenaxis.analysis.outliers.control_limits import has_no_residual, laws_of
 from eigenaxis.analysis.outliers.oddness import Oddness
 from eigenaxis.analysis.outliers.verdicts import Measured, Outliers, Rule
 from eigenaxis.errors import EigenaxisError
@@ -20,6 +21,10 @@ from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.matrices import FLOAT64, Floats, beside
 
 _LEAST_ALPHA = 1e-30
+# Squaring the rows and summing them costs as much as this many more axes.
+_SWEEP_PRODUCTS = 32
+# A monitor judges a few rows at a time with the same arguments, and the limits take longer.
+_latest: WeakKeyDictionary[Model, tuple[object, Rule, "_Judge"]] = WeakKeyDictionary()
 
 
 def outliers(
@@ -50,7 +55,10 @@ def outliers(
     rule, judge = _prepared(model, alpha, training, missing)
     measure = partial(_measure, model, rows, missing)
     # Reading a file costs far more than blaming does, so it is not left for another pass.
-    measured = measure(replace(judge, names=not hasattr(rows, "shape"), shares=contributions))
+    names = not hasattr(rows, "shape")
+    measured = measure(
+        replace(judge, names=names, shares=contributions) if names or contributions else judge
+    )
     return Outliers(
         rule, measured, partial(_again, judge, None if isinstance(rows, Iterator) else measure)
     )
@@ -87,16 +95,19 @@ class _Judge:
     names: bool = False
     shares: bool = False
 
-    @property
+    @cached_property
     def function(self) -> RowFunction:
-        n_columns = self.blame.oddness.scorer.components.shape[1]
+        n_axes, n_columns = self.blame.oddness.scorer.components.shape
         width = 2 + self.names * MOST_BLAMED + self.shares * n_columns
         # No label column is called this, so none is renamed to make way.
-        return RowFunction(self, width, [f"\N{SECTION SIGN}eigenaxis{at}" for at in range(width)])
+        names = [f"\N{SECTION SIGN}eigenaxis{at}" for at in range(width)]
+        return RowFunction(self, width, names, products=_SWEEP_PRODUCTS + n_axes)
 
     def __call__(self, block: Block) -> Floats:
         t2, spe = self.blame.oddness(block)
-        parts = [np.stack([t2, np.multiply(spe, 1 / self.spe_unit, dtype=FLOAT64)], axis=1)]
+        parts = [np.empty((len(t2), 2), order="F")]
+        parts[0][:, 0] = t2
+        np.multiply(spe, 1 / self.spe_unit, out=parts[0][:, 1], dtype=FLOAT64)
         if self.names:
             parts.append(self._culprits(block, t2, spe))
         if self.shares:
@@ -141,12 +152,13 @@ def _prepared(
             f"alpha is the share of ordinary rows to flag, such as 0.01 for 1%. It must be at "
             f"least {_LEAST_ALPHA:g} and below 1, but is {alpha!r}."
         )
-    laws: Laws = laws_of(model, training)
-    rule = Rule(laws, float(alpha), bool(training), model.column_names)
-    oddness = Oddness.of(model, has_no_residual(model), missing)
-    return rule, _Judge(
-        Blame(oddness, *rule.flag_limits), 2.0 ** math.frexp(model.total_variance)[1]
-    )
+    arguments = float(alpha), bool(training), missing
+    if (latest := _latest.get(model)) is None or latest[0] != arguments:
+        rule = Rule(laws_of(model, training), *arguments[:2], model.column_names)
+        blame = Blame(Oddness.of(model, has_no_residual(model), missing), *rule.flag_limits)
+        spe_unit = 2.0 ** math.frexp(model.total_variance)[1]
+        _latest[model] = latest = arguments, rule, _Judge(blame, spe_unit)
+    return latest[1:]
 
 
 def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:

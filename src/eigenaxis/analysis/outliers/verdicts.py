@@ -34,6 +34,11 @@ class Rule:
         """Of T² and SPE at α/2 each, so that the two together flag about α."""
         return self.laws.t2.limit(self.alpha / 2), self.laws.spe.limit(self.alpha / 2)
 
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """Of T² and SPE at α."""
+        return self.laws.t2.limit(self.alpha), self.laws.spe.limit(self.alpha)
+
     @np.errstate(all="ignore")
     def excess(self, t2: Floats, spe: Floats) -> Floats:
         """The larger statistic, as a multiple of its limit. Above 1 for a flagged row."""
@@ -53,24 +58,34 @@ class Measured(NamedTuple):
     spe: Floats
     culprits: Floats | None
     contributions: Floats | None
-    frame: Any
-    """A narwhals frame of the label columns and T², in the place of the results; or None."""
-    placeholder: str
+    table: Any
+    """The frame that the pass gave, with the label columns first; None for an array."""
+    names: Sequence[str]
+    """Of the computed columns."""
 
     @classmethod
     def of(cls, result: Any, names: Sequence[str], culprits: bool, shares: bool) -> "Measured":
-        """From what a source's `map` gave, whose computed columns have these names."""
+        """From what a source's `map` gave."""
         result = result.compute() if hasattr(result, "__dask_graph__") else result
-        frame = None
-        if is_frame(result):
-            import narwhals as nw
-
-            frame = nw.from_native(result, eager_only=True)
-            result, frame = frame[:, -len(names) :].to_numpy(), frame.drop(names[1:])
+        table = result if is_frame(result) else None
+        if table is not None:
+            is_bare = table.shape[1] == len(names) and hasattr(table, "to_numpy")
+            result = (table if is_bare else _wrapped(table)[:, -len(names) :]).to_numpy()
         values = np.atleast_2d(to_host(result))
         after = 2 + culprits * MOST_BLAMED
         extras = values[:, 2:after] if culprits else None, values[:, after:] if shares else None
-        return cls(values[:, 0], values[:, 1], *extras, frame, names[0])
+        return cls(values[:, 0], values[:, 1], *extras, table, names)
+
+    @property
+    def frame(self) -> Any:
+        """A narwhals frame of the label columns and T², in the place of the results; or None."""
+        return None if self.table is None else _wrapped(self.table).drop(self.names[1:])
+
+
+def _wrapped(table: Any) -> Any:
+    import narwhals as nw
+
+    return nw.from_native(table, eager_only=True)
 
 
 class Outliers:
@@ -86,8 +101,7 @@ class Outliers:
         self.spe: Floats = measured.spe
         """(n,): the squared residual in the analysed units, also called Q."""
         self.alpha, self.training, self.columns = rule.alpha, rule.training, rule.columns
-        self.t2_limit = rule.laws.t2.limit(rule.alpha)
-        self.spe_limit = rule.laws.spe.limit(rule.alpha)
+        self.t2_limit, self.spe_limit = rule.limits
         self.t2_flag_limit, self.spe_flag_limit = rule.flag_limits
         """The limits at α/2, which decide `flagged`."""
 
@@ -158,10 +172,9 @@ class Outliers:
         """
         import narwhals as nw
 
-        frame, placeholder = self._measured.frame, self._measured.placeholder
+        frame, placeholder = self._measured.frame, self._measured.names[0]
         if frame is None:
-            blank = Labelled(self.t2, None, [placeholder]).to_frame()
-            frame = nw.from_native(blank, eager_only=True)
+            frame = _wrapped(Labelled(self.t2, None, [placeholder]).to_frame())
         columns = {name: getattr(self, name) for name in ("t2", "spe", "t2_p", "spe_p", "flagged")}
         series = [
             nw.new_series(name, np.array(values), backend=frame.implementation)
