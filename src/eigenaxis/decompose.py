@@ -8,7 +8,7 @@ import numpy as np
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.limits import require_memory
 from eigenaxis.model import Info, Model
-from eigenaxis.names import default_name
+from eigenaxis.names import names_at
 from eigenaxis.solvers import covariance, gram, krylov
 from eigenaxis.solvers.choice import FEW_COLUMNS, NARROW, ONE_PASS, SOLVERS, Choice, choose_solver
 from eigenaxis.solvers.costs import Shape
@@ -120,14 +120,15 @@ def _model(
 
 def oriented(axes: Floats, tolerance: float) -> Floats:
     """Each axis with its largest entry positive; of those tied within the tolerance, the first."""
+    axes = np.array(axes, order="C")
     highest = np.maximum.reduce(axes, axis=1)
     lead = highest + np.minimum.reduce(axes, axis=1)
     for row in (np.abs(lead) <= 2 * tolerance * highest).nonzero()[0]:
         sizes = np.abs(axes[row])
         lead[row] = axes[row, np.argmax(sizes >= sizes.max() * (1 - tolerance))]
-    result: Floats = np.multiply(axes, np.sign(lead)[:, None], order="C")
-    result += 0.0  # Turns −0 into 0.
-    return result
+    axes *= np.sign(lead)[:, None]
+    axes += 0.0  # Turns −0 into 0.
+    return axes
 
 
 def _completed(axes: Floats, count: int) -> Floats:
@@ -145,16 +146,13 @@ def _column_notes(
     scaling = solution.scaling
     std = scaling.std
     if len(scaling.varying) < len(std):
-        constant = [_name(names, at) for at in np.flatnonzero(std == 0).tolist()]
+        constant = names_at(np.flatnonzero(std == 0).tolist(), names)
         yield Note("fit.constant_columns", {"columns": constant, "count": len(constant)})
     if not request.standardize and len(scaling.varying) > 1:
         largest = int(std.argmax())
         if (share := float(std[largest]) ** 2 / scaling.total_variance) > _DOMINANT_SHARE:
-            yield Note("fit.dominant_column", {"column": _name(names, largest), "share": share})
-
-
-def _name(names: tuple[str, ...] | None, position: int) -> str:
-    return names[position] if names else default_name(position)
+            (name,) = names_at([largest], names)
+            yield Note("fit.dominant_column", {"column": name, "share": share})
 
 
 def _axis_notes(solution: Solution, request: Request) -> Iterator[Note]:

@@ -47,12 +47,12 @@ def _folded(name: str) -> str:
 
 def default_names(count: int) -> tuple[str, ...]:
     """Names for columns that came without any."""
-    return tuple(map(default_name, range(count)))
+    return tuple(names_at(range(count), None))
 
 
-def default_name(position: int) -> str:
-    """x1 for position 0."""
-    return f"x{position + 1}"
+def names_at(positions: Iterable[int], names: Sequence[str] | None) -> list[str]:
+    """The names of these columns; x1 for position 0, if they have none."""
+    return [names[at] for at in positions] if names else [f"x{at + 1}" for at in positions]
 
 
 def axis_names(count: int) -> tuple[str, ...]:

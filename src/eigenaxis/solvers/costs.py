@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from eigenaxis.sources.base import MEMORY_BYTES_PER_SECOND
-from eigenaxis.stats.products import SPARSE_PRODUCT_COST
+from eigenaxis.stats.cross_products import SPARSE_PRODUCT_COST
 
 ITERATED_SIZE = 640
 """A smaller matrix always gives its whole spectrum, which outlier limits need."""

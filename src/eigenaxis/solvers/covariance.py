@@ -71,7 +71,7 @@ def _carefully(scaling: Scaling, request: Request, source: Source | None) -> Sol
     root = np.sqrt(values[kept])[:, None] * vectors[kept]
     if source is not None and refine:
         root = _refined(CovariancePass(source, standardized), values[kept], vectors)
-    sizes = (scaling.std * scaling.factors)[scaling.varying]
+    sizes = scaling.spreads
     variances, axes, _, errors = singular_pairs(root * sizes, request.tolerance.variance)
     spreads = np.square(axes) @ np.square(sizes)
     if refine:

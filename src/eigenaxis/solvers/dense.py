@@ -79,7 +79,7 @@ def _through_tridiagonal(matrix: Floats, request: Request, total: float) -> Eige
 
     def solve() -> Eigenpairs:
         packed, diagonal, beside, factors, _ = routines.dsytrd(
-            matrix.T / total, lower=1, lwork=32 * size, overwrite_a=1
+            matrix.T / total, lower=1, lwork=(8 if size < 1000 else 32) * size, overwrite_a=1
         )
         status = 1
         if request.share is not None or _FEW_AXES * (request.n_axes or size) <= size:

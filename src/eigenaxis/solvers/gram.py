@@ -32,7 +32,8 @@ from eigenaxis.sources.matrices import (
 )
 from eigenaxis.sources.threads import lapack
 from eigenaxis.stats.centring import Centre, Shift
-from eigenaxis.stats.products import CrossProducts, scale_rows, transposed_times
+from eigenaxis.stats.cross_products import CrossProducts
+from eigenaxis.stats.products import scale_rows, transposed_times
 from eigenaxis.stats.projection import centre_for
 from eigenaxis.stats.rank import Scaling
 from eigenaxis.stats.scatter import COVARIANCE_COPIES, measure

@@ -15,8 +15,9 @@ from eigenaxis.solvers.dense import singular_pairs, square_root
 from eigenaxis.solvers.lanczos import Budget, Lanczos, Pairs, basis_size
 from eigenaxis.solvers.passes import CovariancePass
 from eigenaxis.solvers.problem import TOLERANCES, Request, Solution, scaling_for
+from eigenaxis.solvers.space import Space
 from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT32, FLOAT64, Floats
+from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT32, FLOAT64, Floats, smallest
 from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import measure
 
@@ -122,12 +123,12 @@ class _Search:
         leak = 0.0 if found is None else (4 * ERROR_MARGIN * EPS64) ** 2 * found.values[0]
         total = self._scaling.total_variance
         lanczos = Lanczos(
-            lambda vectors: multiply(vectors).of_directions / total,
+            multiply.relative,
             self._shape,
             self._shape.rows,
             self._request.tolerance,
             self._budget,
-            lambda value, vector: self._is_negligible(value * total - leak, vector),
+            lambda value, space: self._is_negligible(value * total - leak, space),
             self._on_sample() if found is None else None,
         )
         pairs = lanczos.leading(count, locked)
@@ -146,20 +147,19 @@ class _Search:
             return None
         if (sample := self._multiply.source.every(_SAMPLE_STEP)) is None:
             return None
-        multiply = replace(self._multiply, source=sample)
-        return lambda vectors: multiply(vectors).of_directions / self._scaling.total_variance
+        return replace(self._multiply, source=sample).relative
 
-    def _is_negligible(self, variance: float, vector: Floats) -> bool:
+    def _is_negligible(self, variance: float, space: Space) -> bool:
         """Mere rounding, with no column so small that a real axis could lie beneath it."""
         scaling = self._scaling
-        smallest = (scaling.std * scaling.factors)[scaling.varying].min() ** 2
-        is_real = scaling.has_variance(np.array([variance]), scaling.widen(vector[None]))[0]
-        return bool(not is_real and 100 * variance < smallest)
+        if not 100 * variance < smallest(scaling.spreads) ** 2:
+            return False
+        return not scaling.has_variance(np.array([variance]), scaling.widen(space.vectors(1)))[0]
 
     def _errors(self, pairs: Pairs) -> Floats:
         scaling = self._scaling
         eps = EPS32 if scaling.scatter.arithmetic == FLOAT32 else EPS64
-        sizes = np.hypot(scaling.std, self._multiply.centre.offset) * scaling.factors
+        sizes = (scaling.std + np.abs(self._multiply.centre.offset)) * scaling.factors
         terms = np.square(scaling.widen(pairs.vectors)) @ np.square(sizes)
         rounding = ERROR_MARGIN * np.sqrt(terms) * np.sqrt(pairs.values)
         if eps == EPS32:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +20,27 @@ from eigenaxis.stats.rank import Scaling
 _UNCENTRED_RATIO = {FLOAT32: 10.0, FLOAT64: 1024.0}
 
 
-@dataclass(frozen=True, eq=False)
-class Images:
+class Images(NamedTuple):
     """For directions Q (rows): Q Σ, and if asked Q Σ Qᵀ, taken from the scores themselves."""
 
     of_directions: Floats
     of_scores: Floats
 
-    def __add__(self, other: "Images") -> "Images":
-        return Images(self.of_directions + other.of_directions, self.of_scores + other.of_scores)
+
+@dataclass
+class _Sums:
+    """Over the rows: the scores times the shifted row, the scores, and their products."""
+
+    with_rows: Floats
+    plain: Floats
+    with_scores: Floats
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(
+            self.with_rows + other.with_rows,
+            self.plain + other.plain,
+            self.with_scores + other.with_scores,
+        )
 
 
 @dataclass(frozen=True)
@@ -48,21 +61,36 @@ class CovariancePass:
         is_sparse = self.source.density is not None
         return centre_for(scatter.centre, scaling.std, scatter.arithmetic, is_sparse, subtract)
 
+    @cached_property
+    def _factors(self) -> Floats:
+        """Dividing by the total spread keeps the products in range whatever the units."""
+        factors: Floats = self.scaling.factors / self.scaling.total_variance**0.5
+        return factors
+
     def __call__(self, directions: Floats, with_scores: bool = False) -> Images:
+        images, of_scores = self._relative(directions, with_scores)
+        total = self.scaling.total_variance
+        return Images(images * total, of_scores * total)
+
+    def relative(self, directions: Floats) -> Floats:
+        """Q Σ over the total variance."""
+        return self._relative(directions, False).of_directions
+
+    def _relative(self, directions: Floats, with_scores: bool) -> Images:
         scaling, scatter = self.scaling, self.scaling.scatter
-        # Dividing by the total spread keeps the products in range whatever the units.
-        unit = scaling.total_variance**0.5
-        matrix = (scaling.widen(directions) * (scaling.factors / unit)).T
+        matrix = (scaling.widen(directions) * self._factors).T
         kernel = _Multiply(
             Product(self.centre, matrix, scatter.arithmetic), len(directions), with_scores
         )
         sums = self.source.reduce(kernel, min(4 * len(directions), 1024))
-        if sums is None or not np.isfinite(sums.of_directions).all():
+        if sums is None or not np.isfinite(sums.plain).all():
             raise EigenaxisError("The data changed between passes. It must stay as it is.")
-        images = sums.of_directions * (scaling.factors * (unit / scatter.weight))
+        images = np.ascontiguousarray(sums.with_rows)
+        images -= sums.plain[:, None] * self.centre.offset
+        images *= self._factors / scatter.weight
         if len(scaling.varying) < len(scaling.factors):
-            images = images[:, scaling.varying]
-        return Images(images, sums.of_scores * (unit * unit / scatter.weight))
+            images = images.take(scaling.varying, axis=1)
+        return Images(images, sums.with_scores / scatter.weight)
 
 
 @dataclass(frozen=True)
@@ -71,7 +99,7 @@ class _Multiply:
     width: int
     with_scores: bool
 
-    def __call__(self, stripe: Stripe) -> Images | None:
+    def __call__(self, stripe: Stripe) -> _Sums | None:
         product = self.product
         images = score_sums = score_products = None
         at_least = 128 if tile_rows(len(product.centre.origin), self.width) else 512
@@ -86,5 +114,5 @@ class _Multiply:
                 score_products = add_to(score_products, weighted.T @ scores)
         if images is None:
             return None
-        centred = to_host(images) - np.outer(to_host(score_sums), product.centre.offset)
-        return Images(centred, to_host(score_products) if self.with_scores else np.empty(0))
+        products = to_host(score_products) if self.with_scores else np.empty(0)
+        return _Sums(to_host(images), to_host(score_sums), products)

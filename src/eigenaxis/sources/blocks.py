@@ -23,7 +23,7 @@ DROPPED = "dropped"
 # Smaller blocks would stay in a nearer cache, but their threads would queue for the GIL.
 _BLOCK_CELLS = 1 << 19
 _MOST_BLOCK_CELLS = 1 << 21
-_MOST_PRODUCT_CELLS = 3 << 20
+_MOST_PRODUCT_CELLS = 6 << 20
 TILE_ROWS = 256
 # A block costs a call for each column of a frame, and a kernel launch on a device.
 _FRAME_BLOCK_ROWS = 1 << 14
@@ -131,7 +131,8 @@ class Stripe:
         count = len(self.whole.rows)
         self.whole.scratch[DROPPED] = 0
         size = self._block_rows(at_least, width, dense)
-        is_tiled = count * self.whole.values.shape[1] > _BLOCK_CELLS // 8
+        values = self.whole.values
+        is_tiled = count * values.shape[1] > _BLOCK_CELLS // 8 and not is_sparse(values)
         stop = 0
         while (start := stop) < count:
             length = min(size, count - start)

@@ -1,6 +1,5 @@
 """The kinds of in-memory matrix (dense, sparse, by column, on a device), and what differs."""
 
-import copy
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +17,8 @@ FLOAT32: np.dtype[Any] = np.dtype(np.float32)
 FLOAT64: np.dtype[Any] = np.dtype(np.float64)
 EPS32 = float(np.finfo(np.float32).eps)
 EPS64 = float(np.finfo(np.float64).eps)
+_CACHE_LINE = 64
+_WORTH_ALIGNING = 1 << 14
 _PRECISION_BY_SIZE = {2: float(np.finfo(np.float16).eps), 4: EPS32}
 
 
@@ -111,6 +112,14 @@ def empty(like: Matrix, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
     return xp.empty(shape, dtype=getattr(xp, dtype.name), device=like.device)
 
 
+def aligned_buffer(size: int, dtype: np.dtype[Any]) -> Floats:
+    """A buffer that starts on a cache line, so that no vector load straddles two."""
+    if size < _WORTH_ALIGNING:
+        return np.empty(size, dtype)
+    spare = np.empty(size + _CACHE_LINE // dtype.itemsize, dtype)
+    return spare[-spare.ctypes.data % _CACHE_LINE // dtype.itemsize :][:size]
+
+
 def as_floats(values: Matrix) -> Floats:
     """A dense float64 copy on the host, with NaN for masked cells. Meant for a block at a time."""
     if type(values) is np.ndarray:
@@ -182,7 +191,8 @@ def sparse_transpose(values: Matrix) -> Matrix:
 
 def _sparse_view(kind: Any, shape: tuple[int, int], *arrays: NDArray[Any]) -> Matrix:
     """SciPy's slicing and constructors would copy arrays that are part of larger ones."""
-    view = copy.copy(_blank_sparse(kind, shape))
+    view = kind.__new__(kind)
+    vars(view).update(vars(_blank_sparse(kind, shape)))
     view.data, view.indices, view.indptr = arrays
     return view
 

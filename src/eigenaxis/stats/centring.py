@@ -13,6 +13,7 @@ from eigenaxis.sources.matrices import (
     Columns,
     Floats,
     Matrix,
+    aligned_buffer,
     beside,
     cast,
     is_by_column,
@@ -24,8 +25,6 @@ from eigenaxis.stats.products import subtract_row
 
 _EXACT_INTEGERS = 2.0**52
 _LOW_BITS = 0x7FF
-_CACHE_LINE = 64
-_WORTH_ALIGNING = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +89,7 @@ class Shift:
         padded = count + 16 if by_column and count % 64 == 0 else count
         buffer: Floats | None = block.scratch.get(self._dtype)
         if buffer is None or len(buffer) < padded * width:
-            buffer = block.scratch[self._dtype] = _aligned(padded * width, self._dtype)
+            buffer = block.scratch[self._dtype] = aligned_buffer(padded * width, self._dtype)
         used = buffer[: padded * width]
         return used.reshape(width, padded).T[:count] if by_column else used.reshape(count, width)
 
@@ -145,14 +144,6 @@ def centred(block: Block, centre: Centre, factors: Floats | None = None) -> Matr
     if factors is not None:
         values *= beside(values, factors)
     return values
-
-
-def _aligned(size: int, dtype: np.dtype[Any]) -> Floats:
-    """A buffer that starts on a cache line, so that no vector load straddles two."""
-    if size < _WORTH_ALIGNING:
-        return np.empty(size, dtype)
-    spare = np.empty(size + _CACHE_LINE // dtype.itemsize, dtype)
-    return spare[-spare.ctypes.data % _CACHE_LINE // dtype.itemsize :][:size]
 
 
 def _is_huge(origin: Any) -> bool:

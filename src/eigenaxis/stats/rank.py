@@ -1,6 +1,7 @@
 """What counts as variance, and what as rounding. Every decision on rank is made here."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +72,12 @@ class Scaling:
         """No more axes than this can have variance."""
         return min(len(self.varying), self.scatter.count - 1)
 
+    @cached_property
+    def spreads(self) -> Floats:
+        """The standard deviations of the varying columns, in the analysed units."""
+        spreads: Floats = (self.std * self.factors)[self.varying]
+        return spreads
+
     def has_variance(self, variances: Floats, axes: Floats) -> NDArray[np.bool_]:
         """For axes over all the columns, in the analysed units."""
         return has_variance(variances, axes, self.resolution * self.factors, self.scatter.count)
@@ -100,7 +107,9 @@ class Scaling:
         if len(self.varying) == len(self.factors):
             return axes
         widened = np.zeros((len(axes), len(self.factors)))
-        widened[:, self.varying] = axes
+        # Many times quicker than one assignment to scattered columns, if the rows are long.
+        for row, axis in zip(widened, axes, strict=True):
+            row[self.varying] = axis
         return widened
 
 

@@ -28,7 +28,8 @@ from eigenaxis.sources.matrices import (
 )
 from eigenaxis.stats import in_cache
 from eigenaxis.stats.centring import Centre, Shift
-from eigenaxis.stats.products import CrossProducts, Squares, add_to, column_sums, scale_rows
+from eigenaxis.stats.cross_products import CrossProducts, Squares
+from eigenaxis.stats.products import add_to, column_sums, scale_rows
 
 UNKNOWN_COUNT = 1 << 62
 COVARIANCE_COPIES = 5
@@ -41,6 +42,7 @@ _BYTE_COLUMNS = 48
 _SAMPLE_CELLS = 1 << 19
 _FEW_CELLS = 1 << 14
 _LONG_BLOCK_ROWS = 4096
+_LONG_BLOCK_BYTES = 24 << 20
 # Variances outside this range leave no room for the products and sums that follow.
 _VARIANCE_RANGE = {FLOAT32: (1e-28, 1e28), FLOAT64: (1e-280, 1e280)}
 _WEIGHT_RANGE = (1e-100, 1e100)
@@ -217,7 +219,9 @@ class _Measure:
     def _about(self, stripe: Stripe, earlier: Scatter | None) -> tuple[Scatter | None, Any]:
         """The scatter, and each column's mean square about the origin that was used."""
         totals: _Totals | None = None
-        at_least = 32 if self.diagonal else _LONG_BLOCK_ROWS
+        width = stripe.whole.values.shape[1]
+        fitting = _LONG_BLOCK_BYTES // (width * self.dtype.itemsize)
+        at_least = 32 if self.diagonal else min(_LONG_BLOCK_ROWS, max(fitting, width // 2))
         is_dense = not (self.diagonal or is_sparse(stripe.whole.values))
         for block in stripe.blocks_with_weight(at_least, dense=is_dense):
             if totals is None:
@@ -358,8 +362,9 @@ def _guess_origin(block: Block, dtype: np.dtype[Any], harmless_drift: float) -> 
             origin**2 / harmless_drift >= np.einsum("ij,ij->j", sample, sample) / size - offset**2
         )
         if is_sparse(block.values):
-            filled = np.bincount(block.values.indices, minlength=width) > count / 2
-            origin = np.where(is_far & filled, origin, 0.0)
+            if (is_far := is_far & (origin != 0)).any():
+                is_far &= np.bincount(block.values.indices, minlength=width) > count / 2
+            origin = np.where(is_far, origin, 0.0)
         elif not origin[is_far].any():
             origin = np.zeros(width)
     return origin if dtype == FLOAT64 else origin.astype(dtype).astype(FLOAT64)

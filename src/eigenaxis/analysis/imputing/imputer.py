@@ -15,7 +15,7 @@ from eigenaxis.analysis.imputing.rank import choose_rank
 from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler, zero_columns
-from eigenaxis.names import default_names, find_columns, printable
+from eigenaxis.names import find_columns, names_at, printable
 from eigenaxis.preparing import prepare
 from eigenaxis.solvers.problem import parse_request, require_count_within
 from eigenaxis.sources.base import RowFunction, Source
@@ -219,8 +219,7 @@ def empty_column_notes(positions: tuple[int, ...], source: Source) -> tuple[Note
     """A note that names these columns, if there are any."""
     if not positions:
         return ()
-    names = source.names or default_names(source.n_columns)
-    empty = [names[at] for at in positions]
+    empty = names_at(positions, source.names)
     return (Note("imputing.empty_columns", {"columns": empty, "count": len(empty)}),)
 
 

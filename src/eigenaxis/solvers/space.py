@@ -1,0 +1,138 @@
+"""A Krylov space, grown a block of vectors at a time. Vectors are rows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from eigenaxis.sources.matrices import EPS64, Floats
+from eigenaxis.stats.products import inner_products, mixed_rows
+
+_WELL_CONDITIONED = 2e-3
+_RANDOM_SHARE = 0.02
+_SAFE_SQUARE = 1e-200
+
+
+class Space:
+    """An orthonormal basis, the operator projected onto it, and what spills outside."""
+
+    def __init__(self, length: int, most: int, block: int, locked: Floats) -> None:
+        self._room = length - len(locked)
+        self._most = most = min(most, self._room)
+        self._locked, self._block = len(locked), block
+        # The spill lies right after the basis, so that one sweep multiplies it by both.
+        self._store = np.empty((self._locked + most + block, length))
+        self._store[: self._locked] = locked
+        self._basis = self._store[self._locked :]
+        self._projected = np.zeros((most, most))
+        self._product_norms = np.zeros(most)
+        self._random = np.random.default_rng([self._locked, block])
+        self._spill = self._random_vectors(min(block, most))
+        self._spill_products = self._rotation = self._own = np.empty((0, 0))
+        self._values = np.empty(0)
+        self._is_spill_orthogonal = False
+        self.size = self._recent = 0
+        self.slant = 0.0
+        """About how far the basis is from orthonormal."""
+
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether the basis spans all that is not locked."""
+        return self.size == self._room
+
+    @property
+    def is_full(self) -> bool:
+        """Whether another block would not fit."""
+        return min(self.size + self._block, self._room) > self._most
+
+    @property
+    def asymmetry(self) -> float:
+        """Of the latest products: the operator's own rounding, below which residuals cannot go."""
+        skew = (self._own - self._own.T).ravel()
+        return math.sqrt(skew @ skew)
+
+    def start_near(self, vectors: Floats) -> None:
+        """Some randomness stays, or an axis that the guess has no trace of would be missed."""
+        self._spill = vectors + _RANDOM_SHARE * math.sqrt(12 / vectors.shape[1]) * self._spill
+
+    def grow(self, apply: Callable[[Floats], Floats]) -> None:
+        """Add the spill to the basis, and apply the operator to it."""
+        start = self.size
+        new = self._orthonormal_spill()
+        self.size = stop = start + len(new)
+        self._basis[start:stop] = new
+        products = apply(new)
+        end = self._locked + stop
+        # Nearly all of the overlap is with the latest vectors, so one sweep of the rest will do.
+        recent = self._basis[self._recent : stop]
+        large = inner_products(products, recent)
+        self._spill = spill = self._store[end : end + len(new)]
+        np.subtract(products, mixed_rows(large, recent), out=spill)
+        both = inner_products(spill, self._store[: end + len(new)])
+        overlaps = both[:, :end]
+        spill -= mixed_rows(overlaps, self._store[:end])
+        removed = overlaps @ overlaps.T
+        self._spill_products = both[:, end:] - removed
+        self._is_spill_orthogonal = bool(removed.trace() < self._spill_products.trace())
+        if not self._is_spill_orthogonal:
+            self._spill_products = spill @ spill.T  # That difference cancelled.
+        overlaps[:, end - len(recent) :] += large
+        self._recent, self._own = start, overlaps[:, end - len(new) :]
+        self._projected[start:stop, :stop] = overlaps[:, self._locked :]
+        self._product_norms[start:stop] = np.vecdot(overlaps, overlaps) + both[:, end:].diagonal()
+
+    def _random_vectors(self, count: int) -> Floats:
+        vectors = self._random.random((count, self._store.shape[1]))
+        vectors -= 0.5
+        return vectors
+
+    def _orthonormal_spill(self) -> Floats:
+        """Span the spill, making up directions where its vectors are dependent."""
+        vectors, count = self._spill, min(len(self._spill), self._room - self.size)
+        is_ready = self._is_spill_orthogonal and count == len(vectors)
+        products = self._spill_products
+        if not (is_ready and products[0, 0] > _SAFE_SQUARE):
+            vectors = vectors if count == len(vectors) else self._random_vectors(count)
+            vectors, is_ready = vectors / (np.abs(vectors).max() or 1.0), False
+        against = self._store[: self._locked + self.size]
+        while True:
+            if is_ready:
+                before = max(products.diagonal().tolist())
+            else:
+                before = np.vecdot(vectors, vectors).max()
+                vectors -= mixed_rows(inner_products(vectors, against), against)
+                products = vectors @ vectors.T
+            is_ready = False
+            lengths, mixes = np.linalg.eigh(products)
+            floor = EPS64 * (before or 1.0)
+            vectors = mixed_rows((mixes / np.sqrt(np.maximum(lengths, floor))).T, vectors)
+            if lengths[0] > _WELL_CONDITIONED * before:
+                self.slant = max(self.slant, EPS64 * before / lengths[0])
+                return vectors
+            if lengths[0] <= floor:
+                vectors += 4 * EPS64 * self._random_vectors(count)
+
+    def ritz_values(self) -> tuple[Floats, Floats]:
+        """Descending, with the norms of their residuals."""
+        values, rotation = np.linalg.eigh(self._projected[: self.size, : self.size])
+        self._values, self._rotation = values[::-1], np.ascontiguousarray(rotation.T[::-1])
+        if self.is_exhausted:
+            return self._values, np.zeros(self.size)
+        last = self._rotation[:, self.size - len(self._spill) :]
+        return self._values, np.sqrt(np.abs(np.vecdot(last @ self._spill_products, last)))
+
+    def vectors(self, count: int) -> Floats:
+        """The leading Ritz vectors, as of the latest `ritz_values`."""
+        return mixed_rows(self._rotation[:count], self._basis[: self.size])
+
+    def cancelled(self, count: int) -> Floats:
+        """The size of the products that cancelled to give each of the leading values."""
+        sizes: Floats = np.sqrt(self._rotation[:count] ** 2 @ self._product_norms[: self.size])
+        return sizes
+
+    def restart(self, count: int) -> None:
+        """Keep only the leading Ritz vectors."""
+        self._product_norms[:count] = self.cancelled(count) ** 2
+        self._basis[:count] = self.vectors(count)
+        self._projected[:count, :count] = np.diag(self._values[:count])
+        self.size, self._recent = count, 0

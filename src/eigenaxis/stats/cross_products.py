@@ -1,0 +1,120 @@
+"""Running totals, in float64, of the products between columns."""
+
+import numpy as np
+
+from eigenaxis.sources.matrices import FLOAT64, Floats, Matrix, is_on_device, is_sparse, to_host
+from eigenaxis.stats.products import (
+    STRIP_COLUMNS,
+    add_to,
+    column_squares,
+    sum_of_tiles,
+    tile_rows_for,
+    tiled,
+    transposed_times,
+)
+
+# A sparse product costs about this many times as much as a dense one.
+SPARSE_PRODUCT_COST = 400
+_MOST_STRIPPED_COLUMNS = 256
+_FLOAT32_INTEGERS = 1 << 24
+_PADDED_MULTIPLE, _PADDING = 128, 16
+
+
+class Squares:
+    """The running total of each column's squares, in float64."""
+
+    def __init__(self) -> None:
+        self._total: Matrix | None = None
+
+    def add(self, values: Matrix) -> None:
+        """Add one block."""
+        self._total = add_to(self._total, column_squares(values))
+
+    def total(self) -> Floats:
+        """The sums, on the host."""
+        return to_host(self._total)
+
+    diagonal = total
+
+
+class CrossProducts:
+    """The running total of ``values.T @ values``, in float64."""
+
+    def __init__(self) -> None:
+        self._total: Matrix | None = None
+        self._is_lower_only = False
+        self._exact_rows = 2048
+        self._product: Floats | None = None
+
+    def add(self, values: Matrix) -> None:
+        """Add one block."""
+        width = values.shape[1]
+        if is_sparse(values):
+            self._add_sparse(values)
+        elif 1 < width <= _MOST_STRIPPED_COLUMNS and (
+            rows := tile_rows_for(values, min(width, STRIP_COLUMNS))
+        ):
+            self._add_strips(values, rows)
+        elif is_on_device(values):
+            self._total = add_to(self._total, transposed_times(values, values))
+        else:
+            self._total = add_to(self._total, self._of_block(values))
+
+    def add_integers(self, values: Floats) -> None:
+        """Add float32 whole numbers exactly, in pieces whose sums stay within its 24 bits."""
+        start = 0
+        while start < len(values):
+            piece = values[start : start + self._exact_rows]
+            products = self._of_block(piece)
+            # No partial sum can exceed the largest sum of squares.
+            if products.diagonal().max() >= _FLOAT32_INTEGERS:
+                self._exact_rows = len(piece) // 2
+                continue
+            self._total = add_to(self._total, products)
+            start += len(piece)
+
+    def _of_block(self, values: Floats) -> Floats:
+        """In a reused buffer, unless that has become the total."""
+        width = values.shape[1]
+        if self._product is None or self._product is self._total:
+            # NumPy mirrors a triangle column by column, which crawls if the rows are 2**n apart.
+            padding = _PADDING if width % _PADDED_MULTIPLE == 0 else 0
+            self._product = np.empty((width, width + padding), values.dtype)[:, :width]
+        product: Floats = np.matmul(values.T, values, out=self._product)
+        return product
+
+    def _add_sparse(self, values: Matrix) -> None:
+        count, width = values.shape
+        sparse_products = np.square(np.diff(values.indptr), dtype=FLOAT64).sum()
+        if SPARSE_PRODUCT_COST * sparse_products < count * width * width:
+            self._total = add_to(self._total, (values.T @ values).toarray())
+            return
+        size = max(1024, (1 << 18) // width // 256 * 256)
+        for start in range(0, count, size):
+            self.add(values[start : start + size].toarray())
+
+    def _add_strips(self, values: Floats, rows: int) -> None:
+        """The lower triangle. No strip is square, or NumPy would call the slower ``syrk``."""
+        width = values.shape[1]
+        if self._total is None:
+            self._total = np.zeros((width, width))
+        self._is_lower_only = True
+        tiles = tiled(values, rows)
+        for start in range(0, width - 1, STRIP_COLUMNS):
+            stop = min(start + STRIP_COLUMNS, width - 1)
+            strip = tiles[:, :, start:].mT @ tiles[:, :, start:stop]
+            self._total[start:, start:stop] += sum_of_tiles(strip)
+        last = tiles[:, :, -1]
+        self._total[-1, -1] += np.add.reduce(np.vecdot(last, last), dtype=FLOAT64)
+
+    def diagonal(self) -> Floats:
+        """The sums of squares so far, on the host."""
+        total: Matrix = self._total
+        return to_host(total.diagonal())
+
+    def total(self) -> Floats:
+        """The symmetric sum, on the host."""
+        total = to_host(self._total)
+        if self._is_lower_only:
+            return np.where(np.tri(len(total), dtype=bool), total, total.T)
+        return np.ascontiguousarray(total)
