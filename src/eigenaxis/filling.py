@@ -8,6 +8,7 @@ regularised iterative PCA, which shrinks each score by (λ − noise)/λ, would 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,23 @@ _WORK_CELLS = 1 << 18
 _MOST_PAIR_CELLS = 1 << 21
 
 
+class Holes(NamedTuple):
+    """Where a matrix's missing cells are, in reading order."""
+
+    mask: Mask
+    cells: NDArray[np.intp]
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, values: Floats) -> "Holes":
+        """Find them."""
+        mask = np.isnan(values)
+        cells = np.flatnonzero(mask)
+        rows = cells // values.shape[1]
+        return cls(mask, cells, rows, cells - rows * values.shape[1])
+
+
 @dataclass(frozen=True, eq=False)
 class Filler:
     """A step. It holds only arrays, so it travels to threads and workers as it is."""
@@ -59,29 +77,28 @@ class Filler:
             holed = block.take(incomplete)
         if is_sparse(block.values):
             filled = block.values.astype(FLOAT64)
-            found = [self._estimates(piece)[2] for piece in holed.dense_pieces()]
+            found = [self.estimates(piece)[1] for piece in holed.dense_pieces()]
             filled.data[np.isnan(filled.data)] = np.concatenate(found)
             return block.holding(filled)
-        rows, columns, values = self._estimates(holed)
-        return block.holding(_with_cells(block.values, incomplete[rows], columns, values))
+        holes, values = self.estimates(holed)
+        rows = incomplete[holes.rows]
+        return block.holding(_with_cells(block.values, rows, holes.columns, values))
 
-    def _estimates(self, block: Block) -> tuple[Floats, Floats, Floats]:
-        """The row and column of each hole, in reading order, and what belongs in it."""
+    def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
+        """The block's holes, if they are not known already, and what belongs in each."""
         analysed = np.ascontiguousarray(to_host(centred(block, self.centre, self._factors)))
-        missing = np.isnan(analysed)
-        holes = np.flatnonzero(missing)
-        analysed.ravel()[holes] = 0.0
-        values = self._expected(analysed, missing).take(holes)
+        holes = holes or Holes.of(analysed)
+        analysed.ravel()[holes.cells] = 0.0
+        values = self._expected(analysed, holes.mask).take(holes.cells)
         if not np.isfinite(values).all():
             block.require_finite(allow_missing=True)
-        rows = holes // len(self.scale)
-        columns = holes - rows * len(self.scale)
+        columns = holes.columns
         values = values * self.scale.take(columns) + self.centre.offset.take(columns)
-        return rows, columns, values + self.centre.origin.take(columns)
+        return holes, values + self.centre.origin.take(columns)
 
     @cached_property
     def _factors(self) -> Floats | None:
-        return None if (self.scale == 1).all() else 1 / self.scale
+        return 1 / self.scale if np.count_nonzero(self.scale != 1) else None
 
     def _expected(self, rows: Floats, missing: Mask) -> Floats:
         """For analysed rows with 0 in their holes. Only the holes of the result have meaning."""
@@ -92,7 +109,7 @@ class Filler:
             return self._by_number_of_holes(rows, missing)
         size = _WORK_CELLS // (count * count)
         runs = (slice(start, start + size) for start in range(0, len(rows), size))
-        scores = np.hstack([self._few_scores(rows[run], missing[run]) for run in runs])
+        scores = np.concatenate([self._few_scores(rows[run], missing[run]) for run in runs], axis=1)
         return np.asarray(scores.T @ self._loadings)
 
     @property
@@ -158,12 +175,13 @@ class Filler:
 
 def _eliminate(systems: Floats, sides: Floats) -> Floats:
     """Solve in place (k, k, rows) systems that are positive definite."""
-    for at in range(len(sides)):
+    for at in range(len(sides) - 1):
         pivot, column = systems[at, at], systems[at + 1 :, at]
         np.divide(column, pivot, out=systems[at, at + 1 :])
         sides[at] /= pivot
         sides[at + 1 :] -= column * sides[at]
         systems[at + 1 :, at + 1 :] -= column[:, None] * systems[at, at + 1 :]
+    sides[-1] /= systems[-1, -1]
     for at in range(len(sides) - 1, 0, -1):
         sides[:at] -= systems[:at, at] * sides[at]
     return sides
@@ -199,7 +217,7 @@ def noise_variance(
     if n_rows is not None and n_rows - 1 > n_kept:
         noise *= n_rows * n_columns / min(n_columns, n_rows - 1) / (n_rows - 1 - n_kept)
     # Without any noise, a row with fewer cells than axes would have no one answer.
-    floor = np.clip(1e-11 * leading[0], 1e-9 * least, 1e-3 * least)
+    floor = min(max(1e-11 * leading[0], 1e-9 * least), 1e-3 * least)
     return float(max(min(noise, leading[: n_kept + 1][-1]), floor))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.mapping import require_finite_result
 from eigenaxis.sources.matrices import (
+    BY_COLUMN,
     EPS32,
     EPS64,
     FLOAT32,
@@ -33,6 +34,7 @@ from eigenaxis.stats.projection import Product, Projection
 # ‖x‖² − ‖z‖² is trusted while it keeps this share of ‖x‖²; below that, cancellation shows.
 _TRUSTED_RESIDUAL = {FLOAT32: 0.02, FLOAT64: 1e-3}
 _JITTER_ULPS = 4
+_NARROW = 8
 # In standard deviations: no more than the rounding of a reconstruction.
 _HARMLESS_OFFSET = 4 * EPS64
 
@@ -134,7 +136,9 @@ class Scorer:
         # A column of ones lets the same product add the mean.
         dtype = dtype_of(scores)
         count, width = scores.shape
-        padded = empty(scores, (count, width + 1), dtype)
+        # Copying a few columns at a time is quicker where each lies together.
+        is_narrow = width < _NARROW and isinstance(out, np.ndarray)
+        padded = empty(BY_COLUMN if is_narrow else scores, (count, width + 1), dtype)
         padded[:, :width], padded[:, width] = scores, 1
         rows = times(padded, beside(scores, self._back_with_mean[dtype]), out)
         if self.empty_columns:
@@ -188,7 +192,8 @@ class Scorer:
 
     def _by_subtracting_rows(self, product: Product, shifted: Matrix, scores: Matrix) -> Matrix:
         """Dearer than subtracting squared lengths, but cancels only half as many digits."""
-        gaps = times(scores, beside(scores, self._back, product.dtype))
+        out = np.empty_like(shifted) if type(shifted) is np.ndarray else None
+        gaps = times(scores, beside(scores, self._back, product.dtype), out)
         gaps -= shifted
         offset = product.centre.offset
         if (np.abs(offset) > _HARMLESS_OFFSET * self.std).any():

@@ -82,11 +82,25 @@ def _directly(rows: "_Rows", gram: Floats, rounding: Floats, request: Request) -
         return None
     axes = rows.mixed(mixes / np.sqrt(wanted)[:, None])
     if error > _ORTHONORMAL_ENOUGH:
-        # Gram–Schmidt, in order, also removes what the large axes have leaked into the small.
-        axes = lapack(len(axes), lambda: np.linalg.inv(np.linalg.cholesky(axes @ axes.T)) @ axes)
+        axes = lapack(len(axes), lambda: _orthonormal(axes))
     if not scaling.all_have_variance(wanted, axes):
         return None
     return Solution(scaling, axes, values, is_whole and is_clear, error, passes=0)
+
+
+def _orthonormal(axes: Floats) -> Floats:
+    """Gram–Schmidt, in order, also removes what the large axes have leaked into the small."""
+    products, identity = axes @ axes.T, np.eye(len(axes))
+    excess = products - identity
+    if np.abs(excess).max() <= _ORTHONORMAL_ENOUGH / 100:
+        return axes
+    if np.square(excess).sum() <= _ORTHONORMAL_ENOUGH / 10:
+        # The inverse below, to first order.
+        inverse = identity - np.tril(excess) + np.diag(excess.diagonal() / 2)
+    else:
+        inverse = np.linalg.inv(np.linalg.cholesky(products))
+    result: Floats = inverse @ axes
+    return result
 
 
 def _carefully(rows: "_Rows", gram: Floats, request: Request) -> Solution:
@@ -152,7 +166,9 @@ class _Rows:
     def mixed(self, mixes: Floats) -> Floats:
         """MZ."""
         kernel = _Mixed(self._shifted, self._centring(mixes))
-        return np.concatenate(self._columns.reduce(kernel, 64), axis=1, dtype=FLOAT64)
+        pieces = self._columns.reduce(kernel, 64)
+        out = np.empty((len(mixes), len(self.scaling.factors)))
+        return np.concatenate(pieces, axis=1, out=out)
 
     def _centring(self, mixes: Floats) -> Floats:
         """Coefficients on the shifted rows, as columns. They sum to zero, which centres."""
@@ -171,7 +187,7 @@ class _Shifted:
         """A block's columns as rows: shifted, mixed if there are coefficients, and scaled."""
         span = slice(block.rows[0], block.rows[-1] + 1)
         factors = self.factors[span]
-        is_scaled = bool((factors != 1).any())
+        is_scaled = bool(np.count_nonzero(factors != 1))
         shift = Shift(self.centre.origin[span], self.dtype)
         values = shift(block, own=is_scaled and coefficients is None)
         if coefficients is not None:

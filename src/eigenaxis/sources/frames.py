@@ -24,6 +24,7 @@ from eigenaxis.sources.frame_columns import (
     values_of,
 )
 from eigenaxis.sources.matrices import (
+    BY_COLUMN,
     EPS32,
     EPS64,
     Columns,
@@ -35,7 +36,6 @@ from eigenaxis.sources.matrices import (
 # Columns that cannot be read in place (chunked, or with nulls) are copied a slice at a time.
 _SLICE_CELLS = 1 << 22
 _LONG_COLUMN_ROWS = 16_384
-_BY_COLUMN = np.empty((2, 2), order="F")
 
 
 class FrameSource(Source):
@@ -203,7 +203,7 @@ class FrameSource(Source):
         return source
 
     def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
-        result = map_into(self, self.parts(), function, self.n_rows, _BY_COLUMN, out)
+        result = map_into(self, self.parts(), function, self.n_rows, BY_COLUMN, out)
         if out is not None:
             return out
         names = function.names or (

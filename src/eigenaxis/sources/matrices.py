@@ -17,6 +17,8 @@ FLOAT32: np.dtype[Any] = np.dtype(np.float32)
 FLOAT64: np.dtype[Any] = np.dtype(np.float64)
 EPS32 = float(np.finfo(np.float32).eps)
 EPS64 = float(np.finfo(np.float64).eps)
+BY_COLUMN = np.empty((2, 2), order="F")
+"""A layout to give `empty`."""
 _CACHE_LINE = 64
 _WORTH_ALIGNING = 1 << 14
 _PRECISION_BY_SIZE = {2: float(np.finfo(np.float16).eps), 4: EPS32}
@@ -266,7 +268,9 @@ def incomplete_rows(values: Matrix) -> NDArray[np.bool_]:
     elif isinstance(values, Columns):
         for column in values.arrays:
             found |= _missing_cells(column)
-    elif (missing := _missing_cells(values)).any():
+    elif (count := np.count_nonzero(missing := _missing_cells(values))) > len(found):
+        found[...] = missing.any(axis=1)
+    elif count:
         found[np.flatnonzero(missing) // values.shape[1]] = True
     return found
 

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 THREADED_SIZE = 700
 _UNTHREADED_SIZE = 32
+# LAPACK takes about half a second here.
+_SLOW_SIZE = 2000
 _MOST_THREADS = 32
 _SMALL_KERNEL_CORES = frozenset({"SkylakeX", "Cooperlake", "SapphireRapids"})
 # A bounded wait lets Ctrl-C through on every platform.
@@ -133,7 +135,7 @@ def lapack(size: int, call: Callable[[], T]) -> T:
         return call()
     if size >= THREADED_SIZE:
         with threaded_blas():
-            return _interruptibly(call)
+            return _interruptibly(call) if size >= _SLOW_SIZE else call()
     with single_threaded_blas():
         return call()
 

@@ -1,5 +1,7 @@
 """Running totals, in float64, of the products between columns."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from eigenaxis.sources.matrices import FLOAT64, Floats, Matrix, is_on_device, is_sparse, to_host
@@ -48,12 +50,9 @@ class CrossProducts:
 
     def add(self, values: Matrix) -> None:
         """Add one block."""
-        width = values.shape[1]
         if is_sparse(values):
             self._add_sparse(values)
-        elif 1 < width <= _MOST_STRIPPED_COLUMNS and (
-            rows := tile_rows_for(values, min(width, STRIP_COLUMNS))
-        ):
+        elif rows := _strip_rows(values):
             self._add_strips(values, rows)
         elif is_on_device(values):
             self._total = add_to(self._total, transposed_times(values, values))
@@ -62,6 +61,10 @@ class CrossProducts:
 
     def add_integers(self, values: Floats) -> None:
         """Add float32 whole numbers exactly, in pieces whose sums stay within its 24 bits."""
+        if rows := _strip_rows(values):
+            # A tile has at most 256 rows, and no byte differs from another by more than 255.
+            self._add_strips(values, rows, in_float64=True)
+            return
         start = 0
         while start < len(values):
             piece = values[start : start + self._exact_rows]
@@ -93,7 +96,7 @@ class CrossProducts:
         for start in range(0, count, size):
             self.add(values[start : start + size].toarray())
 
-    def _add_strips(self, values: Floats, rows: int) -> None:
+    def _add_strips(self, values: Floats, rows: int, in_float64: bool = False) -> None:
         """The lower triangle. No strip is square, or NumPy would call the slower ``syrk``."""
         width = values.shape[1]
         if self._total is None:
@@ -103,7 +106,7 @@ class CrossProducts:
         for start in range(0, width - 1, STRIP_COLUMNS):
             stop = min(start + STRIP_COLUMNS, width - 1)
             strip = tiles[:, :, start:].mT @ tiles[:, :, start:stop]
-            self._total[start:, start:stop] += sum_of_tiles(strip)
+            self._total[start:, start:stop] += sum_of_tiles(strip, in_float64)
         last = tiles[:, :, -1]
         self._total[-1, -1] += np.add.reduce(np.vecdot(last, last), dtype=FLOAT64)
 
@@ -116,5 +119,16 @@ class CrossProducts:
         """The symmetric sum, on the host."""
         total = to_host(self._total)
         if self._is_lower_only:
-            return np.where(np.tri(len(total), dtype=bool), total, total.T)
+            return np.where(_lower_triangle(len(total)), total, total.T)
         return np.ascontiguousarray(total)
+
+
+def _strip_rows(values: Matrix) -> int:
+    width = values.shape[1]
+    is_narrow = 1 < width <= _MOST_STRIPPED_COLUMNS
+    return tile_rows_for(values, min(width, STRIP_COLUMNS)) if is_narrow else 0
+
+
+@lru_cache(maxsize=4)
+def _lower_triangle(size: int) -> Floats:
+    return np.tri(size, dtype=bool)

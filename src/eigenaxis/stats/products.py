@@ -4,14 +4,13 @@ They take a dense, sparse or device matrix whose dtype is the one to compute in.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from eigenaxis.sources.blocks import TILE_ROWS
 from eigenaxis.sources.matrices import (
-    FLOAT32,
     FLOAT64,
     Floats,
     Matrix,
@@ -42,7 +41,7 @@ _MOST_FLOAT32_TERMS = 128
 _LONG_ROW = 512
 # From this length on, a call of BLAS for each row or column beats one pass over them all.
 _WORTH_A_DOT = 32
-_ONES = {dtype: np.ones(4096, dtype) for dtype in (FLOAT32, FLOAT64)}
+_MOST_KEPT_ONES = 1 << 18
 
 
 def _fold(values: Matrix) -> int:
@@ -87,8 +86,14 @@ def tile_rows_for(values: Matrix, products_per_cell: int) -> int:
 
 
 def _ones(count: int, dtype: np.dtype[Any]) -> Floats:
-    ones = _ONES[dtype]
-    return ones[:count] if count <= len(ones) else np.ones(count, dtype)
+    if count > _MOST_KEPT_ONES:
+        return np.ones(count, dtype)
+    return _kept_ones(4096 if count <= 4096 else _MOST_KEPT_ONES, dtype)[:count]
+
+
+@cache
+def _kept_ones(count: int, dtype: np.dtype[Any]) -> Floats:
+    return np.ones(count, dtype)
 
 
 def tiled(values: Floats, rows: int) -> Floats:
@@ -96,14 +101,12 @@ def tiled(values: Floats, rows: int) -> Floats:
     return values.reshape(-1, rows, values.shape[1])
 
 
-def sum_of_tiles(products: Floats) -> Floats:
+def sum_of_tiles(products: Floats, in_float64: bool = False) -> Floats:
     """The sum of a stack of matrices."""
     flat = products.reshape(len(products), -1)
-    total: Floats
-    if len(products) > _MOST_FLOAT32_TERMS and products.dtype == FLOAT32:
-        total = np.add.reduce(flat, dtype=FLOAT64)
-    else:
-        total = _ones(len(products), products.dtype) @ flat
+    if in_float64 or len(products) > _MOST_FLOAT32_TERMS:
+        flat = flat.astype(FLOAT64, copy=False)
+    total: Floats = _ones(len(flat), flat.dtype) @ flat
     return total.reshape(products.shape[1:])
 
 

@@ -38,7 +38,8 @@ COVARIANCE_COPIES = 5
 _WEIGHT_ROUNDING = 1e-6
 _TINY_FLOAT32 = 1e-10
 _SAMPLE_ROWS = 64
-_BYTE_COLUMNS = 48
+# With fewer, a block is so long that its column sums could pass float32's 24 bits.
+_BYTE_COLUMNS = 8
 _SAMPLE_CELLS = 1 << 19
 _FEW_CELLS = 1 << 14
 _LONG_BLOCK_ROWS = 4096

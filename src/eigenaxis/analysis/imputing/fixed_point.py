@@ -1,27 +1,32 @@
 """Regularised iterative PCA: fill the holes, fit, and repeat until nothing moves.
 
-The filled cells are never stored. They follow from a `Filler`, so each round is one pass with
-flat memory, and it is the filler's few parameters that are iterated and extrapolated.
+The filled cells follow from a `Filler`, so only a small array's are stored. Each round is one pass
+with flat memory, and it is the filler's few parameters that are iterated and extrapolated.
 """
 
+import math
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from eigenaxis.analysis.row_sample import is_small
 from eigenaxis.decompose import decompose
-from eigenaxis.filling import Filler, noise_variance
+from eigenaxis.filling import Filler, Holes, noise_variance
 from eigenaxis.model import Model
 from eigenaxis.solvers.choice import FEW_COLUMNS
 from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.arrays import ArraySource, gathered
-from eigenaxis.sources.base import Source
+from eigenaxis.sources.base import Source, run_kernel
 from eigenaxis.sources.matrices import FLOAT64, Floats
 from eigenaxis.stats.centring import Centre
 
-_REMEMBERED_ROUNDS = 8
+_REMEMBERED_STEPS = 7
+_RIDGE = 1e-13
 _PLAIN_ROUNDS = 2
+_MOST_STORED_CELLS = 1 << 19
 # Rounding, or an iterative solver, may keep the parameters moving by up to this much for ever.
 _JITTER = 1e-4
 _PATIENCE = 12
@@ -39,7 +44,10 @@ def settle(
     source: Source, start: Filler, rank: int, standardize: bool, tolerance: float, most_rounds: int
 ) -> Settled:
     """Iterate until no parameter moves by more than `tolerance` of its column's spread."""
-    model = _refit(source, start, rank, standardize)
+    complete = _completion(source)
+    # With one axis more than the rank, which bounds the noise.
+    request = parse_request(rank + 1, standardize)
+    model = decompose(complete(start), request)
     filler = _filler_of(model, rank)
     if not len(filler.variances):
         return Settled(filler, 1, True)
@@ -47,7 +55,7 @@ def settle(
     point = coding.encode(filler, None)
     best, stalled = np.inf, 0
     for rounds in range(2, most_rounds + 1):
-        filler = _filler_of(_refit(source, filler, rank, standardize), rank)
+        filler = _filler_of(decompose(complete(filler), request), rank)
         image = coding.encode(filler, point)
         change = float(np.abs(image - point).max())
         best, stalled = (change, 0) if change < 0.9 * best else (best, stalled + 1)
@@ -61,14 +69,29 @@ def settle(
     return Settled(filler, most_rounds, False)
 
 
-def _refit(source: Source, filler: Filler, rank: int, standardize: bool) -> Model:
-    """With one axis more than the rank, which bounds the noise."""
+def _completion(source: Source) -> Callable[[Filler], Source]:
+    """Gives the rows with a filler's values in their holes, valid until its next call."""
+    block = source.plain_block()
+    if block is None or block.values.size > _MOST_STORED_CELLS or block.values.dtype.kind != "f":
+        return partial(_filled_while_read, source)
+    values = np.array(block.values, FLOAT64, order="C")
+    holes, completed = Holes.of(values), ArraySource(values, source.names)
+    completed.precision = block.precision
+
+    def complete(filler: Filler) -> Source:
+        values.ravel()[holes.cells] = run_kernel(partial(filler.estimates, block), holes)[1]
+        return completed
+
+    return complete
+
+
+def _filled_while_read(source: Source, filler: Filler) -> Source:
     completed = source.with_step(filler)
     completed.float_type = FLOAT64
     if source.n_columns > FEW_COLUMNS and isinstance(source, ArraySource) and is_small(source):
         # The solver may make many passes, and filling costs more than any of them.
-        completed = gathered(completed)
-    return decompose(completed, parse_request(rank + 1, standardize))
+        return gathered(completed)
+    return completed
 
 
 def _filler_of(model: Model, rank: int) -> Filler:
@@ -126,19 +149,21 @@ class _History:
     """Anderson's extrapolation: the blend of recent rounds whose changes best cancel."""
 
     def __init__(self) -> None:
-        self._images: deque[Floats] = deque(maxlen=_REMEMBERED_ROUNDS)
-        self._changes: deque[Floats] = deque(maxlen=_REMEMBERED_ROUNDS)
+        self._latest: Floats | None = None
+        self._steps: deque[Floats] = deque(maxlen=_REMEMBERED_STEPS)
 
     def next(self, point: Floats, image: Floats) -> Floats:
-        change = image - point
-        if self._changes and change @ change > self._changes[-1] @ self._changes[-1]:
-            self._images.clear()
-            self._changes.clear()
-        self._images.append(image)
-        self._changes.append(change)
-        if len(self._changes) < 2:
+        change, before = image - point, self._latest
+        self._latest = np.array([change, image])
+        if before is None or change @ change > before[0] @ before[0]:
+            self._steps.clear()
             return image
-        weights = np.linalg.lstsq(np.diff(self._changes, axis=0).T, change, rcond=1e-8)[0]
-        blend: Floats = image - weights @ np.diff(self._images, axis=0)
+        step = self._latest - before
+        # Steps shrink by orders of magnitude, and the normal equations need them of one size.
+        self._steps.append(step / (math.sqrt(step[0] @ step[0]) or 1.0))
+        changes, images = np.array(self._steps).swapaxes(0, 1)
+        products = changes @ changes.T
+        products.flat[:: len(products) + 1] += _RIDGE
+        blend: Floats = image - np.linalg.solve(products, changes @ change) @ images
         # Against the rounds' own direction lie only resting points that they would move away from.
         return blend if (blend - point) @ change > 0 else image
