@@ -17,6 +17,8 @@ from eigenaxis.errors import EigenaxisError
 BAD_INPUT = 2
 # As a shell reports a process that the signal ended.
 INTERRUPTED, CLOSED_PIPE, TERMINATED = 130, 141, 143
+# Importing makes objects by the hundred thousand, and none of them is garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
@@ -26,6 +28,7 @@ def main() -> None:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # The caller closed it.
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
     if status:
         # What could not be written would be tried again at exit, and complained of.

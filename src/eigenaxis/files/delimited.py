@@ -237,9 +237,9 @@ class Delimited(Part):
     def _sums(self) -> tuple[Vector, int]:
         parser = BlockParser(self._survey, [], self._numeric, lenient=True)
         sums, count = np.zeros(len(self._numeric)), 0
-        for frame in self._parsed(parser.parse, self._body_blocks()):
-            sums += np.nansum(frame.to_numpy(), axis=0, dtype=np.float64)
-            count += frame.height
+        for batch in self._parsed(parser.parse_cheaply, self._body_blocks()):
+            sums += np.nansum(np.asarray(batch), axis=0, dtype=np.float64)
+            count += len(batch)
         return sums, count
 
     def _records(self, block: Block) -> list[Record]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenaxis.solvers import costs
 from eigenaxis.solvers.lanczos import Budget, Lanczos, OverBudgetError
-from eigenaxis.solvers.problem import Request, Tolerance
-from eigenaxis.sources.matrices import EPS64, Floats
+from eigenaxis.solvers.problem import TOLERANCES, Request, Tolerance
+from eigenaxis.sources.matrices import EPS64, FLOAT32, FLOAT64, Floats, is_by_column
 from eigenaxis.sources.threads import THREADED_SIZE, lapack, threaded_blas
 from eigenaxis.stats.products import times
 from eigenaxis.stats.rank import ERROR_MARGIN
@@ -17,6 +17,11 @@ _PARTIAL_SIZE = 100
 # Inverse iteration beats divide and conquer for up to one vector in this many.
 _FEW_AXES = 6
 _GRADED_RATIO = 100.0
+# Passes over a matrix in memory are cheap, so go well beyond the contract, as LAPACK would.
+_ITERATED_TOLERANCES = {
+    TOLERANCES[FLOAT64]: Tolerance(1e-13, 1e-9),
+    TOLERANCES[FLOAT32]: Tolerance(1e-7, 1e-4),
+}
 
 
 class Eigenpairs(NamedTuple):
@@ -58,8 +63,9 @@ def _by_iteration(
     size = len(matrix)
     shape, budget = costs.symmetric(size), Budget(costs.eigensolver(size, count))
     budget.require(costs.iteration(shape, count)[0])
-    # Passes are cheap here, so go well beyond the contract, as a direct solver would.
-    tolerance = Tolerance(contract.residual**2 * 1e-3, contract.variance * 1e-1)
+    # Its own transpose, and quicker to multiply by rows.
+    matrix = matrix.T if is_by_column(matrix) else matrix
+    tolerance = _ITERATED_TOLERANCES.get(contract, contract)
     lanczos = Lanczos(
         lambda vectors: times(matrix, vectors.T.copy()).T, shape, samples, tolerance, budget
     )

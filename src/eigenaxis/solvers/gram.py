@@ -38,7 +38,8 @@ from eigenaxis.stats.projection import centre_for
 from eigenaxis.stats.rank import Scaling
 from eigenaxis.stats.scatter import COVARIANCE_COPIES, measure
 
-_BLOCK_COLUMNS = 1024
+_FEWEST_BLOCK_COLUMNS, _MOST_BLOCK_COLUMNS = 1024, 4096
+_BLOCK_BYTES = 16 << 20
 # The rounding that a mean adds to each entry is divided by n, so a modest mean can stay in.
 _UNCENTRED_SQUARES = 16.0
 _ORTHONORMAL_ENOUGH = 1e-11
@@ -135,6 +136,8 @@ class _Rows:
     ) -> None:
         self.scaling, self._columns = scaling, columns
         self._dtype = dtype = scaling.scatter.arithmetic
+        fitting = _BLOCK_BYTES // (columns.n_rows * dtype.itemsize)
+        self._block_columns = min(max(fitting, _FEWEST_BLOCK_COLUMNS), _MOST_BLOCK_COLUMNS)
         scatter = scaling.scatter
         weights = np.ones(columns.n_rows) if columns.weights is None else columns.weights
         self._shares = weights / scatter.weight
@@ -146,7 +149,7 @@ class _Rows:
 
     def gram(self) -> tuple[Floats, Floats]:
         """ZZᵀ, and the scale of the error in its diagonal."""
-        gram = self._columns.reduce(_Products(self._shifted, None), _BLOCK_COLUMNS)
+        gram = self._columns.reduce(_Products(self._shifted, None), self._block_columns)
         eps = EPS32 if self._dtype == FLOAT32 else EPS64
         rounding = eps * gram.diagonal() * self._shares
         # The blocks were only shifted to near the mean; this centres them exactly.
@@ -161,7 +164,7 @@ class _Rows:
     def gram_of_mixed(self, mixes: Floats) -> Floats:
         """(MZ)(MZ)ᵀ, from the rows of MZ."""
         kernel = _Products(self._shifted, self._centring(mixes))
-        return self._columns.reduce(kernel, _BLOCK_COLUMNS)
+        return self._columns.reduce(kernel, self._block_columns)
 
     def mixed(self, mixes: Floats) -> Floats:
         """MZ."""

@@ -5,6 +5,7 @@ import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Self, TypeAlias, TypeVar
@@ -40,6 +41,7 @@ _FLOAT32_CELLS = 1 << 17
 _CELLS_PER_THREAD = 1_800_000
 _PRODUCTS_PER_CELL_READ = 32
 _SPARSE_COST = 5
+_BLAS_WAKING_CELLS = 1 << 17
 # From this width on, BLAS threads a block's product well, and one copy of the state is enough.
 _BLAS_THREADED_WIDTH = 2048
 
@@ -130,13 +132,17 @@ class Source(ABC):
         with Progress() as progress:
             progress.start_pass(self.expected_rows)
             try:
-                results = (
-                    merge(sweep(part, self.steps, kernel, width, progress)) for part in self.parts()
-                )
-                total: T | None = merge(results)
+                reduced = partial(self._reduce_part, kernel, width, progress)
+                total: T | None = merge(map(reduced, self.parts()))
             except DataError as error:
                 raise error.worded(self.names, self.locate) from None
         return total
+
+    def _reduce_part(self, kernel: Kernel[T], width: int, progress: Progress, part: Block) -> Any:
+        # BLAS would wake its threads for the column sums, and they would spin through the reading.
+        is_held = stored_cells(part.values) >= _BLAS_WAKING_CELLS
+        with single_threaded_blas() if is_held else nullcontext():
+            return merge(sweep(part, self.steps, kernel, width, progress))
 
     def with_step(self, step: Step) -> Self:
         """The same data, with one more change made to each block as it is read."""

@@ -75,13 +75,17 @@ def tile_rows(width: int, products_per_cell: int) -> int:
     return min(1 << (fitting.bit_length() - 1), TILE_ROWS)
 
 
-def tile_rows_for(values: Matrix, products_per_cell: int) -> int:
-    """As `tile_rows`, and 0 also if this block does not divide into tiles."""
+def _fitting_tile_rows(values: Matrix, products_per_cell: int) -> int:
     if type(values) is not np.ndarray or values.size < _WORTH_ARRANGING_CELLS:
         return 0
     if values.shape[1] > STRIP_COLUMNS and is_by_column(values):
         return 0
-    rows = tile_rows(values.shape[1], products_per_cell)
+    return tile_rows(values.shape[1], products_per_cell)
+
+
+def tile_rows_for(values: Matrix, products_per_cell: int) -> int:
+    """As `tile_rows`, and 0 also if this block does not divide into tiles."""
+    rows = _fitting_tile_rows(values, products_per_cell)
     return rows if rows and len(values) % rows == 0 else 0
 
 
@@ -118,11 +122,12 @@ def times(values: Matrix, matrix: Matrix, out: Floats | None = None) -> Matrix:
         out = None
     if values.size >= _WORTH_ARRANGING_CELLS and is_by_column(values if out is None else out):
         product = np.matmul(matrix.T, values.T, out=None if out is None else out.T).T
-    elif rows := tile_rows_for(values, matrix.shape[1]):
-        tiles = np.matmul(
-            tiled(values, rows), matrix, out=None if out is None else tiled(out, rows)
-        )
-        product = tiles.reshape(len(values), -1)
+    elif (rows := _fitting_tile_rows(values, matrix.shape[1])) and len(values) > rows:
+        product = np.empty((len(values), matrix.shape[1]), values.dtype) if out is None else out
+        whole = len(values) - len(values) % rows
+        np.matmul(tiled(values[:whole], rows), matrix, out=tiled(product[:whole], rows))
+        if whole < len(values):
+            np.matmul(values[whole:], matrix, out=product[whole:])
     else:
         product = np.matmul(values, matrix, out=out)
     return product if out is None else out
