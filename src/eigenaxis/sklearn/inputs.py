@@ -69,18 +69,29 @@ class Rows:
 
     def record_features(self) -> None:
         """Set the estimator's `n_features_in_` and `feature_names_in_`."""
-        if type(self.given) is np.ndarray:
-            self.estimator.n_features_in_ = self.shape[1]
-            vars(self.estimator).pop("feature_names_in_", None)
-        else:
+        if (names := self._plain_names) is None:
             validate_data(self.estimator, self._named, skip_check_array=True)
+            return
+        self.estimator.n_features_in_ = self.shape[1]
+        vars(self.estimator).pop("feature_names_in_", None)
+        if names:
+            self.estimator.feature_names_in_ = np.array(names, dtype=object)
 
     def check_features(self) -> None:
         """Refuse other columns than those that were fitted."""
         known = vars(self.estimator)
-        is_plain = type(self.given) is np.ndarray and "feature_names_in_" not in known
-        if not (is_plain and known.get("n_features_in_") == self.shape[1]):
+        fitted = known.get("feature_names_in_", ())
+        names = tuple(fitted.tolist()) if isinstance(fitted, np.ndarray) else fitted
+        is_same = names is not None and names == self._plain_names
+        if not (is_same and known.get("n_features_in_") == self.shape[1]):
             validate_data(self.estimator, self._named, reset=False, skip_check_array=True)
+
+    @property
+    def _plain_names(self) -> tuple[str, ...] | None:
+        """() for an array. None where scikit-learn must say, which takes longer than a fit."""
+        if type(self.given) is np.ndarray:
+            return ()
+        return self.frame.names if self.frame is not None and self.frame.has_text_keys else None
 
     @property
     def _named(self) -> Any:

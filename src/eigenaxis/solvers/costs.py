@@ -9,8 +9,6 @@ from typing import NamedTuple
 from eigenaxis.sources.base import MEMORY_BYTES_PER_SECOND
 from eigenaxis.stats.cross_products import SPARSE_PRODUCT_COST
 
-ITERATED_SIZE = 640
-"""A smaller matrix always gives its whole spectrum, which outlier limits need."""
 _BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
 _SPARSE_SECONDS_PER_BYTE = 1.2e-11
 _BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
@@ -81,7 +79,9 @@ def gram(shape: Shape, count: int) -> float:
 def leading_pairs(size: int, count: int) -> float:
     """The cheaper of LAPACK and iteration, on a symmetric matrix in memory."""
     direct = eigensolver(size, count)
-    return direct if size < ITERATED_SIZE else min(direct, 2 * iteration(symmetric(size), count)[0])
+    if direct <= 8 * _SECONDS_PER_STEP:  # The least that the other can come to.
+        return direct
+    return min(direct, 2 * iteration(symmetric(size), count)[0])
 
 
 def symmetric(size: int) -> Shape:

@@ -14,6 +14,8 @@ from eigenaxis.stats.products import times
 from eigenaxis.stats.rank import ERROR_MARGIN
 
 _PARTIAL_SIZE = 100
+# A smaller matrix always gives its whole spectrum, which outlier limits need.
+_ITERATED_SIZE = 640
 # Inverse iteration beats divide and conquer for up to one vector in this many.
 _FEW_AXES = 6
 _GRADED_RATIO = 100.0
@@ -46,7 +48,7 @@ def leading_pairs(matrix: Floats, request: Request, total: float, samples: int) 
     if size < _PARTIAL_SIZE or (request.share is None and (count or size) > size // 2):
         values, vectors, *_ = all_pairs(matrix)
         return Eigenpairs(values, vectors[: request.count_among(values, total)])
-    if count is not None and size >= costs.ITERATED_SIZE:
+    if count is not None and size >= _ITERATED_SIZE:
         with suppress(OverBudgetError):
             if (
                 pairs := _by_iteration(matrix / total, count, samples, request.tolerance)
@@ -82,10 +84,12 @@ def _through_tridiagonal(matrix: Floats, request: Request, total: float) -> Eige
     from scipy.linalg import lapack as routines
 
     size = len(matrix)
+    # Narrow panels are quicker while the matrix fits in cache.
+    panel = 8 if size < 1000 else 32
 
     def solve() -> Eigenpairs:
         packed, diagonal, beside, factors, _ = routines.dsytrd(
-            matrix.T / total, lower=1, lwork=(8 if size < 1000 else 32) * size, overwrite_a=1
+            matrix.T / total, lower=1, lwork=panel * size, overwrite_a=1
         )
         status = 1
         if request.share is not None or _FEW_AXES * (request.n_axes or size) <= size:

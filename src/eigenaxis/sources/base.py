@@ -76,6 +76,8 @@ class Source(ABC):
     n_rows: int | None = None
     """Before any step has dropped rows; None if only a pass would tell."""
     names: tuple[str, ...] | None = None
+    has_text_keys = False
+    """Whether the names are a frame's own strings, and not made from other keys."""
     float_type: np.dtype[Any] = FLOAT64
     """float32 if the values are stored no more finely than that."""
     has_true_float32 = True
@@ -305,7 +307,9 @@ def store(place: Matrix, result: Matrix) -> None:
 
 def check_output(out: Matrix, shape: tuple[int, ...]) -> None:
     """Refuse an output array that cannot take the result as it is."""
-    if "float" not in str(getattr(out, "dtype", "")) or tuple(out.shape) != shape:
+    dtype = getattr(out, "dtype", "")
+    is_float = dtype.kind == "f" if isinstance(dtype, np.dtype) else "float" in str(dtype)
+    if not is_float or tuple(out.shape) != shape:
         raise EigenaxisError(
             f"out must be a floating-point array of shape {shape}, but it is "
             f"{getattr(out, 'dtype', type(out).__name__)} of shape {tuple(np.shape(out))}."

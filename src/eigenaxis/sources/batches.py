@@ -1,6 +1,7 @@
 """Opening data that is all in memory, be it the whole input or one batch of it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,14 @@ _FRAME_PACKAGES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
 
 def is_frame(data: object) -> bool:
     """Whether this is a frame or series, without importing any library to find out."""
-    return type(data) is not np.ndarray and any(
+    return _is_frame_type(type(data))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _is_frame_type(own: type) -> bool:
+    return any(
         kind.__name__ in _FRAME_TYPES and kind.__module__.partition(".")[0] in _FRAME_PACKAGES
-        for kind in type(data).__mro__
+        for kind in own.__mro__
     )
 
 

@@ -49,8 +49,8 @@ class FrameSource(Source):
         self._native, self._library, keys = _opened(data)
         self._keys, self._dtypes = keys, kinds_of(self._native, self._library)
         self._is_pandas = self._library.is_pandas()
-        is_text = not self._is_pandas or set(map(type, keys)) == {str}
-        self._all_names = tuple(keys if is_text else map(str, keys))
+        self.has_text_keys = not self._is_pandas or set(map(type, keys)) == {str}
+        self._all_names = tuple(keys if self.has_text_keys else map(str, keys))
         self.n_rows = len(self._native)
         self.locate = partial(_locate, self._native.index if self._is_pandas else None)
         weight_at = (
