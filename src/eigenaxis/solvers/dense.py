@@ -48,34 +48,46 @@ def leading_pairs(matrix: Floats, request: Request, total: float, samples: int) 
     if size < _PARTIAL_SIZE or (request.share is None and (count or size) > size // 2):
         values, vectors, *_ = all_pairs(matrix)
         return Eigenpairs(values, vectors[: request.count_among(values, total)])
-    if count is not None and size >= _ITERATED_SIZE:
+    if count is not None and would_iterate(size, count):
         with suppress(OverBudgetError):
             if (
-                pairs := _by_iteration(matrix / total, count, samples, request.tolerance)
+                pairs := _by_iteration(matrix, total, count, samples, request.tolerance)
             ) is not None:
-                return Eigenpairs(pairs.values * total, pairs.vectors, False, pairs.errors * total)
+                return pairs
     import scipy.linalg  # noqa: F401  (loaded first, so that the thread limit covers its BLAS)
 
     return _through_tridiagonal(matrix, request, total)
 
 
+def would_iterate(size: int, count: int) -> bool:
+    """Whether only the leading pairs of a matrix of this size are sought."""
+    if size < _ITERATED_SIZE:
+        return False
+    return costs.iteration(costs.symmetric(size), count)[0] <= costs.eigensolver(size, count)
+
+
 def _by_iteration(
-    matrix: Floats, count: int, samples: int, contract: Tolerance
+    matrix: Floats, total: float, count: int, samples: int, contract: Tolerance
 ) -> Eigenpairs | None:
     size = len(matrix)
     shape, budget = costs.symmetric(size), Budget(costs.eigensolver(size, count))
-    budget.require(costs.iteration(shape, count)[0])
     # Its own transpose, and quicker to multiply by rows.
     matrix = matrix.T if is_by_column(matrix) else matrix
     tolerance = _ITERATED_TOLERANCES.get(contract, contract)
     lanczos = Lanczos(
-        lambda vectors: times(matrix, vectors.T.copy()).T, shape, samples, tolerance, budget
+        lambda vectors: times(matrix, vectors.T.copy()).T / total, shape, samples, tolerance, budget
     )
     with threaded_blas() if size >= 3 * THREADED_SIZE else nullcontext():
-        pairs = lanczos.leading(count, np.empty((0, size)))
+        return iterated_pairs(lanczos, count, total)
+
+
+def iterated_pairs(lanczos: Lanczos, count: int, total: float) -> Eigenpairs | None:
+    """Of `total` times the operator. None if some are too small to resolve beside the others."""
+    pairs = lanczos.leading(count, np.empty((0, lanczos.shape.columns)))
     if len(pairs.values) < count:
         return None
-    return Eigenpairs(np.append(pairs.values, pairs.following), pairs.vectors, False, pairs.errors)
+    values = np.append(pairs.values, pairs.following)
+    return Eigenpairs(values * total, pairs.vectors, False, pairs.errors * total)
 
 
 def _through_tridiagonal(matrix: Floats, request: Request, total: float) -> Eigenpairs:

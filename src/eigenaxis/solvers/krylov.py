@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import require_memory
-from eigenaxis.solvers import costs
+from eigenaxis.solvers import costs, gram
 from eigenaxis.solvers.dense import singular_pairs, square_root
 from eigenaxis.solvers.lanczos import Budget, Lanczos, Pairs, basis_size
 from eigenaxis.solvers.passes import CovariancePass
@@ -34,6 +34,12 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
             "Pass a function that returns a fresh iterator each time it is called."
         )
     budget = budget or Budget()
+    shape = costs.Shape(source.n_rows or 0, source.n_columns, 8, source.density)
+    if source.n_rows and costs.iterates_on_rows(shape):
+        # The axes themselves are as long as ever.
+        _require_affordable(shape, request.n_axes or 1, Budget())
+        if (found := gram.by_iteration(source, shape.transposed, request, budget)) is not None:
+            return replace(found, passes=budget.passes)
     solution = _solve_in(source.fast_type, source, request, budget)
     if source.fast_type == FLOAT32 and solution.error > request.tolerance.variance:
         solution = _solve_in(FLOAT64, source, request, budget)
@@ -57,6 +63,17 @@ def _solve_in(dtype: np.dtype[Any], source: Source, request: Request, budget: Bu
         count = max(2 * count, count + math.ceil(1.5 * lacking / found[-1]))
 
 
+def _require_affordable(shape: costs.Shape, count: int, budget: Budget) -> None:
+    seconds, block = costs.iteration(shape, count)
+    budget.require(seconds)
+    size = min(basis_size(count, block), shape.columns)
+    require_memory(
+        8 * (2 * size * shape.columns + 4 * size * size),
+        f"Finding {count:,} axes of {shape.columns:,} columns",
+        "Ask for fewer with n_components.",
+    )
+
+
 class _Search:
     """Resolves variances in stages, each from what the larger ones leave."""
 
@@ -75,7 +92,7 @@ class _Search:
     def leading(self, count: int) -> Solution:
         scaling = self._scaling
         count = min(count, scaling.most_axes)
-        self._require_affordable(count)
+        _require_affordable(self._shape, count, self._budget)
         pairs = self._stage(count, None)
         while (lacking := count - int(self._are_real(pairs).sum())) > 0:
             if scaling.scatter.arithmetic == FLOAT32:
@@ -105,16 +122,6 @@ class _Search:
         )
         errors = np.concatenate([first.errors, second.errors])[: len(values)] + rounding
         return Pairs(values, mixes @ vectors, errors, np.zeros(len(values)), second.following)
-
-    def _require_affordable(self, count: int) -> None:
-        seconds, block = costs.iteration(self._shape, count)
-        self._budget.require(seconds)
-        size = min(basis_size(count, block), self._shape.columns)
-        require_memory(
-            8 * (2 * size * self._shape.columns + 4 * size * size),
-            f"Finding {count:,} axes of {self._shape.columns:,} columns",
-            "Ask for fewer with n_components.",
-        )
 
     def _stage(self, count: int, found: Pairs | None) -> Pairs:
         multiply = replace(self._multiply, is_careful=found is not None)

@@ -161,7 +161,7 @@ class Lanczos:
         shortfall = float((residuals / np.maximum(allowed, 4 * space.asymmetry)).max())
         if shortfall <= 1:
             errors = residuals * np.minimum(residuals / gaps, 1.0) + noise
-            errors += 2 * space.slant * wanted
+            errors += 2 * space.slant * wanted + min(2 * space.asymmetry, noise)
             return Pairs(wanted, space.vectors(count), errors, space.cancelled(count), following), 0
         # Chebyshev's rate. Early Ritz values overstate the gap, so this errs towards going on.
         beyond = max(values[min(count + block, len(values)) - 1], noise)

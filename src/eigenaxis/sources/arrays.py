@@ -33,7 +33,9 @@ from eigenaxis.sources.matrices import (
     is_on_device,
     is_sparse,
     precision_of,
+    sparse_transpose,
     stack_rows,
+    stored_cells,
     take_rows,
 )
 from eigenaxis.sources.progress import Progress
@@ -189,9 +191,9 @@ class _ArrayColumns(Columnwise):
 
     def reduce(self, kernel: Callable[[Iterable[Block]], T], at_least: int) -> T:
         count = self._source.n_columns
-        whole = self._source.plain_block()
-        if whole is not None and whole.values.size <= _COLUMN_BLOCK_CELLS // 2:
-            whole.rows = range(count)
+        is_whole = self._kept is None and not is_on_device(self._values)
+        if is_whole and stored_cells(self._values) <= _COLUMN_BLOCK_CELLS // 2:
+            whole = Block(self._values, None, range(count), self._source.precision, {})
             result: T = run_kernel(kernel, [whole])
             return result
         # A stand-in with the transposed shape lets `sweep` share out the columns.
@@ -216,7 +218,10 @@ def _counting_rows(stripe: Stripe) -> list[NDArray[np.intp]]:
 
 
 def column_blocks(values: Matrix, stripe: Stripe, at_least: int, first: int = 0) -> Iterator[Block]:
-    """The columns that a stripe numbers, where `values` begins with column `first`."""
+    """The columns that a stripe numbers, where `values` begins with column `first`.
+
+    Sparse values must be CSC, and so are their blocks.
+    """
     columns = stripe.whole.rows
     size = max(at_least, _COLUMN_BLOCK_CELLS // max(values.shape[0], 1))
     if is_sparse(values):
@@ -224,8 +229,11 @@ def column_blocks(values: Matrix, stripe: Stripe, at_least: int, first: int = 0)
     for start in range(0, len(columns), size):
         chosen = columns[start : start + size]
         stripe.count(len(chosen))
-        piece = values[:, chosen[0] - first : chosen[-1] + 1 - first]
-        piece = piece.tocsr() if is_sparse(piece) else piece
+        span = slice(chosen[0] - first, chosen[-1] + 1 - first)
+        if is_sparse(values):
+            piece = sparse_transpose(take_rows(sparse_transpose(values), span))
+        else:
+            piece = values[:, span]
         yield Block(piece, None, chosen, stripe.whole.precision, stripe.whole.scratch)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.base import RowFunction, Source

@@ -186,8 +186,9 @@ def take_rows(values: Matrix, rows: slice | NDArray[Any]) -> Matrix:
 
 
 def sparse_transpose(values: Matrix) -> Matrix:
-    """A view of CSR rows as CSC columns."""
-    kind = sys.modules["scipy.sparse"].csc_array
+    """A view of CSR rows as CSC columns, or the other way round."""
+    sparse = sys.modules["scipy.sparse"]
+    kind = sparse.csc_array if values.format == "csr" else sparse.csr_array
     return _sparse_view(kind, values.shape[::-1], values.data, values.indices, values.indptr)
 
 

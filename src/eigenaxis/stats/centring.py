@@ -121,7 +121,7 @@ class Shift:
         """Only a column that is mostly filled has a mean worth subtracting, so little fills in."""
         if self._is_zero:
             return cast(values, self._dtype)
-        sparse = sys.modules["scipy.sparse"]
+        sparse, values = sys.modules["scipy.sparse"], values.tocsr()
         heavy = np.flatnonzero(self._origin)
         count, width = values.shape
         dense = Block(values[:, heavy].toarray(), None, range(count), 0.0, {})

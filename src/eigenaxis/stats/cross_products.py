@@ -4,7 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from eigenaxis.sources.matrices import FLOAT64, Floats, Matrix, is_on_device, is_sparse, to_host
+from eigenaxis.sources.matrices import (
+    FLOAT64,
+    Floats,
+    Matrix,
+    is_on_device,
+    is_sparse,
+    sparse_transpose,
+    to_host,
+)
 from eigenaxis.stats.products import (
     STRIP_COLUMNS,
     add_to,
@@ -87,13 +95,16 @@ class CrossProducts:
         return product
 
     def _add_sparse(self, values: Matrix) -> None:
-        count, width = values.shape
-        sparse_products = np.square(np.diff(values.indptr), dtype=FLOAT64).sum()
-        if SPARSE_PRODUCT_COST * sparse_products < count * width * width:
-            self._total = add_to(self._total, (values.T @ values).toarray())
-            return
+        """Rows with few entries are multiplied as they are, and the others made dense."""
+        width = values.shape[1]
+        is_full = SPARSE_PRODUCT_COST * np.square(np.diff(values.indptr), dtype=FLOAT64) > width**2
+        if not is_full.all():
+            thin = values[~is_full] if is_full.any() else values
+            products = sparse_transpose(thin).tocsr() @ thin
+            self._total = add_to(self._total, products.toarray())
+            values = values[is_full]
         size = max(1024, (1 << 18) // width // 256 * 256)
-        for start in range(0, count, size):
+        for start in range(0, values.shape[0], size):
             self.add(values[start : start + size].toarray())
 
     def _add_strips(self, values: Floats, rows: int, in_float64: bool = False) -> None:
@@ -120,7 +131,7 @@ class CrossProducts:
         total = to_host(self._total)
         if self._is_lower_only:
             return np.where(_lower_triangle(len(total)), total, total.T)
-        return np.ascontiguousarray(total)
+        return total
 
 
 def _strip_rows(values: Matrix) -> int:

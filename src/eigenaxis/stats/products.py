@@ -143,8 +143,10 @@ def transposed_times(left: Matrix, values: Matrix) -> Matrix:
         xp = namespace(values)
         total = xp.sum(xp.matrix_transpose(tiles[0]) @ tiles[1], axis=0, dtype=xp.float64)
         return total + left[whole:].T @ values[whole:]
-    if rows := tile_rows_for(values, left.shape[1]):
-        return sum_of_tiles(tiled(left, rows).mT @ tiled(values, rows))
+    if (rows := _fitting_tile_rows(values, left.shape[1])) and len(values) >= rows:
+        whole = len(values) - len(values) % rows
+        total = sum_of_tiles(tiled(left[:whole], rows).mT @ tiled(values[:whole], rows))
+        return total if whole == len(values) else total + left[whole:].T @ values[whole:]
     return left.T @ values
 
 

@@ -40,7 +40,7 @@ _TINY_FLOAT32 = 1e-10
 _SAMPLE_ROWS = 64
 # With fewer, a block is so long that its column sums could pass float32's 24 bits.
 _BYTE_COLUMNS = 8
-_SAMPLE_CELLS = 1 << 19
+_SAMPLE_CELLS = 1 << 17
 _FEW_CELLS = 1 << 14
 _LONG_BLOCK_ROWS = 4096
 _LONG_BLOCK_BYTES = 24 << 20
@@ -352,7 +352,7 @@ def _most_squared_drift(diagonal: bool, dtype: np.dtype[Any]) -> float:
 def _guess_origin(block: Block, dtype: np.dtype[Any], harmless_drift: float) -> Floats:
     """A point near the mean, and equal to it in a constant column; 0 where that is near enough."""
     count, width = block.values.shape
-    size = min(count, max(16, count // 32), _SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 2))
+    size = min(count, max(16, count // 32), _SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 4))
     sample = as_floats(take_rows(block.values, slice(0, size)))
     first = sample[0].copy()
     sample -= first
