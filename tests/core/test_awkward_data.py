@@ -25,6 +25,27 @@ def test_sparse_float32_of_one_repeated_value(solver):
     assert assert_meets_contract(model, svd_pca(dense), single=True) <= model.info.error_bound
 
 
+@pytest.mark.parametrize("weight", [None, 1.3])
+@pytest.mark.parametrize("held_as", [sparse.csr_array, np.asarray, np.asfortranarray])
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("shape", [(5_000, 4), (30_000, 4), (8_000, 12), (200_000, 30)])
+def test_scaled_dummies_lose_one_direction(shape, is_sorted, held_as, weight):
+    """Sums of one repeated value drift, and the drift must not pass for variance."""
+    count, width = shape
+    chances = np.arange(1, width + 1) ** -1.5
+    levels = np.random.default_rng(count).choice(width, count, p=chances / chances.sum())
+    data = held_as(0.7 * np.eye(width)[np.sort(levels) if is_sorted else levels])
+    weights = None if weight is None else np.full(count, weight)
+    shares = np.bincount(levels) / count
+    expected = 0.7**2 * np.linalg.eigvalsh(np.diag(shares) - np.outer(shares, shares))[:0:-1]
+    model, moments = ea.fit(data, weights=weights), ea.moments(data, weights=weights)
+    assert model.n_components == moments.rank == width - 1
+    assert_allclose(model.variances, expected, rtol=min(1e-12, model.info.error_bound))
+    assert_allclose(model.mean, 0.7 * shares, rtol=1e-13)
+    assert not ea.outliers(model, data[:50]).spe.any()
+    assert np.isfinite(moments.mahalanobis(data[:50])).all()
+
+
 @pytest.mark.parametrize("offset", [0, 1, 3, 15])
 @pytest.mark.parametrize("solver", ["covariance", "krylov"])
 def test_sorted_float32_of_two_values(solver, offset):

@@ -18,6 +18,7 @@ from eigenaxis.solvers.problem import TOLERANCES, Request, Solution, scaling_for
 from eigenaxis.solvers.space import Space
 from eigenaxis.sources.base import Source
 from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT32, FLOAT64, Floats, smallest
+from eigenaxis.stats.products import sparse_roundings
 from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import measure
 
@@ -171,5 +172,7 @@ class _Search:
         rounding = ERROR_MARGIN * np.sqrt(terms) * np.sqrt(pairs.values)
         if eps == EPS32:
             rounding += pairs.cancelled
+        elif self._shape.density is not None:
+            rounding *= sparse_roundings(max(self._shape.rows, self._shape.columns))
         errors: Floats = (pairs.errors + eps * rounding) / pairs.values
         return errors

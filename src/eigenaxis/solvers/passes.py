@@ -90,7 +90,11 @@ class CovariancePass:
         images *= self._factors / scatter.weight
         if len(scaling.varying) < len(scaling.factors):
             images = images.take(scaling.varying, axis=1)
-        return Images(images, sums.with_scores / scatter.weight)
+        if not with_scores:
+            return Images(images, sums.with_scores)
+        # About the scores' own mean, or the rounding of the data's mean would pass for variance.
+        means = sums.plain / scatter.weight
+        return Images(images, sums.with_scores / scatter.weight - np.outer(means, means))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from eigenaxis.sources.matrices import (
 )
 from eigenaxis.stats.centring import Centre, Shift
 from eigenaxis.stats.cross_products import CrossProducts
-from eigenaxis.stats.products import column_squares, scale_rows, transposed_times
+from eigenaxis.stats.products import column_squares, scale_rows, sparse_roundings, transposed_times
 from eigenaxis.stats.projection import centre_for
 from eigenaxis.stats.rank import Scaling
 
@@ -55,9 +55,9 @@ class Rows:
 
     def gram(self) -> tuple[Floats, Floats]:
         """ZZᵀ, and the scale of the error in its diagonal."""
-        gram = self._columns.reduce(_Products(self._shifted, None), self._block_columns)
+        sums = self._columns.reduce(_Products(self._shifted, None), self._block_columns)
         eps = EPS32 if self._dtype == FLOAT32 else EPS64
-        rounding = eps * gram.diagonal() * self._shares
+        gram, rounding = sums.products, eps * sums.rounded * self._shares
         # The blocks were only shifted to near the mean; this centres them exactly.
         means = gram @ self._shares
         means -= (means @ self._shares) / 2
@@ -80,12 +80,13 @@ class Rows:
 
         # Every product passes through the mean, which is taken out only at the end.
         squares = column_squares(source.values) @ self._shares
-        return apply, np.full(len(self._shares), EPS64 * squares)
+        roundings = sparse_roundings(max(source.values.shape))
+        return apply, np.full(len(self._shares), EPS64 * squares * roundings)
 
     def gram_of_mixed(self, mixes: Floats) -> Floats:
         """(MZ)(MZ)ᵀ, from the rows of MZ."""
         kernel = _Products(self._shifted, self._centring(mixes))
-        return self._columns.reduce(kernel, self._block_columns)
+        return self._columns.reduce(kernel, self._block_columns).products
 
     def mixed(self, mixes: Floats) -> Floats:
         """MZ."""
@@ -130,15 +131,25 @@ def _there_and_back(coefficients: Floats, stripe: Stripe) -> Any:
 
 
 @dataclass(frozen=True)
+class _Sums:
+    products: Floats
+    rounded: Floats
+    """The diagonal, times the roundings that it may be off by."""
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(self.products + other.products, self.rounded + other.rounded)
+
+
+@dataclass(frozen=True)
 class _Products:
     shifted: _Shifted
     coefficients: Floats | None
 
-    def __call__(self, blocks: Iterable[Block]) -> Floats:
+    def __call__(self, blocks: Iterable[Block]) -> _Sums:
         products = CrossProducts()
         for block in blocks:
             products.add(self.shifted(block, self.coefficients))
-        return products.total()
+        return _Sums(products.total(), products.diagonal() * products.roundings)
 
 
 @dataclass(frozen=True)

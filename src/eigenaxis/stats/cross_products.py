@@ -11,12 +11,15 @@ from eigenaxis.sources.matrices import (
     is_on_device,
     is_sparse,
     sparse_transpose,
+    take_rows,
     to_host,
 )
 from eigenaxis.stats.products import (
+    SPARSE_RUN_ROWS,
     STRIP_COLUMNS,
     add_to,
     column_squares,
+    sparse_roundings,
     sum_of_tiles,
     tile_rows_for,
     tiled,
@@ -25,6 +28,7 @@ from eigenaxis.stats.products import (
 
 # A sparse product costs about this many times as much as a dense one.
 SPARSE_PRODUCT_COST = 400
+_SCATTERING_COST = 8
 _MOST_STRIPPED_COLUMNS = 256
 _FLOAT32_INTEGERS = 1 << 24
 _PADDED_MULTIPLE, _PADDING = 128, 16
@@ -35,6 +39,7 @@ class Squares:
 
     def __init__(self) -> None:
         self._total: Matrix | None = None
+        self.roundings = 1.0
 
     def add(self, values: Matrix) -> None:
         """Add one block."""
@@ -52,6 +57,8 @@ class CrossProducts:
 
     def __init__(self) -> None:
         self._total: Matrix | None = None
+        self.roundings = 1.0
+        """How many typical roundings the sums may be off by."""
         self._is_lower_only = False
         self._exact_rows = 2048
         self._product: Floats | None = None
@@ -96,16 +103,28 @@ class CrossProducts:
 
     def _add_sparse(self, values: Matrix) -> None:
         """Rows with few entries are multiplied as they are, and the others made dense."""
-        width = values.shape[1]
+        count, width = values.shape
+        is_exact = _are_small_integers(values.data)
+        if not is_exact:
+            self.roundings = max(self.roundings, sparse_roundings(count))
         is_full = SPARSE_PRODUCT_COST * np.square(np.diff(values.indptr), dtype=FLOAT64) > width**2
         if not is_full.all():
             thin = values[~is_full] if is_full.any() else values
-            products = sparse_transpose(thin).tocsr() @ thin
-            self._total = add_to(self._total, products.toarray())
+            size = count if is_exact else SPARSE_RUN_ROWS
+            for start in range(0, thin.shape[0], size):
+                self._add_thin(take_rows(thin, slice(start, start + size)))
             values = values[is_full]
         size = max(1024, (1 << 18) // width // 256 * 256)
         for start in range(0, values.shape[0], size):
             self.add(values[start : start + size].toarray())
+
+    def _add_thin(self, values: Matrix) -> None:
+        products = sparse_transpose(values).tocsr() @ values
+        if self._total is None or _SCATTERING_COST * products.nnz > self._total.size:
+            self._total = add_to(self._total, products.toarray())
+        else:
+            entries = products.tocoo()
+            self._total[entries.coords] += entries.data
 
     def _add_strips(self, values: Floats, rows: int, in_float64: bool = False) -> None:
         """The lower triangle. No strip is square, or NumPy would call the slower ``syrk``."""
@@ -132,6 +151,11 @@ class CrossProducts:
         if self._is_lower_only:
             return np.where(_lower_triangle(len(total)), total, total.T)
         return total
+
+
+def _are_small_integers(entries: Floats) -> bool:
+    """Whether float64 adds their products exactly, as it does those of counts."""
+    return bool(np.array_equal(entries, np.rint(entries)) and entries @ entries < 2.0**53)
 
 
 def _strip_rows(values: Matrix) -> int:

@@ -4,7 +4,7 @@ They take a dense, sparse or device matrix whose dtype is the one to compute in.
 """
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from eigenaxis.sources.matrices import (
     is_sparse,
     namespace,
     sparse_transpose,
+    take_rows,
     with_entries,
 )
 from eigenaxis.sources.threads import has_small_kernel
@@ -36,6 +37,11 @@ _WORTH_ARRANGING_CELLS = 1 << 14
 _ALWAYS_TILED_COLUMNS = 12
 STRIP_COLUMNS = 32
 _WORTH_FOLDING_CELLS = 1 << 12
+SPARSE_RUN_ROWS = 8192
+"""SciPy adds terms one by one, and where they repeat, each sum rounds the same way. So sparse rows
+are summed in runs of this many."""
+_TERMS_PER_ROUNDING = 32
+_LEADING_BITS = -(1 << 26)
 _LONGEST_TILE = 2048
 _MOST_FLOAT32_TERMS = 128
 _LONG_ROW = 512
@@ -133,21 +139,42 @@ def times(values: Matrix, matrix: Matrix, out: Floats | None = None) -> Matrix:
     return product if out is None else out
 
 
+def sparse_roundings(terms: int) -> float:
+    """How many typical roundings a sum over this many sparse rows may drift by."""
+    return max(min(terms, SPARSE_RUN_ROWS) / _TERMS_PER_ROUNDING, 1.0)
+
+
+def _sparse_transposed_times(left: Floats, values: Matrix) -> Matrix:
+    count, width = values.shape
+    # Each run also costs adding its result, so it needs a few entries for each column.
+    size = max(SPARSE_RUN_ROWS, 2 * count * width // (values.nnz + 1))
+    if count <= size or values.format != "csr":
+        return (sparse_transpose(values) @ left).T
+    runs = (slice(start, start + size) for start in range(0, count, size))
+    terms = (sparse_transpose(take_rows(values, run)) @ left[run] for run in runs)
+    total: Matrix = reduce(add_to, terms, None)
+    return total.T
+
+
 def transposed_times(left: Matrix, values: Matrix) -> Matrix:
     """``left.T @ values``, for a dense `left` with few columns."""
     if is_sparse(values):
-        return (sparse_transpose(values) @ left).T
+        return _sparse_transposed_times(left, values)
     if is_on_device(values) and len(values) > _DEVICE_TILE_ROWS:
         whole = len(values) - len(values) % _DEVICE_TILE_ROWS
         tiles = tiled(left[:whole], _DEVICE_TILE_ROWS), tiled(values[:whole], _DEVICE_TILE_ROWS)
         xp = namespace(values)
         total = xp.sum(xp.matrix_transpose(tiles[0]) @ tiles[1], axis=0, dtype=xp.float64)
         return total + left[whole:].T @ values[whole:]
-    if (rows := _fitting_tile_rows(values, left.shape[1])) and len(values) >= rows:
-        whole = len(values) - len(values) % rows
-        total = sum_of_tiles(tiled(left[:whole], rows).mT @ tiled(values[:whole], rows))
-        return total if whole == len(values) else total + left[whole:].T @ values[whole:]
-    return left.T @ values
+    return _summed_by_tiles(left, values, _fitting_tile_rows(values, left.shape[1]))
+
+
+def _summed_by_tiles(left: Matrix, values: Matrix, rows: int) -> Matrix:
+    if not rows or len(values) < rows:
+        return left.T @ values
+    whole = len(values) - len(values) % rows
+    total = sum_of_tiles(tiled(left[:whole], rows).mT @ tiled(values[:whole], rows))
+    return total if whole == len(values) else total + left[whole:].T @ values[whole:]
 
 
 def inner_products(left: Floats, right: Floats) -> Floats:
@@ -187,8 +214,20 @@ def column_sums(values: Matrix, factors: Floats | None, dtype: np.dtype[Any]) ->
         return _folded_sums(values, lambda part: _ones(len(part), dtype) @ part)
     column = _ones(values.shape[0], dtype) if factors is None else factors.astype(dtype, copy=False)
     if type(values) is np.ndarray:
-        return column @ values
+        # Tiles keep the sums short, so that repeated terms do not make them drift.
+        return _summed_by_tiles(column[:, None], values, TILE_ROWS)[0]
     return transposed_times(beside(values, column[:, None]), values)[0]
+
+
+def sparse_column_sums(values: Matrix, factors: Floats | None) -> Floats:
+    """As `column_sums`, with no drift: the entries' leading bits add up exactly by themselves."""
+    values = cast(values, FLOAT64) if factors is None else scale_rows(values, factors, FLOAT64)
+    leading = (np.ascontiguousarray(values.data).view(np.int64) & _LEADING_BITS).view(FLOAT64)
+    sums: Floats = column_sums(with_entries(values, leading), None, FLOAT64)
+    if np.array_equal(leading, values.data):
+        return sums
+    sums += column_sums(with_entries(values, values.data - leading), None, FLOAT64)
+    return sums
 
 
 def column_squares(values: Matrix) -> Matrix:

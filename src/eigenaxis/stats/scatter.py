@@ -29,7 +29,7 @@ from eigenaxis.sources.matrices import (
 from eigenaxis.stats import in_cache
 from eigenaxis.stats.centring import Centre, Shift
 from eigenaxis.stats.cross_products import CrossProducts, Squares
-from eigenaxis.stats.products import add_to, column_sums, scale_rows
+from eigenaxis.stats.products import add_to, column_sums, scale_rows, sparse_column_sums
 
 UNKNOWN_COUNT = 1 << 62
 COVARIANCE_COPIES = 5
@@ -277,7 +277,10 @@ class _Totals:
             values = self._boosted(block, values)
         self._count += values.shape[0]
         self._weight += values.shape[0] if weights is None else float(weights.sum())
-        self._sums = add_to(self._sums, column_sums(values, weights, self._work_type))
+        if is_sparse(values):
+            self._sums = add_to(self._sums, sparse_column_sums(values, weights))
+        else:
+            self._sums = add_to(self._sums, column_sums(values, weights, self._work_type))
         if weights is not None:
             values = scale_rows(values, np.sqrt(weights), self._dtype)
         if self._is_bytes and isinstance(self._products, CrossProducts):
@@ -330,7 +333,8 @@ class _Totals:
             offset, squares = offset / self._boosts, squares / self._boosts**2
         if self._remainder is not None:
             offset += self._remainder.astype(self._dtype)
-        rounding = squares * (self._weight * (EPS64 if self._dtype == FLOAT64 else EPS32))
+        eps = EPS64 if self._dtype == FLOAT64 else EPS32
+        rounding = squares * (self._weight * eps * self._products.roundings)
         centre = Centre(self._origin, offset)
         return Scatter(self._count, self._weight, centre, sums, self._precision, rounding), squares
 
