@@ -46,6 +46,18 @@ def test_scaled_dummies_lose_one_direction(shape, is_sorted, held_as, weight):
     assert np.isfinite(moments.mahalanobis(data[:50])).all()
 
 
+@pytest.mark.parametrize("seed", range(120))
+def test_krylov_does_not_chase_rounding_beyond_the_rank(seed):
+    rng = np.random.default_rng(seed)
+    count, width, rank = (int(rng.integers(*span)) for span in [(30, 500), (20, 200), (1, 9)])
+    data = rng.standard_normal((count, rank)) @ rng.standard_normal((rank, width))
+    data += rng.choice([0, 5, 1e3])
+    model = ea.fit(data, rank + int(rng.integers(1, 8)), solver="krylov")
+    assert np.count_nonzero(model.variances) == rank
+    assert model.info.passes <= 25
+    assert_meets_contract(model, svd_pca(data))
+
+
 @pytest.mark.parametrize("offset", [0, 1, 3, 15])
 @pytest.mark.parametrize("solver", ["covariance", "krylov"])
 def test_sorted_float32_of_two_values(solver, offset):

@@ -136,7 +136,7 @@ class _Search:
             self._shape.rows,
             self._request.tolerance,
             self._budget,
-            lambda value, space: self._is_negligible(value * total - leak, space),
+            lambda values, space: self._count_worth_resolving(values * total - leak, space),
             self._on_sample() if found is None else None,
         )
         pairs = lanczos.leading(count, locked)
@@ -157,12 +157,14 @@ class _Search:
             return None
         return replace(self._multiply, source=sample).relative
 
-    def _is_negligible(self, variance: float, space: Space) -> bool:
-        """Mere rounding, with no column so small that a real axis could lie beneath it."""
+    def _count_worth_resolving(self, variances: Floats, space: Space) -> int:
+        """Mere rounding never converges. It is passed over if no real axis could lie beneath it."""
         scaling = self._scaling
-        if not 100 * variance < smallest(scaling.spreads) ** 2:
-            return False
-        return not scaling.has_variance(np.array([variance]), scaling.widen(space.vectors(1)))[0]
+        if not (is_negligible := 100 * variances < smallest(scaling.spreads) ** 2).any():
+            return len(variances)
+        axes = scaling.widen(space.vectors(len(variances)))
+        is_negligible &= ~scaling.has_variance(variances, axes)
+        return int(np.argmax(is_negligible)) if is_negligible.any() else len(variances)
 
     def _errors(self, pairs: Pairs) -> Floats:
         scaling = self._scaling

@@ -79,8 +79,8 @@ class Lanczos:
     """How many vectors the operator is the mean square of."""
     tolerance: Tolerance
     budget: Budget
-    is_negligible: Callable[[float, Space], bool] = lambda _value, _space: False
-    """Whether nothing at or below a space's leading value is worth resolving."""
+    count_worth_resolving: Callable[[Floats, Space], int] = lambda values, _space: len(values)
+    """Given bounds on a space's leading values, how many come before one that is negligible."""
     apply_roughly: Callable[[Floats], Floats] | None = None
     """A much cheaper operator with nearly the same leading vectors, to start from."""
 
@@ -140,10 +140,10 @@ class Lanczos:
     def _assess(self, space: Space, count: int, block: int) -> tuple[Pairs | None, float]:
         """The pairs if they have converged, or else a guess at the passes still needed."""
         values, residuals = space.ritz_values()
-        if self.is_negligible(values[0] + residuals[0], space) or values[0] <= 0:
+        count = self.count_worth_resolving(values[:count] + residuals[:count], space)
+        if not count or values[0] <= 0:
             return Pairs(values[:0], space.vectors(0), values[:0], values[:0], 0.0), 0
         noise = ERROR_MARGIN * EPS64 * values[0]
-        count = min(count, len(values))
         resolvable = max(self.tolerance.variance, 1e-8) * values[count - 1] >= 2 * noise
         if not resolvable:
             count = int(np.count_nonzero(values >= _LOCKED_RANGE * values[0]))

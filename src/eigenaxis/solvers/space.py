@@ -59,6 +59,9 @@ class Space:
         """Add the spill to the basis, and apply the operator to it."""
         start = self.size
         new = self._orthonormal_spill()
+        if len(locked := self._store[: self._locked]):
+            # Once more, since what is left of them could outweigh all that remains to be found.
+            new -= mixed_rows(inner_products(new, locked), locked)
         self.size = stop = start + len(new)
         self._basis[start:stop] = new
         products = apply(new)
