@@ -39,10 +39,10 @@ def blas_threads():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
 @pytest.mark.parametrize("columns", [1, 2, 10, 33, 65, 300])
 def test_blocks_and_tiles_of_every_width(columns, dtype, order, small_kernel, monkeypatch):
-    from eigenaxis.stats import products
+    from eigenaxis.stats import tiles
 
-    monkeypatch.setattr(products, "has_small_kernel", lambda: small_kernel)
-    monkeypatch.setattr(products, "tile_rows", products.tile_rows.__wrapped__)
+    monkeypatch.setattr(tiles, "has_small_kernel", lambda: small_kernel)
+    monkeypatch.setattr(tiles, "tile_rows", tiles.tile_rows.__wrapped__)
     monkeypatch.setattr("eigenaxis.sources.base._CELLS_PER_THREAD", 100_000)
     rows = 700_003 // max(columns, 4)
     data = np.asarray(RNG.random((rows, columns)) * np.linspace(200, 50, columns), dtype, order)

@@ -17,14 +17,14 @@ from threadpoolctl import threadpool_limits
 
 import eigenaxis as ea
 from eigenaxis.sources.opening import open_source
-from eigenaxis.stats import products
+from eigenaxis.stats import products, tiles
 
 
 @pytest.fixture(params=[False, True], ids=["packed", "small kernel"])
 def any_kernel(request, monkeypatch):
     """Tiles are used only on some processors, and must be right on all."""
-    monkeypatch.setattr(products, "has_small_kernel", lambda: request.param)
-    monkeypatch.setattr(products, "tile_rows", products.tile_rows.__wrapped__)
+    monkeypatch.setattr(tiles, "has_small_kernel", lambda: request.param)
+    monkeypatch.setattr(tiles, "tile_rows", tiles.tile_rows.__wrapped__)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -88,9 +88,23 @@ def test_products_with_a_tail(seed):
     assert_allclose(products.row_squares(values), np.square(values).sum(1))
     products.subtract_row(values, matrix[:, 0], out := np.empty_like(values))
     assert_array_equal(out, values - matrix[:, 0])
-    rows, others = rng.standard_normal((width, 40_000 + count)), rng.random((few, 40_000 + count))
-    assert_allclose(products.inner_products(others, rows), others @ rows.T, atol=1e-9)
-    assert_allclose(products.mixed_rows(matrix.T, rows), matrix.T @ rows, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.usefixtures("any_kernel")
+def test_thin_products_along_every_side(seed):
+    rng = np.random.default_rng(seed)
+    sides = [int(rng.integers(*span)) for span in [(1, 20), (1, 200), (5_000, 20_000)]]
+    count, terms, width = np.roll(sides, seed)
+    left, right, out = (
+        np.asarray(rng.standard_normal(shape), order=rng.choice(["C", "F"]))
+        for shape in [(count, terms), (terms, width), (count, width)]
+    )
+    expected = left @ right
+    assert_allclose(products.times(left, right), expected, atol=1e-10)
+    assert_allclose(products.transposed_times(left.T, right), expected, atol=1e-10)
+    assert products.times(left, right, out) is out
+    assert_allclose(out, expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(16))

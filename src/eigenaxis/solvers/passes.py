@@ -11,9 +11,10 @@ from eigenaxis.sources.base import Source
 from eigenaxis.sources.blocks import Stripe
 from eigenaxis.sources.matrices import FLOAT32, FLOAT64, Floats, beside, to_host
 from eigenaxis.stats.centring import Centre
-from eigenaxis.stats.products import add_to, column_sums, tile_rows, transposed_times
+from eigenaxis.stats.products import add_to, column_sums, transposed_times
 from eigenaxis.stats.projection import Product, centre_for
 from eigenaxis.stats.rank import Scaling
+from eigenaxis.stats.tiles import tile_rows
 
 # Rounding in a pass grows only with the first power of mean / spread, so up to these ratios the
 # rows need no shifting.

@@ -6,11 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from eigenaxis.sources.matrices import EPS64, Floats
-from eigenaxis.stats.products import inner_products, mixed_rows
+from eigenaxis.sources.threads import in_shares
+from eigenaxis.stats.tiles import thin_product
 
 _WELL_CONDITIONED = 2e-3
 _RANDOM_SHARE = 0.02
 _SAFE_SQUARE = 1e-200
+_CELLS_PER_THREAD = 400_000
 
 
 class Space:
@@ -61,19 +63,19 @@ class Space:
         new = self._orthonormal_spill()
         if len(locked := self._store[: self._locked]):
             # Once more, since what is left of them could outweigh all that remains to be found.
-            new -= mixed_rows(inner_products(new, locked), locked)
+            new -= _mixed(_overlaps(new, locked), locked)
         self.size = stop = start + len(new)
         self._basis[start:stop] = new
         products = apply(new)
         end = self._locked + stop
         # Nearly all of the overlap is with the latest vectors, so one sweep of the rest will do.
         recent = self._basis[self._recent : stop]
-        large = inner_products(products, recent)
+        large = _overlaps(products, recent)
         self._spill = spill = self._store[end : end + len(new)]
-        np.subtract(products, mixed_rows(large, recent), out=spill)
-        both = inner_products(spill, self._store[: end + len(new)])
+        np.subtract(products, _mixed(large, recent), out=spill)
+        both = _overlaps(spill, self._store[: end + len(new)])
         overlaps = both[:, :end]
-        spill -= mixed_rows(overlaps, self._store[:end])
+        spill -= _mixed(overlaps, self._store[:end])
         removed = overlaps @ overlaps.T
         self._spill_products = both[:, end:] - removed
         self._is_spill_orthogonal = bool(removed.trace() < self._spill_products.trace())
@@ -103,12 +105,12 @@ class Space:
                 before = max(products.diagonal().tolist())
             else:
                 before = np.vecdot(vectors, vectors).max()
-                vectors -= mixed_rows(inner_products(vectors, against), against)
+                vectors -= _mixed(_overlaps(vectors, against), against)
                 products = vectors @ vectors.T
             is_ready = False
             lengths, mixes = np.linalg.eigh(products)
             floor = EPS64 * (before or 1.0)
-            vectors = mixed_rows((mixes / np.sqrt(np.maximum(lengths, floor))).T, vectors)
+            vectors = _mixed((mixes / np.sqrt(np.maximum(lengths, floor))).T, vectors)
             if lengths[0] > _WELL_CONDITIONED * before:
                 self.slant = max(self.slant, EPS64 * before / lengths[0])
                 return vectors
@@ -126,7 +128,7 @@ class Space:
 
     def vectors(self, count: int) -> Floats:
         """The leading Ritz vectors, as of the latest `ritz_values`."""
-        return mixed_rows(self._rotation[:count], self._basis[: self.size])
+        return _mixed(self._rotation[:count], self._basis[: self.size])
 
     def cancelled(self, count: int) -> Floats:
         """The size of the products that cancelled to give each of the leading values."""
@@ -139,3 +141,21 @@ class Space:
         self._basis[:count] = self.vectors(count)
         self._projected[:count, :count] = np.diag(self._values[:count])
         self.size, self._recent = count, 0
+
+
+def _overlaps(vectors: Floats, others: Floats) -> Floats:
+    if (shares := others.size // _CELLS_PER_THREAD) < 2:
+        return thin_product(vectors, others.T)
+    parts = in_shares(
+        lambda at: thin_product(vectors[:, at], others[:, at].T), others.shape[1], shares
+    )
+    overlaps: Floats = np.add.reduce(parts)
+    return overlaps
+
+
+def _mixed(mixes: Floats, vectors: Floats) -> Floats:
+    if (shares := vectors.size // _CELLS_PER_THREAD) < 2:
+        return thin_product(mixes, vectors)
+    out = np.empty((len(mixes), vectors.shape[1]))
+    in_shares(lambda at: thin_product(mixes, vectors[:, at], out[:, at]), vectors.shape[1], shares)
+    return out

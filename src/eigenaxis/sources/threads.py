@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -127,6 +127,14 @@ def run_together(tasks: Sequence[Callable[[], T]], cancel: threading.Event) -> l
         for outcome in outcomes:
             outcome.wait()
         raise
+
+
+def in_shares(task: Callable[[slice], T], length: int, most: int) -> list[T]:
+    """Run a short task on even shares of a length, with a thread for each."""
+    with single_threaded_blas() as threads:
+        size = -(-length // min(threads, most))
+        tasks = [partial(task, slice(start, start + size)) for start in range(0, length, size)]
+        return run_together(tasks, threading.Event())
 
 
 def lapack(size: int, call: Callable[[], T]) -> T:

@@ -16,15 +16,12 @@ from eigenaxis.sources.matrices import (
 )
 from eigenaxis.stats.products import (
     SPARSE_RUN_ROWS,
-    STRIP_COLUMNS,
     add_to,
     column_squares,
     sparse_roundings,
-    sum_of_tiles,
-    tile_rows_for,
-    tiled,
     transposed_times,
 )
+from eigenaxis.stats.tiles import STRIP_COLUMNS, sum_of_tiles, tile_rows_for, tiled
 
 # A sparse product costs about this many times as much as a dense one.
 SPARSE_PRODUCT_COST = 400
@@ -161,7 +158,8 @@ def _are_small_integers(entries: Floats) -> bool:
 def _strip_rows(values: Matrix) -> int:
     width = values.shape[1]
     is_narrow = 1 < width <= _MOST_STRIPPED_COLUMNS
-    return tile_rows_for(values, min(width, STRIP_COLUMNS)) if is_narrow else 0
+    rows = tile_rows_for(values, min(width, STRIP_COLUMNS)) if is_narrow else 0
+    return rows if rows and len(values) % rows == 0 else 0
 
 
 @lru_cache(maxsize=4)
