@@ -14,7 +14,7 @@ from eigenaxis.stats.centring import Centre
 from eigenaxis.stats.products import add_to, column_sums, transposed_times
 from eigenaxis.stats.projection import Product, centre_for
 from eigenaxis.stats.rank import Scaling
-from eigenaxis.stats.tiles import tile_rows
+from eigenaxis.stats.tiles import block_rows_for
 
 # Rounding in a pass grows only with the first power of mean / spread, so up to these ratios the
 # rows need no shifting.
@@ -107,7 +107,7 @@ class _Multiply:
     def __call__(self, stripe: Stripe) -> _Sums | None:
         product = self.product
         images = score_sums = score_products = None
-        at_least = 128 if tile_rows(len(product.centre.origin), self.width) else 512
+        at_least = block_rows_for(len(product.centre.origin) * product.dtype.itemsize, self.width)
         for block in stripe.blocks_with_weight(at_least, self.width):
             shifted = product.shift(block)
             weighted = scores = product.of_shifted(shifted)

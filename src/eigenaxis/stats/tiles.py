@@ -23,6 +23,7 @@ _MOST_KEPT_ONES = 1 << 18
 _SHORTEST_TILE, _LONGEST_TILE = 64, 1024
 # With more than this on every side, packing pays for itself.
 _THIN = 64
+_LONG_ROW_BYTES = 1 << 14
 
 
 def ones(count: int, dtype: np.dtype[Any]) -> Floats:
@@ -55,7 +56,7 @@ def sum_of_tiles(products: Floats, in_float64: bool = False) -> Floats:
 def tile_rows(width: int, products_per_cell: int) -> int:
     """Rows of data to a tile; 0 if such tiles would not help."""
     fitting = _SMALL_PRODUCTS // (width * products_per_cell or 1)
-    if fitting < _FEWEST_TILE_ROWS or not (width <= _ALWAYS_TILED_COLUMNS or has_small_kernel()):
+    if fitting < _SHORTEST_TILE or not (width <= _ALWAYS_TILED_COLUMNS or has_small_kernel()):
         return 0
     return min(1 << (fitting.bit_length() - 1), TILE_ROWS)
 
@@ -68,6 +69,13 @@ def tile_rows_for(values: Matrix, products_per_cell: int) -> int:
         return 0
     rows = tile_rows(values.shape[1], products_per_cell)
     return rows if len(values) >= rows else 0
+
+
+def block_rows_for(row_bytes: int, products_per_cell: int) -> int:
+    """The fewest rows to multiply at once. Packing takes long blocks to pay for itself."""
+    if products_per_cell > _THIN // 2 or not has_small_kernel():
+        return 2 * TILE_ROWS
+    return TILE_ROWS if row_bytes <= _LONG_ROW_BYTES else TILE_ROWS // 2
 
 
 def by_rows(left: Floats, right: Floats, out: Floats | None, tile: int) -> Floats:
@@ -96,13 +104,14 @@ def thin_product(left: Floats, right: Floats, out: Floats | None = None) -> Floa
     thinnest, middle, longest = sorted((count, terms, width))
     is_large = count * terms * width > _SMALL_PRODUCTS
     tile = min(_SMALL_PRODUCTS // (thinnest * middle) // 16 * 16, _LONGEST_TILE) if is_large else 0
-    if tile < _SHORTEST_TILE or not 1 < thinnest <= _THIN or not has_small_kernel():
+    shortest = _FEWEST_TILE_ROWS if longest == count else _SHORTEST_TILE
+    if tile < shortest or not 1 < thinnest <= _THIN or not has_small_kernel():
         return np.matmul(left, right, out=out)
     out = np.empty((count, width), left.dtype) if out is None else out
-    if longest == terms:
-        out[...] = by_terms(left, right, tile)
-    elif longest == count:
+    if longest == count:
         by_rows(left, right, out, tile)
+    elif longest == terms:
+        out[...] = by_terms(left, right, tile)
     else:
         np.matmul(left, tiled(right.T, tile).mT, out=tiled(out.T, tile).mT)
         if rest := width % tile:
