@@ -58,6 +58,40 @@ def test_krylov_does_not_chase_rounding_beyond_the_rank(seed):
     assert_meets_contract(model, svd_pca(data))
 
 
+@pytest.mark.parametrize("seed", [56, 64, 251, 362])
+def test_krylov_leaves_no_large_axis_in_the_smallest(seed):
+    rng = np.random.default_rng(seed)
+    data = (rng.random((60, 20)) < 0.2) * rng.random((60, 20))
+    data = data * 10 ** rng.uniform(0, 7, (60, 1)) * 10 ** rng.uniform(0, 7, (60, 1))
+    assert_meets_contract(ea.fit(data, solver="krylov"), exact_pca(data))
+
+
+@pytest.mark.parametrize("count", [4, 5, 8])
+def test_krylov_notes_a_tie_that_goes_past_the_last_axis(count):
+    model = ea.fit(np.kron(np.eye(20), np.ones((1, 75))), count, True, solver="krylov")
+    assert [note.code for note in model.notes] == ["fit.tied_onward"]
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize("names", [("^x$", "^y$", "^g$"), ("*", "y", "g"), ("x", "y", "*")])
+def test_names_that_polars_would_take_for_patterns(names, as_file, tmp_path):
+    rng = np.random.default_rng(0)
+    columns = [None, *rng.random(39)], [*rng.integers(0, 99, 39).tolist(), None], ["u", "v"] * 20
+    others = {"z": rng.random(40), "w": rng.random(40)}
+
+    def results(names):
+        data = pl.DataFrame(dict(zip(names, columns, strict=True)) | others)
+        if as_file:
+            data.write_parquet(data := tmp_path / "table.parquet")
+        model = ea.fit(data, 2, missing="impute")
+        ea.report(model, data, tmp_path / "report.html", color=names[2])
+        interpreted = ea.interpret(model, data, supplementary=[names[2]])
+        rows = model.transform(data).rows(), ea.impute(data, 1).rows()
+        return rows, np.asarray(interpreted.row_cos2).tolist()
+
+    assert results(names) == results(("x", "y", "g"))
+
+
 @pytest.mark.parametrize("offset", [0, 1, 3, 15])
 @pytest.mark.parametrize("solver", ["covariance", "krylov"])
 def test_sorted_float32_of_two_values(solver, offset):

@@ -5,6 +5,7 @@ import threading
 import time
 import weakref
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -151,6 +152,40 @@ def test_imputing_an_array_as_its_batches_would_be(dtype):
     given = data.copy()
     stepwise = ea.impute(data, 2, weights=np.ones(300))
     assert_allclose(ea.impute(data, 2), stepwise, atol=1e-5 * np.nanstd(data))
+    assert_array_equal(data, given)
+
+
+def test_wide_sparse_dask_data_with_steps():
+    values = sparse.random_array((200, 5000), density=0.01, rng=0).toarray()
+    chunked = da.from_array(values, chunks=(100, -1)).map_blocks(sparse.csr_array)
+    assert_meets_contract(ea.fit(chunked, 2, log1p=True), svd_pca(np.log1p(values)))
+
+
+def test_gram_gives_a_flat_spectrum_whole_and_iterates_on_a_falling_one():
+    flat = sparse.random_array((700, 14_000), density=0.001, rng=0, format="csr")
+    assert len(ea.fit(flat, 20).spectrum) == 699
+    falling = sparse.diags_array(np.arange(1, 701) ** -0.5) @ flat
+    model = ea.fit(falling, 5, solver="gram")
+    assert model.info.passes > 3
+    assert_meets_contract(model, svd_pca(falling.toarray()), tolerance=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("kind", [np.ma.masked_array, np.matrix])
+def test_out_may_be_a_subclass(kind):
+    data = np.random.default_rng(0).standard_normal((5000, 6))
+    model = ea.fit(data, 2)
+    for method, width in [(model.transform, 2), (model.reconstruct, 6)]:
+        assert_allclose(method(data, out=kind(np.zeros((5000, width)))), method(data), atol=1e-14)
+
+
+def test_rows_that_are_their_own_output_survive_an_error():
+    data = np.random.default_rng(0).standard_normal((30, 4))
+    model = ea.fit(data, 2)
+    data[27, 2] = np.nan
+    given = data.copy()
+    with pytest.raises(ea.EigenaxisError, match="Column 2 has a missing value at row 27"):
+        model.transform(data, out=data[:, :2])
     assert_array_equal(data, given)
 
 

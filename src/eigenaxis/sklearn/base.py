@@ -87,7 +87,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._require_fitted(X, "inverse_transform")
         scorer = self._scorer(needs_variances=self.whiten)
         function = RowFunction(
-            partial(scorer.from_scores, self.whiten), len(scorer.std), None, True, True
+            partial(scorer.from_scores, self.whiten), len(scorer.std), None, True, takes_out=True
         )
         scores, dtype = take(self, X), float_type(self.components_)
         return scores.map(function, len(self.components_), dtype)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from eigenaxis.limits import fits_in_memory
 from eigenaxis.solvers import costs
-from eigenaxis.solvers.dense import would_iterate
 from eigenaxis.solvers.krylov import FIRST_COUNT_FOR_SHARE
 from eigenaxis.solvers.problem import Request
 from eigenaxis.stats.scatter import COVARIANCE_COPIES
@@ -49,11 +48,7 @@ def choose_solver(shape: costs.Shape, request: Request, gram_access: str) -> Cho
         return Choice("krylov", "neither a d × d nor an n × n matrix fits in memory")
     best = min(direct, key=direct.__getitem__)
     if direct[best] > _NOT_WORTH_ITERATING_SECONDS:
-        # Only where a Gram matrix would not give the whole spectrum either.
-        is_on_rows = request.n_axes is not None and gram_access == "in place"
-        is_on_rows &= costs.iterates_on_rows(shape) and would_iterate(shape.rows, count)
-        iterated = shape.transposed if is_on_rows else shape
-        iterating = costs.summary_pass(shape) + costs.iteration(iterated, count)[0]
+        iterating = costs.summary_pass(shape) + costs.iteration(shape, count)[0]
         if (2 if request.share else 1) * iterating < _KRYLOV_ADVANTAGE * direct[best]:
             # Only a flat spectrum ends in the fallback, and there its eigensolver cannot iterate.
             size = shape.columns if best == "covariance" else shape.rows

@@ -14,7 +14,6 @@ _SPARSE_SECONDS_PER_BYTE = 1.2e-11
 _BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
 _SECONDS_PER_STEP = 2e-4
 _SECONDS_TO_START_THREADS = 5e-4
-_MOST_COPIED_ENTRIES = 1_000_000
 _MOST_TILED_WIDTH = 62_500
 
 
@@ -33,11 +32,6 @@ class Shape(NamedTuple):
     def entries(self) -> float:
         """How many values are stored."""
         return self.rows * self.columns * (1.0 if self.density is None else self.density)
-
-    @property
-    def transposed(self) -> "Shape":
-        """With the rows as columns."""
-        return self._replace(rows=self.columns, columns=self.rows)
 
     @property
     def reading(self) -> float:
@@ -93,12 +87,6 @@ def leading_pairs(size: int, count: int) -> float:
 def symmetric(size: int) -> Shape:
     """Multiplying by a symmetric matrix is half of a pass over data of its size, on one core."""
     return Shape(size, size, is_symmetric=True)
-
-
-def iterates_on_rows(shape: Shape) -> bool:
-    """Whether Krylov gains by working on the Gram matrix, for which it copies the entries."""
-    is_wide = shape.density is not None and shape.columns >= 2 * shape.rows
-    return is_wide and shape.entries <= _MOST_COPIED_ENTRIES
 
 
 def krylov_pass(shape: Shape, block: int) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenaxis.solvers import costs
 from eigenaxis.solvers.lanczos import Budget, Lanczos, OverBudgetError
-from eigenaxis.solvers.problem import TOLERANCES, Request, Tolerance
-from eigenaxis.sources.matrices import EPS64, FLOAT32, FLOAT64, Floats, is_by_column
+from eigenaxis.solvers.problem import Request, Tolerance
+from eigenaxis.sources.matrices import EPS64, Floats, is_by_column
 from eigenaxis.sources.threads import THREADED_SIZE, lapack, threaded_blas
 from eigenaxis.stats.products import times
 from eigenaxis.stats.rank import ERROR_MARGIN
@@ -20,11 +20,6 @@ _ITERATED_SIZE = 640
 _FEW_AXES = 6
 _SLOW_MULTIPLE = 128
 _GRADED_RATIO = 100.0
-# Passes over a matrix in memory are cheap, so go well beyond the contract, as LAPACK would.
-_ITERATED_TOLERANCES = {
-    TOLERANCES[FLOAT64]: Tolerance(1e-13, 1e-9),
-    TOLERANCES[FLOAT32]: Tolerance(1e-7, 1e-4),
-}
 
 
 class Eigenpairs(NamedTuple):
@@ -75,6 +70,11 @@ def would_iterate(size: int, count: int) -> bool:
     return costs.iteration(costs.symmetric(size), count)[0] <= costs.eigensolver(size, count)
 
 
+def beyond(contract: Tolerance) -> Tolerance:
+    """A direct route is expected to be well within the contract, even where it iterates."""
+    return Tolerance(contract.residual**2 * 1e-3, contract.variance * 1e-1)
+
+
 def _by_iteration(
     matrix: Floats, total: float, count: int, samples: int, contract: Tolerance
 ) -> Eigenpairs | None:
@@ -82,7 +82,7 @@ def _by_iteration(
     shape, budget = costs.symmetric(size), Budget(costs.eigensolver(size, count))
     # Its own transpose, and quicker to multiply by rows.
     matrix = matrix.T if is_by_column(matrix) else matrix
-    tolerance = _ITERATED_TOLERANCES.get(contract, contract)
+    tolerance = beyond(contract)
     lanczos = Lanczos(
         lambda vectors: times(matrix, vectors.T.copy()).T / total, shape, samples, tolerance, budget
     )

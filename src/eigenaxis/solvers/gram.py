@@ -1,5 +1,6 @@
 """The route for wide data: the n × n matrix of products between rows, built over column blocks."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +10,18 @@ from eigenaxis.solvers import costs
 from eigenaxis.solvers.dense import (
     Eigenpairs,
     all_pairs,
+    beyond,
     iterated_pairs,
     leading_pairs,
     singular_pairs,
     square_root,
+    would_iterate,
 )
-from eigenaxis.solvers.lanczos import Budget, Lanczos
+from eigenaxis.solvers.lanczos import Budget, Lanczos, OverBudgetError
 from eigenaxis.solvers.problem import (
     Request,
     Solution,
+    Tolerance,
     eigenvalue_errors,
     is_pass_cheap,
     scaling_for,
@@ -34,6 +38,7 @@ from eigenaxis.sources.threads import lapack
 from eigenaxis.stats.scatter import COVARIANCE_COPIES, measure
 
 _ORTHONORMAL_ENOUGH = 1e-11
+_MOST_COPIED_ENTRIES = 1_000_000
 
 
 def solve(source: Source, request: Request) -> Solution:
@@ -46,6 +51,8 @@ def solve(source: Source, request: Request) -> Solution:
         f"The Gram matrix of {columns.n_rows:,} rows",
         'Use solver="auto".',
     )
+    if (solution := _without_forming(source, request)) is not None:
+        return solution
     passes = 0
     for dtype in dict.fromkeys([source.fast_type, FLOAT64]):
         scaling = scaling_for(measure(source, diagonal=True, dtype=dtype), request)
@@ -59,8 +66,31 @@ def solve(source: Source, request: Request) -> Solution:
     return replace(_carefully(rows, gram, request), passes=passes + 2)
 
 
+def wide_sparse_shape(source: Source) -> costs.Shape | None:
+    """The source's shape, if it suits `by_iteration`, which copies its entries."""
+    if source.density is None or not source.n_rows or source.column_access != "in place":
+        return None
+    shape = costs.Shape(source.n_rows, source.n_columns, density=source.density)
+    suits = shape.columns >= 2 * shape.rows and shape.entries <= _MOST_COPIED_ENTRIES
+    return shape if suits else None
+
+
+def _without_forming(source: Source, request: Request) -> Solution | None:
+    """Where the matrix would only be iterated on, and the data is quicker to multiply by."""
+    shape, count = wide_sparse_shape(source), request.n_axes
+    if shape is None or count is None or not would_iterate(shape.rows, count):
+        return None
+    square = costs.symmetric(shape.rows)
+    if costs.krylov_pass(shape, count) > costs.krylov_pass(square, count):
+        return None
+    with suppress(OverBudgetError):
+        budget = Budget(costs.eigensolver(shape.rows, count))
+        return by_iteration(source, square, request, budget, beyond(request.tolerance))
+    return None
+
+
 def by_iteration(
-    source: Source, shape: costs.Shape, request: Request, budget: Budget
+    source: Source, shape: costs.Shape, request: Request, budget: Budget, tolerance: Tolerance
 ) -> Solution | None:
     """For wide sparse data: Krylov on the Gram matrix, which is never formed.
 
@@ -77,14 +107,15 @@ def by_iteration(
     apply, rounding = rows.times_gram()
     lanczos = Lanczos(
         lambda mixes: apply(mixes) / total,
-        shape._replace(columns=columns.n_rows),
+        shape._replace(columns=columns.n_rows),  # Rows may have been dropped.
         len(scaling.varying),
-        request.tolerance,
+        tolerance,
         budget,
     )
     pairs = iterated_pairs(lanczos, request.n_axes, total)
     budget.charge(0.0)
-    return None if pairs is None else _directly(rows, pairs, rounding, request)
+    solution = None if pairs is None else _directly(rows, pairs, rounding, request)
+    return None if solution is None else replace(solution, passes=budget.passes)
 
 
 def _directly(rows: Rows, pairs: Eigenpairs, rounding: Floats, request: Request) -> Solution | None:

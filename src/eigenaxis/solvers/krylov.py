@@ -35,12 +35,14 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
             "Pass a function that returns a fresh iterator each time it is called."
         )
     budget = budget or Budget()
-    shape = costs.Shape(source.n_rows or 0, source.n_columns, 8, source.density)
-    if source.n_rows and costs.iterates_on_rows(shape):
+    if request.n_axes and (shape := gram.wide_sparse_shape(source)):
         # The axes themselves are as long as ever.
-        _require_affordable(shape, request.n_axes or 1, Budget())
-        if (found := gram.by_iteration(source, shape.transposed, request, budget)) is not None:
-            return replace(found, passes=budget.passes)
+        _require_affordable(shape, request.n_axes, Budget())
+        by_rows = shape._replace(rows=shape.columns, columns=shape.rows)
+        if (
+            found := gram.by_iteration(source, by_rows, request, budget, request.tolerance)
+        ) is not None:
+            return found
     solution = _solve_in(source.fast_type, source, request, budget)
     if source.fast_type == FLOAT32 and solution.error > request.tolerance.variance:
         solution = _solve_in(FLOAT64, source, request, budget)

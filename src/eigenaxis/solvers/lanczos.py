@@ -94,11 +94,13 @@ class Lanczos:
         while True:
             pairs = self._converge(count, block, locked)
             # A block finds only as many copies of an eigenvalue as it has vectors.
-            values = pairs.values
-            first, last = values[: max(len(values) - block, 0)], values[block - 1 : -1]
-            if not (first - last <= 4 * self.tolerance.residual * first).any():
+            first, last = pairs.values[: 1 - block], pairs.values[block - 1 :]
+            is_tied = first - last <= 4 * self.tolerance.residual * first
+            # More copies of the last would change no axis, but they must be noted.
+            is_tied[-1:] = first[-1:] - last[-1:] <= self.tolerance.variance * first[-1:]
+            if not is_tied.any():
                 return pairs
-            block = min(4 * block, count)
+            block = min(4 * block, count + 1)
 
     def _converge(self, count: int, block: int, locked: Floats) -> Pairs:
         space = Space(self.shape.columns, basis_size(count, block), block, locked)

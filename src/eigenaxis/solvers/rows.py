@@ -131,13 +131,13 @@ def _there_and_back(coefficients: Floats, stripe: Stripe) -> Any:
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _Gram:
     products: Floats
     rounded: Floats
     """The diagonal, times the roundings that it may be off by."""
 
-    def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(self.products + other.products, self.rounded + other.rounded)
+    def __add__(self, other: "_Gram") -> "_Gram":
+        return _Gram(self.products + other.products, self.rounded + other.rounded)
 
 
 @dataclass(frozen=True)
@@ -145,11 +145,11 @@ class _Products:
     shifted: _Shifted
     coefficients: Floats | None
 
-    def __call__(self, blocks: Iterable[Block]) -> _Sums:
+    def __call__(self, blocks: Iterable[Block]) -> _Gram:
         products = CrossProducts()
         for block in blocks:
             products.add(self.shifted(block, self.coefficients))
-        return _Sums(products.total(), products.diagonal() * products.roundings)
+        return _Gram(products.total(), products.diagonal() * products.roundings)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from eigenaxis.sources.matrices import EPS64, Floats
 from eigenaxis.sources.threads import in_shares
 from eigenaxis.stats.tiles import thin_product
 
-_WELL_CONDITIONED = 2e-3
+# Less would leave enough of the large axes in the smallest to show in their residuals.
+_WELL_CONDITIONED = 2e-2
 _RANDOM_SHARE = 0.02
 _SAFE_SQUARE = 1e-200
 _CELLS_PER_THREAD = 400_000

@@ -281,7 +281,10 @@ def fill(
     """Write a part's results into `out`, which has one row for each of the part's."""
     first = int(part.rows[0]) if len(part.rows) else 0
     width = function.width or 1
-    is_direct = function.takes_out and isinstance(out, np.ndarray)
+    is_direct = function.takes_out and type(out) in (np.ndarray, np.memmap)
+    if is_direct and isinstance(part.values, np.ndarray):
+        # Rows that are their own output must be checked before they are written over.
+        is_direct = not np.may_share_memory(part.values, out)
 
     def kernel(stripe: Stripe) -> None:
         for block in stripe.blocks(at_least=256, width=width, dense=function.dense):

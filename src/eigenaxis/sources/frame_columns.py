@@ -59,6 +59,8 @@ def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:
 
 def values_of(column: nw.Series[Any], kind: Kind) -> NDArray[Any]:
     """A column's numbers, with NaN or a mask for its nulls."""
+    if kind not in FLOATS:
+        column = column.alias("")  # Polars would take a name such as ^x$ for a pattern.
     if kind in (nw.Int64, nw.UInt64) and column.null_count():
         # Floats, with NaN for null, would round large integers such as timestamps.
         return np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy())

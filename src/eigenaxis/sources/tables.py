@@ -58,7 +58,7 @@ class TableSource(StreamSource):
         def numbers() -> Iterator[pl.DataFrame]:
             for frame in self.table.batches(self._read, carried):
                 labels[:] = map(frame.get_column, carried)
-                yield frame.drop(carried) if carried else frame
+                yield frame[:, len(carried) :] if carried else frame
 
         for batch in self._with_progress(self._open(numbers)):
             result = map_batch(batch, self.steps, function)

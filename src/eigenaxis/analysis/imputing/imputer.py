@@ -239,6 +239,8 @@ def _filled_column(column: Any, values: Matrix) -> Any:
     """A narwhals series with these values in its holes; None if it has none."""
     import narwhals as nw
 
+    # Polars would take a name such as ^x$ for a pattern.
+    name, column = column.name, column.alias("")
     holes = column.is_null()
     if column.dtype.is_float():
         holes |= column.is_nan().fill_null(True)
@@ -248,7 +250,7 @@ def _filled_column(column: Any, values: Matrix) -> Any:
         values = _whole_numbers(column.fill_null(0).to_numpy(), holes.to_numpy(), values)
     elif column.dtype == nw.Float32:
         values = values.astype(FLOAT32)
-    return nw.new_series(column.name, np.ascontiguousarray(values), backend=column.implementation)
+    return nw.new_series(name, np.ascontiguousarray(values), backend=column.implementation)
 
 
 def _is_huge(values: Matrix) -> bool:

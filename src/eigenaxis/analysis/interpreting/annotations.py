@@ -83,7 +83,8 @@ def _from_table(table: Any, names: list[str]) -> Any:
     names = [everything[at] for at in find_columns(names, everything)]
     labels = [name for name in names if name in table.labels]
     numbers = [name for name in names if name not in labels]
-    return pl.concat(table.batches(numbers, labels), how="vertical_relaxed").select(names)
+    frame = pl.concat(table.batches(numbers, labels), how="vertical_relaxed")
+    return pl.DataFrame([frame.get_column(name) for name in names])
 
 
 def _require_same_index(data: Any, given: Any) -> None:
@@ -128,7 +129,7 @@ def _typed(name: str, values: Any) -> Floats | Categories:
     if is_frame(values) or type(values).__name__ == "ChunkedArray":
         import narwhals as nw
 
-        series = nw.from_native(values, series_only=True)
+        series = nw.from_native(values, series_only=True).alias("")
         if series.dtype.is_numeric():
             return _numbers(name, series.to_numpy(), series.is_null().to_numpy())
         if series.dtype != nw.Object and series.dtype != nw.String:

@@ -152,13 +152,14 @@ def _prepared(
             f"alpha is the share of ordinary rows to flag, such as 0.01 for 1%. It must be at "
             f"least {_LEAST_ALPHA:g} and below 1, but is {alpha!r}."
         )
-    arguments = float(alpha), bool(training), missing
-    if (latest := _latest.get(model)) is None or latest[0] != arguments:
-        rule = Rule(laws_of(model, training), *arguments[:2], model.column_names)
+    alpha, training = float(alpha), bool(training)
+    arguments, rule, judge = _latest.get(model, (None, None, None))
+    if rule is None or judge is None or arguments != (alpha, training, missing):
+        rule = Rule(laws_of(model, training), alpha, training, model.column_names)
         blame = Blame(Oddness.of(model, has_no_residual(model), missing), *rule.flag_limits)
-        spe_unit = 2.0 ** math.frexp(model.total_variance)[1]
-        _latest[model] = latest = arguments, rule, _Judge(blame, spe_unit)
-    return latest[1:]
+        judge = _Judge(blame, spe_unit=2.0 ** math.frexp(model.total_variance)[1])
+        _latest[model] = (alpha, training, missing), rule, judge
+    return rule, judge
 
 
 def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:

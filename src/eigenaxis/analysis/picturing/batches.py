@@ -32,6 +32,7 @@ class Batch:
     """A frame or matrix that the model can score."""
     count: int
     cells: dict[str, pl.Series]
+    """The series are nameless, since Polars would take a name such as ^x$ for a pattern."""
     """By column name."""
     numeric: Sequence[str] = ()
     """All the data's numeric columns, if it names them."""
@@ -122,7 +123,9 @@ def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool)
     absent: dict[str, list[str]] = {}
     for frame in table.batches(numbers, labels):
         absent = absent or {name: table.missing_labels(frame[name]) for name in labels}
-        cells = {key: _blanked(frame[name], absent.get(name)) for key, name in chosen.items()}
+        cells = {
+            key: _blanked(frame[name].alias(""), absent.get(name)) for key, name in chosen.items()
+        }
         rows = frame[:, len(labels) : len(labels) + len(analysed)]
         yield Batch(
             rows if table.named else rows.to_numpy(),
@@ -168,7 +171,7 @@ def _frame_positions(
 
 
 def _frame_batch(frame: Any, positions: Mapping[str, int], start: int) -> Batch:
-    cells = {key: _polars_series(frame[:, at]) for key, at in positions.items()}
+    cells = {key: _polars_series(frame[:, at]).alias("") for key, at in positions.items()}
     index = nw.maybe_get_index(frame)
     if index is not None and not index.equals(
         sys.modules["pandas"].RangeIndex(start, start + len(index))

@@ -105,7 +105,7 @@ class WishedCells:
     def _cells(self, purpose: str, batch: Batch) -> pl.Series | None:
         if purpose in self._given:
             self.require_count(batch.first + batch.count, is_all=False)
-            return self._given[purpose].slice(batch.first, batch.count)
+            return self._given[purpose].slice(batch.first, batch.count).alias("")
         return batch.cells.get(self.columns[purpose]) if purpose in self.columns else None
 
 
