@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from eigenaxis.views.explorer import explore as explore
     from eigenaxis.views.report import report as report
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 # Imported on first use, so that importing the package costs little more than NumPy does.
 _HOMES = {

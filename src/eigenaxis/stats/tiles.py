@@ -105,6 +105,8 @@ def thin_product(left: Floats, right: Floats, out: Floats | None = None) -> Floa
     is_large = count * terms * width > _SMALL_PRODUCTS
     tile = min(_SMALL_PRODUCTS // (thinnest * middle) // 16 * 16, _LONGEST_TILE) if is_large else 0
     shortest = _FEWEST_TILE_ROWS if longest == count else _SHORTEST_TILE
+    if width > count > terms:
+        shortest = TILE_ROWS  # Most of the work is writing, which short pieces of rows slow down.
     if tile < shortest or not 1 < thinnest <= _THIN or not has_small_kernel():
         return np.matmul(left, right, out=out)
     out = np.empty((count, width), left.dtype) if out is None else out
