@@ -62,8 +62,8 @@ def draw_leads(leads):
     base = alt.Chart(alt.Data(values=rows)).encode(
         y=alt.Y("label:N", sort=None, title=None, axis=alt.Axis(labelLimit=400))
     )
-    scale = alt.Scale(type="log", domain=[1, 30], nice=False, clamp=True)
-    axis = alt.Axis(values=[1, 2, 3, 5, 10, 20], labelExpr="datum.value + '×'")
+    scale = alt.Scale(type="log", domain=[1, 1.1 * max(row["lead"] for row in rows)], nice=False)
+    axis = alt.Axis(values=[1, 2, 3, 5, 10, 20, 30], labelExpr="datum.value + '×'")
     title = "Times as fast as the fastest peer (the mark is the target)"
     bars = base.mark_bar(color="#0072b2", height=12).encode(
         x=alt.X("lead:Q", scale=scale, axis=axis, title=title), x2=alt.datum(1)

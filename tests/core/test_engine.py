@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import eigenaxis as ea
 from eigenaxis.solvers.choice import choose_solver
 from eigenaxis.solvers.costs import Shape
+from eigenaxis.solvers.lanczos import Budget, OverBudgetError
 from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.opening import open_source
 from eigenaxis.sources.threads import single_threaded_blas
@@ -126,6 +127,13 @@ except KeyboardInterrupt:
         helper.join(10)
     print(threading.active_count(), threadpoolctl.threadpool_info() == before)
 """
+
+
+def test_iterating_is_not_given_up_just_short_of_its_end():
+    budget = Budget(seconds=1.0, spent=1.05)
+    budget.require(0.1)
+    with pytest.raises(OverBudgetError):
+        budget.require(0.5)
 
 
 def test_ctrl_c_stops_every_thread():

@@ -19,6 +19,7 @@ _LOCKED_RANGE = 1e-4
 _SAFETY = 0.7
 _ROUGH_STEPS = 5
 _EARLY_STEPS = 4
+_MOST_OVERRUN = 1.4
 _NOISE_MARGIN = 1.15
 
 
@@ -41,7 +42,9 @@ class Budget:
 
     def require(self, seconds: float) -> None:
         """Give up if what is still to do costs more than starting again directly."""
-        if seconds > self.seconds or self.spent > self.seconds or self.passes >= MOST_PASSES:
+        # Guesses at what is left run low, so past the budget only a near end is waited for.
+        is_late = self.spent > self.seconds and self.spent + seconds > _MOST_OVERRUN * self.seconds
+        if seconds > self.seconds or is_late or self.passes >= MOST_PASSES:
             raise OverBudgetError(
                 f"The leading axes had not converged after {self.passes:,} passes, because their "
                 "variances are nearly equal to the next ones. Ask for fewer axes, or use fewer "
