@@ -25,14 +25,14 @@ _HARMLESS_SPREAD = 1e-10
 
 def solve(source: Source, request: Request) -> Solution:
     """Try float32 products on float32 data, then float64, then a pass in the rotated basis."""
-    passes = 0
-    if source.fast_type == FLOAT32:
-        passes += 1
-        scaling = scaling_for(measure(source, dtype=FLOAT32), request)
-        if (solution := _directly(scaling, request)) is not None:
-            return solution
-    solution = solve_scatter(measure(source), request, source if source.rereadable else None)
-    return replace(solution, passes=solution.passes + passes) if passes else solution
+    scatter = measure(source, dtype=source.fast_type)
+    rereadable = source if source.rereadable else None
+    if scatter is None or scatter.arithmetic != FLOAT32:
+        return solve_scatter(scatter, request, rereadable)
+    if (solution := _directly(scaling_for(scatter, request), request)) is not None:
+        return solution
+    solution = solve_scatter(measure(source), request, rereadable)
+    return replace(solution, passes=solution.passes + 1)
 
 
 def solve_scatter(scatter: Scatter | None, request: Request, source: Source | None) -> Solution:

@@ -54,7 +54,7 @@ def solve(source: Source, request: Request) -> Solution:
     if (solution := _without_forming(source, request)) is not None:
         return solution
     passes = 0
-    for dtype in dict.fromkeys([source.fast_type, FLOAT64]):
+    for dtype in (source.fast_type, FLOAT64):
         scaling = scaling_for(measure(source, diagonal=True, dtype=dtype), request)
         rows = Rows(columns, scaling, source.density is not None, is_careful=False)
         gram, rounding = rows.gram()
@@ -62,6 +62,8 @@ def solve(source: Source, request: Request) -> Solution:
         pairs = leading_pairs(gram, request, scaling.total_variance, len(scaling.varying))
         if (solution := _directly(rows, pairs, rounding, request)) is not None:
             return replace(solution, passes=passes + 1)
+        if scaling.scatter.arithmetic == FLOAT64:
+            break
     rows = Rows(columns, scaling, source.density is not None, is_careful=True)
     return replace(_carefully(rows, gram, request), passes=passes + 2)
 

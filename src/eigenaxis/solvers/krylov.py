@@ -44,7 +44,8 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
         ) is not None:
             return found
     solution = _solve_in(source.fast_type, source, request, budget)
-    if source.fast_type == FLOAT32 and solution.error > request.tolerance.variance:
+    is_single = solution.scaling.scatter.arithmetic == FLOAT32
+    if is_single and solution.error > request.tolerance.variance:
         solution = _solve_in(FLOAT64, source, request, budget)
     return replace(solution, passes=budget.passes)
 

@@ -42,6 +42,7 @@ SPARSE_RUN_ROWS = 8192
 """SciPy adds terms one by one, and where they repeat, each sum rounds the same way. So sparse rows
 are summed in runs of this many."""
 _TERMS_PER_ROUNDING = 32
+# Keeps 27 of a float64's 53 bits, which leaves room to add millions exactly.
 _LEADING_BITS = -(1 << 26)
 _LONG_ROW = 512
 # From this length on, a call of BLAS for each row or column beats one pass over them all.
