@@ -48,11 +48,11 @@ def variances_of(fitted, rows, standardize=False):
     """With divisor n − 1."""
     if hasattr(fitted, "PCAMat"):
         return _from_faiss(fitted.eigenvalues) / (rows if standardize else rows - 1)
-    model = getattr(fitted, "model_", fitted)
-    if hasattr(model, "variances"):
-        return getattr(fitted, "explained_variance_", model.variances)
-    # StandardScaler's divisor is n.
-    return fitted.explained_variance_ * ((rows - 1) / rows if standardize else 1)
+    if not hasattr(fitted, "explained_variance_"):
+        return fitted.variances
+    # The peers standardise with StandardScaler, whose divisor is n.
+    is_rescaled = standardize and not hasattr(fitted, "model_")
+    return fitted.explained_variance_ * ((rows - 1) / rows if is_rescaled else 1)
 
 
 def axes_of(fitted):

@@ -76,21 +76,25 @@ class Scorer:
         return None if self._factors is None else np.square(self._factors)
 
     @cached_property
+    def _total_variance(self) -> Any:
+        return np.square(self.std / self.scale).sum()
+
+    @cached_property
     def _residual_share(self) -> float:
-        return float(1 - self.variances.sum() / np.square(self.std / self.scale).sum())
+        return float(1 - self.variances.sum() / self._total_variance)
 
     @cached_property
     def _uncentred_growth(self) -> float:
         """How many times larger the terms of a squared length are if the mean stays in."""
         with np.errstate(over="ignore"):
             mean = np.square(self.centre.point / self.scale).sum()
-        return float(1 + 2 * mean / np.square(self.std / self.scale).sum())
+        return float(1 + 2 * mean / self._total_variance)
 
     @cached_property
     def _jitter(self) -> Floats | None:
         """How far each constant column may stray by rounding; None if that could never show."""
         jitter: Floats = _JITTER_ULPS * self.resolution * (self.std == 0)
-        left = max(self._residual_share, 0) * np.square(self.std / self.scale).sum()
+        left = max(self._residual_share, 0) * self._total_variance
         return jitter if jitter.max() > 1e-5 * left**0.5 else None
 
     @cached_property

@@ -35,15 +35,11 @@ def blas_threads():
     return {lib["filepath"]: lib["num_threads"] for lib in threadpool_info()}
 
 
-@pytest.mark.parametrize("small_kernel", [False, True])
+@pytest.mark.usefixtures("any_kernel")
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
 @pytest.mark.parametrize("columns", [1, 2, 10, 33, 65, 300])
-def test_blocks_and_tiles_of_every_width(columns, dtype, order, small_kernel, monkeypatch):
-    from eigenaxis.stats import tiles
-
-    monkeypatch.setattr(tiles, "has_small_kernel", lambda: small_kernel)
-    monkeypatch.setattr(tiles, "tile_rows", tiles.tile_rows.__wrapped__)
+def test_blocks_and_tiles_of_every_width(columns, dtype, order, monkeypatch):
     monkeypatch.setattr("eigenaxis.sources.base._CELLS_PER_THREAD", 100_000)
     rows = 700_003 // max(columns, 4)
     data = np.asarray(RNG.random((rows, columns)) * np.linspace(200, 50, columns), dtype, order)

@@ -18,14 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import eigenaxis as ea
 from eigenaxis.sources.opening import open_source
-from eigenaxis.stats import products, tiles
-
-
-@pytest.fixture(params=[False, True], ids=["packed", "small kernel"])
-def any_kernel(request, monkeypatch):
-    """Tiles are used only on some processors, and must be right on all."""
-    monkeypatch.setattr(tiles, "has_small_kernel", lambda: request.param)
-    monkeypatch.setattr(tiles, "tile_rows", tiles.tile_rows.__wrapped__)
+from eigenaxis.stats import products
 
 
 @pytest.mark.parametrize("seed", range(40))

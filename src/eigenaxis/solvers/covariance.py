@@ -94,7 +94,7 @@ def _refined(multiply: CovariancePass, large: Floats, vectors: Floats) -> Floats
     errors relative to their own size, and block Cholesky keeps it so.
     """
     leading, small = vectors[: len(large)], vectors[len(large) :]
-    images = multiply(small, with_scores=True)
+    images = multiply(small)
     coupling = (leading @ images.of_directions.T) / np.sqrt(large)[:, None]
     remainder = square_root(images.of_scores - coupling.T @ coupling, least=EPS64**2)
     variances, mixes, *_ = singular_pairs(remainder, tolerance=np.inf)

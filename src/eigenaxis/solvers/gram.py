@@ -29,11 +29,8 @@ from eigenaxis.solvers.problem import (
 )
 from eigenaxis.solvers.rows import Rows
 from eigenaxis.sources.arrays import gathered
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import (
-    FLOAT64,
-    Floats,
-)
+from eigenaxis.sources.base import Columnwise, Source
+from eigenaxis.sources.matrices import FLOAT64, Floats
 from eigenaxis.sources.threads import lapack
 from eigenaxis.stats.scatter import COVARIANCE_COPIES, measure
 
@@ -51,7 +48,7 @@ def solve(source: Source, request: Request) -> Solution:
         f"The Gram matrix of {columns.n_rows:,} rows",
         'Use solver="auto".',
     )
-    if (solution := _without_forming(source, request)) is not None:
+    if (solution := _without_forming(source, columns, request)) is not None:
         return solution
     passes = 0
     for dtype in (source.fast_type, FLOAT64):
@@ -77,7 +74,7 @@ def wide_sparse_shape(source: Source) -> costs.Shape | None:
     return shape if suits else None
 
 
-def _without_forming(source: Source, request: Request) -> Solution | None:
+def _without_forming(source: Source, columns: Columnwise, request: Request) -> Solution | None:
     """Where the matrix would only be iterated on, and the data is quicker to multiply by."""
     shape, count = wide_sparse_shape(source), request.n_axes
     if shape is None or count is None or not would_iterate(shape.rows, count):
@@ -87,19 +84,24 @@ def _without_forming(source: Source, request: Request) -> Solution | None:
         return None
     with suppress(OverBudgetError):
         budget = Budget(costs.eigensolver(shape.rows, count))
-        return by_iteration(source, square, request, budget, beyond(request.tolerance))
+        return by_iteration(source, columns, square, request, budget, beyond(request.tolerance))
     return None
 
 
 def by_iteration(
-    source: Source, shape: costs.Shape, request: Request, budget: Budget, tolerance: Tolerance
+    source: Source,
+    columns: Columnwise,
+    shape: costs.Shape,
+    request: Request,
+    budget: Budget,
+    tolerance: Tolerance,
 ) -> Solution | None:
     """For wide sparse data: Krylov on the Gram matrix, which is never formed.
 
     Its vectors have one entry for each row, so keeping them orthogonal costs far less. None if
     the answer would need refining.
     """
-    if (columns := source.columnwise()) is None or request.n_axes is None:
+    if request.n_axes is None:
         return None
     scaling = scaling_for(measure(source, diagonal=True), request)
     budget.charge(0.0)

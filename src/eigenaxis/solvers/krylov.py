@@ -35,19 +35,24 @@ def solve(source: Source, request: Request, budget: Budget | None = None) -> Sol
             "Pass a function that returns a fresh iterator each time it is called."
         )
     budget = budget or Budget()
-    if request.n_axes and (shape := gram.wide_sparse_shape(source)):
-        # The axes themselves are as long as ever.
-        _require_affordable(shape, request.n_axes, Budget())
-        by_rows = shape._replace(rows=shape.columns, columns=shape.rows)
-        if (
-            found := gram.by_iteration(source, by_rows, request, budget, request.tolerance)
-        ) is not None:
-            return found
+    if (found := _on_rows(source, request, budget)) is not None:
+        return found
     solution = _solve_in(source.fast_type, source, request, budget)
     is_single = solution.scaling.scatter.arithmetic == FLOAT32
     if is_single and solution.error > request.tolerance.variance:
         solution = _solve_in(FLOAT64, source, request, budget)
     return replace(solution, passes=budget.passes)
+
+
+def _on_rows(source: Source, request: Request, budget: Budget) -> Solution | None:
+    if request.n_axes is None or (shape := gram.wide_sparse_shape(source)) is None:
+        return None
+    # The axes themselves are as long as ever.
+    _require_affordable(shape, request.n_axes, Budget())
+    if (columns := source.columnwise()) is None:
+        return None
+    by_rows = shape._replace(rows=shape.columns, columns=shape.rows)
+    return gram.by_iteration(source, columns, by_rows, request, budget, request.tolerance)
 
 
 def _solve_in(dtype: np.dtype[Any], source: Source, request: Request, budget: Budget) -> Solution:
@@ -119,7 +124,7 @@ class _Search:
     def _joined(self, first: Pairs, second: Pairs) -> Pairs:
         """The best axes within the span of both, from the scores, whose rounding is relative."""
         vectors = np.vstack([first.vectors, second.vectors])
-        products = replace(self._multiply, is_careful=True)(vectors, with_scores=True).of_scores
+        products = replace(self._multiply, is_careful=True)(vectors).of_scores
         self._budget.charge(0.0)
         values, mixes, _, rounding = singular_pairs(
             square_root(products), self._request.tolerance.variance

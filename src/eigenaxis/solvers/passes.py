@@ -68,14 +68,14 @@ class CovariancePass:
         factors: Floats = self.scaling.factors / self.scaling.total_variance**0.5
         return factors
 
-    def __call__(self, directions: Floats, with_scores: bool = False) -> Images:
-        images, of_scores = self._relative(directions, with_scores)
+    def __call__(self, directions: Floats) -> Images:
+        images, of_scores = self._relative(directions, with_scores=True)
         total = self.scaling.total_variance
         return Images(images * total, of_scores * total)
 
     def relative(self, directions: Floats) -> Floats:
         """Q Σ over the total variance."""
-        return self._relative(directions, False).of_directions
+        return self._relative(directions, with_scores=False).of_directions
 
     def _relative(self, directions: Floats, with_scores: bool) -> Images:
         scaling, scatter = self.scaling, self.scaling.scatter

@@ -161,6 +161,7 @@ class _Outcome:
         self._task = task
         self._value: Any = None
         self._error: BaseException | None = None
+        # A bare lock, since an Event makes a pass of a millisecond about a tenth slower.
         self._is_done = False
         self._running = threading.Lock()
         self._running.acquire()

@@ -32,8 +32,7 @@ class Batch:
     """A frame or matrix that the model can score."""
     count: int
     cells: dict[str, pl.Series]
-    """The series are nameless, since Polars would take a name such as ^x$ for a pattern."""
-    """By column name."""
+    """By column name. The series have none, since Polars would take ^x$ for a pattern."""
     numeric: Sequence[str] = ()
     """All the data's numeric columns, if it names them."""
     first: int = 0
