@@ -28,6 +28,8 @@ class _UnwordedNote(Note):
         details = json.dumps(self.parameters["parameters"], ensure_ascii=False)
         return f"{self.parameters['code']} {details}"
 
+    with_flags = text
+
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The `Model` or `Moments` that was saved at this path."""

@@ -1,6 +1,7 @@
 """What is saved comes back bit for bit, and the file holds little else."""
 
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,10 @@ def test_a_save_that_fails_leaves_the_earlier_file(tmp_path, monkeypatch):
         model.truncate(1).save(path)
     assert list(tmp_path.iterdir()) == [path]
     assert contents(ea.load(path)) == contents(model)
+
+
+def test_a_note_without_a_sentence_is_shown_with_flags_too(tmp_path):
+    model = ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]])
+    replace(model, notes=(ea.Note("fit.later", {"a": 1}),)).save(tmp_path / "model.eax")
+    (note,) = ea.load(tmp_path / "model.eax").notes
+    assert note.with_flags() == note.text() == 'fit.later {"a": 1}'
