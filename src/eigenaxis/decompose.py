@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,8 +16,10 @@ from eigenaxis.solvers.choice import FEW_COLUMNS, NARROW, ONE_PASS, SOLVERS, Cho
 from eigenaxis.solvers.costs import Shape
 from eigenaxis.solvers.lanczos import Budget, OverBudgetError
 from eigenaxis.solvers.problem import Request, Solution, require_count_within
+from eigenaxis.solvers.tail import Tail
 from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import FLOAT32, Floats
+from eigenaxis.sources.blocks import Stripe
+from eigenaxis.sources.matrices import FLOAT32, Floats, to_host
 from eigenaxis.sources.threads import single_threaded_blas
 from eigenaxis.stats.moments import Moments, dropped_rows_notes
 from eigenaxis.wording import Note
@@ -52,14 +56,63 @@ def _decompose(source: Source, request: Request, ddof: int, solver: str) -> Mode
             solution = _ROUTES[choice.solver](source, request)
     arithmetic = "float32" if solution.scaling.scatter.arithmetic == FLOAT32 else "float64"
     info = Info(*choice[:2], solution.passes + wasted, solution.error, arithmetic)
-    return _model(solution, request, ddof, source.names, info, source.notes)
+    model = _model(solution, request, ddof, source.names, info, source.notes)
+    return _with_estimate(model, solution, source if source.rereadable else None)
+
+
+def _with_estimate(model: Model, solution: Solution, source: Source | None) -> Model:
+    """Where the solver found only some eigenvalues, the model gets all of them roughly."""
+    if solution.is_whole_spectrum:
+        return model
+    scaling, kept = solution.scaling, model.variances[model.variances > 0]
+    total, size = model.total_variance, scaling.most_axes
+    rounding = 8 * np.finfo(scaling.scatter.arithmetic).eps * total
+    is_resolved = total - kept.sum() > 50 * (solution.error * kept[-1] * len(kept) + rounding)
+    if solution.tail is not None and is_resolved:
+        rest = solution.tail.spectrum(1.0, size)[len(kept) :] * total
+    elif source is None:
+        rest = solution.variances[len(kept) :] * (total / scaling.total_variance)
+        rest = rest[rest > 100 * rounding]
+    else:
+        rest = _from_residuals(model, source, scaling.scatter.count, size - len(kept))
+        model = replace(model, info=model.info._replace(passes=model.info.passes + 1))
+    return replace(model, spectrum_estimate=np.append(kept, np.minimum(rest, kept[-1])))
+
+
+def _from_residuals(model: Model, source: Source, n_rows: int, most: int) -> Floats:
+    """Eigenvalues that give SPE the mean and variance that it has in a sample of rows."""
+    step = max(1, n_rows // 1000, n_rows * model.n_columns >> 24) | 1
+    sums = source.reduce(partial(_residual_moments, model, min(step, max(n_rows // 64, 1))))
+    if (
+        sums is None
+        or not sums[1]
+        > sums[0] * np.square(model.resolution / model.scale).sum() / model.total_variance
+    ):
+        return np.empty(0)
+    mean = sums[1] / sums[0]
+    # Sampling spreads the eigenvalues, as Marchenko and Pastur's law has it.
+    own, chance = max(sums[2] / sums[0] / mean**2 - 1, 0) / 2, 1 / n_rows
+    top = min((own**0.5 + chance**0.5) ** 2, (own + chance) ** 0.5, 1.0)
+    tail = Tail(np.array([top]), own + chance - top**2)
+    return tail.spectrum(1.0, most) * (mean * model.total_variance)
+
+
+def _residual_moments(model: Model, step: int, stripe: Stripe) -> Floats:
+    sums = np.zeros(3)
+    for block in stripe.blocks_with_weight():
+        for piece in block.take(np.flatnonzero(block.row_numbers() % step == 0)).dense_pieces():
+            spe = np.square(to_host(model.scorer().residuals(piece))).sum(axis=1)
+            powers = np.vander(spe / model.total_variance, 3, increasing=True)
+            sums += powers.sum(axis=0) if piece.weights is None else piece.weights @ powers
+    return sums
 
 
 def decompose_moments(moments: Moments, request: Request, ddof: int) -> Model:
     """The principal axes of a covariance. With no rows to go back to, nothing can be refined."""
     solution = covariance.solve_scatter(moments.scatter, request, None)
     info = Info("covariance", "only the moments are known", 0, solution.error, "float64")
-    return _model(solution, request, ddof, moments.columns, info, moments.reading_notes)
+    model = _model(solution, request, ddof, moments.columns, info, moments.reading_notes)
+    return _with_estimate(model, solution, None)
 
 
 def _choose(source: Source, request: Request) -> Choice:

@@ -51,6 +51,9 @@ def _model(archive: Archive) -> Model:
         variances=variances,
         total_variance=float(archive.fact("total_variance", float, int)),
         spectrum=archive.array("spectrum", None) if archive.has("spectrum") else None,
+        spectrum_estimate=(
+            archive.array("spectrum_estimate", None) if archive.has("spectrum_estimate") else None
+        ),
         centre=centre,
         std=archive.array("std", size),
         resolution=archive.array("resolution", size),
@@ -82,12 +85,13 @@ def _check_model(model: Model) -> None:
     for at in model.empty_columns:
         is_column = type(at) is int and 0 <= at < model.n_columns
         _require(is_column and not model.std[at], "a column that it calls empty is not")
-    for values in (variances, variances if model.spectrum is None else model.spectrum):
+    spectrum = model.estimated_spectrum
+    for values in (variances, variances if spectrum is None else spectrum):
         is_ordered = len(values) and values[-1] >= 0 and (np.diff(values) <= 0).all()
         _require(is_ordered and values[0] > 0, "its variances are negative or out of order")
         _require(values.sum() <= total * (1 + _SLACK), "its variances exceed their total")
-    if model.spectrum is not None:
-        leading = np.append(model.spectrum, np.zeros(len(variances)))[: len(variances)]
+    if spectrum is not None:
+        leading = np.append(spectrum, np.zeros(len(variances)))[: len(variances)]
         _require(np.abs(leading - variances).max() <= _SLACK * total, "its spectrum is another's")
     of_columns = np.square(model.std / model.scale).sum()
     _require(abs(of_columns / total - 1) <= _SLACK, "its total variance is not its columns'")

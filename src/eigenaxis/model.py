@@ -86,11 +86,19 @@ class Model:
     """From `calibrate`, for these k axes only. Under "t2", "spe" and "fitted_spe": the mean,
     standard deviation and skewness of that statistic's cube root; None where SPE is always 0."""
 
+    spectrum_estimate: Floats | None = None
+    """Stands in for `spectrum` where that is None. Past the kept variances, it is rough."""
+
     def __post_init__(self) -> None:
-        arrays = self.components, self.variances, self.spectrum, self.std, self.resolution
+        arrays = self.components, self.variances, self.estimated_spectrum, self.std, self.resolution
         for array in (*arrays, self.centre.origin, self.centre.offset):
             if array is not None:
                 array.setflags(write=False)
+
+    @property
+    def estimated_spectrum(self) -> Floats | None:
+        """`spectrum`, or else an estimate of it. None for some models saved by 0.1."""
+        return self.spectrum_estimate if self.spectrum is None else self.spectrum
 
     @property
     def n_components(self) -> int:
@@ -188,7 +196,8 @@ class Model:
         values |= vars(values.pop("centre"))
         values |= {"info": self.info._asdict(), "notes": [vars(note) for note in self.notes]}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        facts = {name: values[name] for name in values if name not in {*arrays, "spectrum"}}
+        optional = "spectrum", "spectrum_estimate"
+        facts = {name: values[name] for name in values if name not in {*arrays, *optional}}
         write_archive(path, "model", facts, arrays)
 
     def open(self, rows: Any, missing: Missing | None = None) -> Source:

@@ -203,6 +203,7 @@ class Running:
             variances=model.variances * factor,
             total_variance=scaling.total_variance * factor,
             spectrum=None,
+            spectrum_estimate=None,
             centre=scatter.centre,
             std=scaling.std * math.sqrt(inflation),
             resolution=scaling.resolution,

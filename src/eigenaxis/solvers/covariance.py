@@ -48,7 +48,7 @@ def solve_scatter(scatter: Scatter | None, request: Request, source: Source | No
 
 def _directly(scaling: Scaling, request: Request) -> Solution | None:
     """The covariance's own eigenpairs, if their estimated error is within the tolerance."""
-    values, axes, is_whole, errors = leading_pairs(
+    values, axes, is_whole, errors, tail = leading_pairs(
         scaling.covariance(), request, scaling.total_variance, scaling.scatter.count
     )
     axes = scaling.widen(axes[: scaling.most_axes])
@@ -57,7 +57,7 @@ def _directly(scaling: Scaling, request: Request) -> Solution | None:
     if error > request.tolerance.variance or not scaling.all_have_variance(wanted, axes):
         return None
     values, is_clear = visible_spectrum(values, len(axes), noise, scaling)
-    return Solution(scaling, axes, values, is_whole and is_clear, error, passes=1)
+    return Solution(scaling, axes, values, is_whole and is_clear, error, 1, tail)
 
 
 def _carefully(scaling: Scaling, request: Request, source: Source | None) -> Solution:
@@ -72,7 +72,7 @@ def _carefully(scaling: Scaling, request: Request, source: Source | None) -> Sol
     if source is not None and refine:
         root = _refined(CovariancePass(source, standardized), values[kept], vectors)
     sizes = scaling.spreads
-    variances, axes, _, errors = singular_pairs(root * sizes, request.tolerance.variance)
+    variances, axes, _, errors, _ = singular_pairs(root * sizes, request.tolerance.variance)
     spreads = np.square(axes) @ np.square(sizes)
     if refine:
         inherited = floor / values[kept][-1] * variances

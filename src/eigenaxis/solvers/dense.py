@@ -8,6 +8,7 @@ import numpy as np
 from eigenaxis.solvers import costs
 from eigenaxis.solvers.lanczos import Budget, Lanczos, OverBudgetError
 from eigenaxis.solvers.problem import Request, Tolerance
+from eigenaxis.solvers.tail import Tail
 from eigenaxis.sources.matrices import EPS64, Floats, is_by_column
 from eigenaxis.sources.threads import THREADED_SIZE, lapack, threaded_blas
 from eigenaxis.stats.products import times
@@ -30,6 +31,8 @@ class Eigenpairs(NamedTuple):
     is_whole_spectrum: bool = True
     errors: Floats | float = 0.0
     """Absolute, beyond LAPACK's own."""
+    tail: Tail | None = None
+    """Of the matrix over its trace."""
 
 
 def all_pairs(matrix: Floats) -> Eigenpairs:
@@ -96,7 +99,7 @@ def iterated_pairs(lanczos: Lanczos, count: int, total: float) -> Eigenpairs | N
     if len(pairs.values) < count:
         return None
     values = np.append(pairs.values, pairs.following)
-    return Eigenpairs(values * total, pairs.vectors, False, pairs.errors * total)
+    return Eigenpairs(values * total, pairs.vectors, False, pairs.errors * total, pairs.tail)
 
 
 def _through_tridiagonal(matrix: Floats, request: Request, total: float) -> Eigenpairs:

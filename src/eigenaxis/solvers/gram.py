@@ -125,7 +125,7 @@ def by_iteration(
 def _directly(rows: Rows, pairs: Eigenpairs, rounding: Floats, request: Request) -> Solution | None:
     """From the Gram matrix's own eigenpairs, if their estimated error is within the tolerance."""
     scaling = rows.scaling
-    values, mixes, is_whole, errors = pairs
+    values, mixes, is_whole, errors, tail = pairs
     mixes = mixes[: scaling.most_axes]
     wanted = values[: len(mixes)]
     noise, error = eigenvalue_errors(values, mixes, rounding, errors)
@@ -139,7 +139,7 @@ def _directly(rows: Rows, pairs: Eigenpairs, rounding: Floats, request: Request)
         axes = lapack(len(axes), lambda: _orthonormal(axes))
     if not scaling.all_have_variance(wanted, axes):
         return None
-    return Solution(scaling, axes, values, is_whole and is_clear, error, passes=0)
+    return Solution(scaling, axes, values, is_whole and is_clear, error, 0, tail)
 
 
 def _orthonormal(axes: Floats) -> Floats:
@@ -168,7 +168,7 @@ def _carefully(rows: Rows, gram: Floats, request: Request) -> Solution:
     count = len(estimates) if is_pass_cheap(len(gram), len(scaling.factors)) else count
     while True:
         factor = rows.mixed(mixes[:count] @ rotation)[:, scaling.varying]
-        variances, axes, _, errors = singular_pairs(factor, request.tolerance.variance)
+        variances, axes, _, errors, _ = singular_pairs(factor, request.tolerance.variance)
         axes = scaling.widen(axes)
         (real,) = scaling.has_variance(variances, axes).nonzero()
         # An axis of mere rounding may have taken the place of a real, smaller one.

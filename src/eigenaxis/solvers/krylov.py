@@ -116,7 +116,8 @@ class _Search:
         is_whole = len(kept) < count or count == scaling.most_axes
         variances = np.append(pairs.values[kept], [] if is_whole else [pairs.following])
         error = float(self._errors(pairs)[kept].max(initial=0.0))
-        return Solution(scaling, scaling.widen(pairs.vectors[kept]), variances, is_whole, error, 0)
+        axes = scaling.widen(pairs.vectors[kept])
+        return Solution(scaling, axes, variances, is_whole, error, 0, pairs.tail)
 
     def _are_real(self, pairs: Pairs) -> NDArray[np.bool_]:
         return self._scaling.has_variance(pairs.values, self._scaling.widen(pairs.vectors))
@@ -126,7 +127,7 @@ class _Search:
         vectors = np.vstack([first.vectors, second.vectors])
         products = replace(self._multiply, is_careful=True)(vectors).of_scores
         self._budget.charge(0.0)
-        values, mixes, _, rounding = singular_pairs(
+        values, mixes, _, rounding, _ = singular_pairs(
             square_root(products), self._request.tolerance.variance
         )
         errors = np.concatenate([first.errors, second.errors])[: len(values)] + rounding
@@ -154,6 +155,7 @@ class _Search:
             pairs.errors * total,
             pairs.cancelled * total,
             pairs.following * total,
+            pairs.tail,
         )
 
     def _on_sample(self) -> Callable[[Floats], Floats] | None:

@@ -10,6 +10,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.solvers import costs
 from eigenaxis.solvers.problem import Tolerance
 from eigenaxis.solvers.space import Space
+from eigenaxis.solvers.tail import Tail
 from eigenaxis.sources.matrices import EPS64, Floats
 from eigenaxis.stats.rank import ERROR_MARGIN
 
@@ -21,6 +22,7 @@ _ROUGH_STEPS = 5
 _EARLY_STEPS = 4
 _MOST_OVERRUN = 1.4
 _NOISE_MARGIN = 1.15
+_ROUGHLY_CONVERGED = 0.1
 
 
 class OverBudgetError(EigenaxisError):
@@ -64,6 +66,7 @@ class Pairs:
     """The size of the products that cancelled to give each value; rounding scales with it."""
     following: float
     """A lower bound on the next eigenvalue."""
+    tail: Tail | None = None
 
 
 def basis_size(count: int, block: int) -> int:
@@ -154,6 +157,7 @@ class Lanczos:
             count = int(np.count_nonzero(values >= _LOCKED_RANGE * values[0]))
         following = values[count] if count < len(values) else 0.0
         ceiling = following + (residuals[count] if count < len(values) else 0.0)
+        every_residual = residuals
         wanted, residuals = values[:count], residuals[:count]
         # A value's error is at most its residual r, and r²/gap once it stands clear of the rest.
         gaps = np.maximum(wanted - ceiling, 1e-300)
@@ -166,9 +170,18 @@ class Lanczos:
         shortfall = float((residuals / np.maximum(allowed, 4 * space.asymmetry)).max())
         if shortfall <= 1:
             errors = residuals * np.minimum(residuals / gaps, 1.0) + noise
+            tail = _tail(space, values, every_residual, count)
             errors += 2 * space.slant * wanted + min(2 * space.asymmetry, noise)
-            return Pairs(wanted, space.vectors(count), errors, space.cancelled(count), following), 0
+            vectors, cancelled = space.vectors(count), space.cancelled(count)
+            return Pairs(wanted, vectors, errors, cancelled, following, tail), 0
         # Chebyshev's rate. Early Ritz values overstate the gap, so this errs towards going on.
         beyond = max(values[min(count + block, len(values)) - 1], noise)
         rate = math.acosh(1 + 2 * max(wanted[-1] / beyond - 1, 1e-6))
         return None, math.log(shortfall) / rate
+
+
+def _tail(space: Space, values: Floats, residuals: Floats, count: int) -> Tail:
+    is_rough = np.append(residuals[count + 1 :] > _ROUGHLY_CONVERGED * values[count + 1 :], True)
+    known = count + 1 + int(is_rough.argmax())
+    within = np.square(values[known:]).sum() + np.square(residuals[count:]).sum()
+    return Tail(values[:known], float(within) + space.squares_outside())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.solvers.tail import Tail
 from eigenaxis.sources.matrices import EPS64, FLOAT32, FLOAT64, Floats, largest
 from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import Scatter
@@ -76,6 +77,8 @@ class Solution:
     error: float
     """An estimated bound on the relative error of the axes' variances."""
     passes: int
+    tail: Tail | None = None
+    """As shares of the total variance."""
 
 
 def scaling_for(scatter: Scatter | None, request: Request) -> Scaling:

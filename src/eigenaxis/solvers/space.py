@@ -14,6 +14,7 @@ _WELL_CONDITIONED = 2e-2
 _RANDOM_SHARE = 0.02
 _SAFE_SQUARE = 1e-200
 _CELLS_PER_THREAD = 400_000
+_PROBES = 4
 
 
 class Space:
@@ -67,7 +68,7 @@ class Space:
             new -= _mixed(_overlaps(new, locked), locked)
         self.size = stop = start + len(new)
         self._basis[start:stop] = new
-        products = apply(new)
+        products = apply(new) if start else self._apply_with_probes(apply, new)
         end = self._locked + stop
         # Nearly all of the overlap is with the latest vectors, so one sweep of the rest will do.
         recent = self._basis[self._recent : stop]
@@ -86,6 +87,19 @@ class Space:
         self._recent, self._own = start, overlaps[:, end - len(new) :]
         self._projected[start:stop, :stop] = overlaps[:, self._locked :]
         self._product_norms[start:stop] = np.vecdot(overlaps, overlaps) + both[:, end:].diagonal()
+
+    def _apply_with_probes(self, apply: Callable[[Floats], Floats], vectors: Floats) -> Floats:
+        """A few random vectors ride along with the first block, for `squares_outside`."""
+        signs = np.sign(self._random_vectors(_PROBES))
+        products = apply(np.vstack([vectors, signs]))
+        self._probed = products[len(vectors) :]
+        return products[: len(vectors)]
+
+    def squares_outside(self) -> float:
+        """An estimate of ‖(I − QᵀQ)A‖², the operator's squared norm outside the basis Q."""
+        basis = self._store[: self._locked + self.size]
+        outside = self._probed - _mixed(_overlaps(self._probed, basis), basis)
+        return float(np.square(outside).sum()) / _PROBES
 
     def _random_vectors(self, count: int) -> Floats:
         vectors = self._random.random((count, self._store.shape[1]))
