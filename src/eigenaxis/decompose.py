@@ -94,7 +94,7 @@ def _from_residuals(model: Model, source: Source, n_rows: int, most: int) -> Flo
     own, chance = max(sums[2] / sums[0] / mean**2 - 1, 0) / 2, 1 / n_rows
     top = min((own**0.5 + chance**0.5) ** 2, (own + chance) ** 0.5, 1.0)
     tail = Tail(np.array([top]), own + chance - top**2)
-    return tail.spectrum(1.0, most) * (mean * model.total_variance)
+    return tail.spectrum(1.0, most) * float(mean * model.total_variance)
 
 
 def _residual_moments(model: Model, step: int, stripe: Stripe) -> Floats:
