@@ -4,6 +4,9 @@ import importlib
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
+# Advice names these, never "eigenaxis[extra]": on a package index that name is not ours.
+EXTRAS = {"report": ("altair>=5.5", "vl-convert-python>=1.7"), "sklearn": ("scikit-learn>=1.8",)}
+
 
 class EigenaxisError(ValueError):
     """Input that cannot be analysed as asked. The message gives the cause and a remedy."""
@@ -29,13 +32,14 @@ def unknown_column(name: str, available: Sequence[str]) -> EigenaxisError:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a module that an optional extra brings, or say how to install the extra."""
+    """Import a module that an optional extra brings, or say how to install its libraries."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        libraries = " ".join(f'"{library}"' for library in EXTRAS[extra])
         raise MissingExtraError(
             f"This needs {module}, from the extra '{extra}'. "
-            f'Install it with: pip install "eigenaxis[{extra}]"'
+            f"Install it with: pip install {libraries}"
         ) from error
 
 

@@ -336,4 +336,4 @@ def test_the_search_picks_the_same_number_of_axes():
 def test_a_missing_scikit_learn_names_the_extra():
     program = "import sys; sys.modules['sklearn'] = None; import eigenaxis.sklearn"
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert 'pip install "eigenaxis[sklearn]"' in run.stderr
+    assert 'pip install "scikit-learn>=1.8"' in run.stderr

@@ -397,7 +397,7 @@ def test_a_missing_extra_is_named():
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    assert done.stdout.count('pip install "eigenaxis[report]"') == 2
+    assert done.stdout.count('pip install "altair>=5.5" "vl-convert-python>=1.7"') == 2
 
 
 def test_a_biplot_of_a_spectrum_has_the_largest_weight_of_each_axis():

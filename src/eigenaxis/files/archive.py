@@ -129,7 +129,7 @@ def read_archive(path: PathLike) -> Iterator[Archive]:
             if (version := archive.fact("version", int)) > FORMAT_VERSION:
                 raise EigenaxisError(
                     f"{name} is in format version {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade eigenaxis to open it."
+                    f"{FORMAT_VERSION}. Upgrade eigenaxis from its repository to open it."
                 )
             if version < 1:
                 raise DamagedError(f"there is no format version {version}")
