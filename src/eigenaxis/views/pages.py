@@ -10,6 +10,7 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from eigenaxis.errors import import_extra
 from eigenaxis.files.atomic import PathLike, replacing
 from eigenaxis.wording import say
 
@@ -79,6 +80,15 @@ def render_page(
 def asset(name: str) -> str:
     """The text of a file under ``assets/``."""
     return files(__package__).joinpath(f"assets/{name}").read_text(encoding="utf-8")
+
+
+@cache
+def vega_script() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script."""
+    # Given no snippet, vl-convert makes the same bundle but starts V8, which reserves 64 GB of
+    # address space and ends the process if it cannot.
+    snippet = "window.vegaEmbed=vegaEmbed;window.vega=vega;window.vegaLite=vegaLite;"
+    return str(import_extra("vl_convert", "report").javascript_bundle(snippet))
 
 
 def embedded_json(value: Any) -> str:
