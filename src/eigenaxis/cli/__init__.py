@@ -13,6 +13,7 @@ import click
 from eigenaxis.cli.commands import eigenaxis
 from eigenaxis.cli.problems import lines_for
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.atomic import is_closed_pipe, is_stdout_unbuffered
 
 BAD_INPUT = 2
 # As a shell reports a process that the signal ended.
@@ -28,6 +29,8 @@ def main() -> None:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # The caller closed it.
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
+    if is_stdout_unbuffered():
+        _buffer_stdout()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
     if status:
@@ -48,12 +51,20 @@ def run(arguments: Sequence[str]) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        return CLOSED_PIPE
     except (EigenaxisError, click.ClickException, OSError, MemoryError) as error:
+        if is_closed_pipe(error):
+            return CLOSED_PIPE
         _complain(lines_for(error))
         return BAD_INPUT
     return 0
+
+
+def _buffer_stdout() -> None:
+    """Text over a raw stream ignores a short write. A buffer writes the rest, or raises."""
+    raw = sys.stdout
+    sys.stdout = open(  # noqa: SIM115
+        raw.fileno(), "w", encoding=raw.encoding, errors=raw.errors, closefd=False
+    )
 
 
 def _complain(lines: Sequence[str]) -> None:

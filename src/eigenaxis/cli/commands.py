@@ -57,6 +57,7 @@ def eigenaxis() -> None:
 @options.fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @options.saving
+@options.overwrite
 @options.as_json
 @options.language
 @options.reading
@@ -98,6 +99,7 @@ def inspect(**given: Any) -> None:
 @click.argument("model")
 @options.files
 @options.output(f"Where to write: {TABLE_FORMATS}.")
+@options.overwrite
 @click.option("--whiten", is_flag=True, help="Scale each axis's scores to variance 1.")
 @options.listed("--columns", _MODEL_COLUMNS)
 @options.missing
@@ -118,6 +120,7 @@ def transform(**given: Any) -> None:
 @click.argument("model")
 @options.files
 @options.output(f"Where to write: {TABLE_FORMATS}.")
+@options.overwrite
 @options.listed("--columns", _MODEL_COLUMNS)
 @options.missing
 @options.language
@@ -146,6 +149,7 @@ def reconstruct(**given: Any) -> None:
 @options.output(f"Write every row's verdict: {TABLE_FORMATS}.", required=False)
 @options.fitting("auto")
 @options.saving
+@options.overwrite
 @options.as_json
 @options.language
 @options.reading
@@ -175,6 +179,7 @@ def outliers(**given: Any) -> None:
 @options.fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @options.saving
+@options.overwrite
 @options.language
 @options.reading
 def report(**given: Any) -> None:

@@ -1,12 +1,14 @@
 """The options that several commands share."""
 
 import csv
+import glob
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
+from eigenaxis.files import atomic
 from eigenaxis.wording import LANGUAGES
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -85,6 +87,24 @@ def _items(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[
     if texts and not items:
         raise click.BadParameter("it is empty.")
     return items
+
+
+def _expand_wildcards(_: click.Context, __: click.Parameter, names: Sequence[str]) -> list[str]:
+    """Windows' shells leave * and ? to the program. Brackets there are only part of a name."""
+    if not atomic.IS_WINDOWS:
+        return list(names)
+    patterns = (name.replace("[", "[[]") for name in names)
+    matches = (sorted(glob.glob(pattern)) for pattern in patterns)  # noqa: PTH207
+    return [file for name, found in zip(names, matches, strict=True) for file in found or [name]]
+
+
+def _keep_in_context(context: click.Context, option: click.Parameter, value: bool) -> None:
+    context.meta[f"eigenaxis.{option.name}"] = value
+
+
+def may_overwrite() -> bool:
+    """Whether the running command was given --overwrite."""
+    return bool(click.get_current_context().meta.get("eigenaxis.overwrite"))
 
 
 def listed(flag: str, text: str, metavar: str = "A,B", **more: Any) -> Decorator[F]:
@@ -176,6 +196,13 @@ saving = _all_of(
         help="Set outlier limits from held-out rows. --save does so for a small table.",
     ),
 )
+overwrite: Decorator[Any] = click.option(
+    "--overwrite",
+    is_flag=True,
+    expose_value=False,
+    callback=_keep_in_context,
+    help="Let the table replace a workbook that was made or changed elsewhere.",
+)
 alpha: Decorator[Any] = click.option(
     "--alpha",
     default="0.01",
@@ -191,7 +218,9 @@ language: Decorator[Any] = click.option(
     type=click.Choice(LANGUAGES, case_sensitive=False),
     help="English or Korean. The default follows the locale.",
 )
-files: Decorator[Any] = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+files: Decorator[Any] = click.argument(
+    "files", nargs=-1, required=True, callback=_expand_wildcards, metavar="FILE..."
+)
 TABLE_FORMATS = ".csv, .tsv, .xlsx, .parquet, .arrow or .npy; - is standard output"
 
 

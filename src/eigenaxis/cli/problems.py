@@ -18,6 +18,7 @@ _FLAGS = {
     r"with n_components\b": "with -k",
     r"\bddof=(\d)\b": r"--ddof \1",
     r"\b(but|without) log1p\b": r"\1 --log1p",
+    r"`overwrite=True`": "--overwrite",
     r"\brobust=True": "--robust",
     r"\bstandardize=True": "--standardize",
     r"(another kind of file\.) Save or": r"\1 MODEL is a file from --save. If this is one, save or",
@@ -47,6 +48,8 @@ def lines_for(error: Exception) -> list[str]:
         return [error.format_message(), f"See '{command} --help'."]
     if isinstance(error, MemoryError):
         return ["There is not enough memory. Analyse fewer columns, or keep fewer axes with -k."]
+    if isinstance(error, OSError) and error.strerror and not error.filename:
+        return [f"{error.strerror}. The output is cut short."]
     message = str(error)
     for pattern, flag in _FLAGS.items():
         message = re.sub(pattern, flag, message)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from eigenaxis.cli.options import may_overwrite
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import check_table_output, write_table
 from eigenaxis.files.atomic import check_output, is_stdout, is_stream, replacing
@@ -41,12 +42,15 @@ class Outputs:
         as_json: bool = False,
     ) -> None:
         self.lang, self.table = resolve_language(lang), table[1]
-        self._inputs = inputs
+        self._inputs, self._overwrite = inputs, may_overwrite()
         self._written: list[Note] = []
         wanted = dict([table]) | dict(others or {})
         paths = {flag: path for flag, path in wanted.items() if path is not None}
-        for path in paths.values():
-            (check_table_output if path == self.table else check_output)(path, inputs)
+        for flag, path in paths.items():
+            if flag == table[0]:
+                check_table_output(path, inputs, overwrite=self._overwrite)
+            else:
+                check_output(path, inputs)
         if is_stdout(paths.get("--save", "")) and sys.stdout.isatty():
             raise EigenaxisError("A model is not text. Give --save the name of a file.")
         _require_apart(paths | ({"--json": "-"} if as_json else {}))
@@ -82,7 +86,7 @@ class Outputs:
                 yield frame.fill_nan(None)
 
         assert self.table is not None
-        write_table(tidied(), self.table, self._inputs)
+        write_table(tidied(), self.table, self._inputs, overwrite=self._overwrite)
         self.wrote(self.table, "summary.wrote_rows", count=count)
 
     @contextmanager

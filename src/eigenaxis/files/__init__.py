@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from eigenaxis.files.atomic import PathLike, check_output
+from eigenaxis.files.atomic import PathLike, Spare, check_output
+from eigenaxis.files.forking import require_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,20 +26,32 @@ def read(paths: PathLike | Iterable[PathLike], **options: Any) -> "Table":
 
 
 def write_table(
-    batches: Iterable["pl.DataFrame"], path: PathLike, inputs: Iterable[PathLike] = ()
+    batches: Iterable["pl.DataFrame"],
+    path: PathLike,
+    inputs: Iterable[PathLike] = (),
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Write frames as one table, in the format of the path's extension; ``"-"`` is CSV on a pipe.
 
-    The file appears whole or not at all, and is never one of `inputs`.
+    The file appears whole or not at all, and is never one of `inputs`. A workbook that was made or
+    changed elsewhere is replaced only with `overwrite`.
     """
     from eigenaxis.files.writers import write
 
-    write(batches, path, inputs)
+    require_polars("write a table")
+    write(batches, path, inputs, _spared(overwrite))
 
 
-def check_table_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def check_table_output(
+    path: PathLike, inputs: Iterable[PathLike] = (), *, overwrite: bool = False
+) -> None:
     """Refuse now a path that `write_table` would refuse, before any long work."""
     from eigenaxis.files.writers import choose_writer
 
     choose_writer(path)
-    check_output(path, inputs)
+    check_output(path, inputs, _spared(overwrite))
+
+
+def _spared(overwrite: bool) -> Spare:
+    return Spare.NOTHING if overwrite else Spare.FOREIGN_WORKBOOKS

@@ -1,13 +1,16 @@
 """Tables that are one matrix: a .npy file, or another table turned on its side."""
 
 from collections.abc import Iterator, Sequence
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.forking import require_polars
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import BATCH_BYTES, Layout, Numbers, Part, frame_of
 from eigenaxis.files.roles import Role, overridden, role_notes, unique_names, without_columns
@@ -18,6 +21,8 @@ from eigenaxis.wording import Note
 
 class Matrix(Part):
     """Numbers in an array, after a column of sample names if there is one."""
+
+    mapped_from: Stored | None = None
 
     def __init__(
         self, values: NDArray[Any], names: Sequence[str], samples: pl.Series | None = None
@@ -43,6 +48,10 @@ class Matrix(Part):
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
         return (values for _, values in self._pieces(numbers))
 
+    def require_unchanged(self) -> None:
+        if self.mapped_from is not None:
+            self.mapped_from.require_unchanged()
+
     def _pieces(self, numbers: Sequence[int]) -> Iterator[tuple[slice, NDArray[Any]]]:
         if self._samples and 0 in numbers:
             raise EigenaxisError(f"Column {self.names[0]!r} holds the samples' names, not numbers.")
@@ -50,9 +59,11 @@ class Matrix(Part):
         everything = np.array_equal(columns, np.arange(self._values.shape[1]))
         step = max(1, BATCH_BYTES // (self._number_type.itemsize * max(1, len(columns))))
         for start in range(0, len(self._values), step):
+            self.require_unchanged()
             rows = slice(start, start + step)
             values = self._values[rows] if everything else self._values[rows, columns]
             yield rows, np.asarray(values, self._number_type)
+        self.require_unchanged()
 
     def label_type(self, position: int) -> pl.DataType:
         if position < len(self._samples):
@@ -77,22 +88,33 @@ class Transposed(Matrix):
 
 def open_npy(stored: Stored, options: ReadOptions) -> Part:
     """Map a .npy file into memory."""
-    try:
-        values = np.load(stored.path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError, SyntaxError) as error:
-        raise damaged(stored.name, "a .npy array of numbers", error) from error
-    if values.ndim != 2 or values.dtype.kind not in "biuf":
-        raise EigenaxisError(
-            f"{stored.name} holds {values.dtype} values in the shape {values.shape}, but a table "
-            "is real numbers in rows and columns. Convert or reshape the array and save it again."
-        )
+    values = _mapped(stored)
     part = Matrix(values, default_names(values.shape[1]))
+    part.mapped_from = stored
     part.named, part.layout = False, Layout(stored.name, "npy")
     part.roles = overridden(list(part.roles), part.names, options)
     part.notes = role_notes(part.roles, part.names)
     if options.labels:
         part.array = None
     return part
+
+
+def _mapped(stored: Stored) -> NDArray[Any]:
+    with stored.open_for_mapping() as file:
+        try:
+            is_first_version = npy.read_magic(file) == (1, 0)
+            read_header = (
+                npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+            )
+            shape, is_fortran, dtype = read_header(file)
+            if len(shape) == 2 and dtype.kind in "biuf":
+                return np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C")
+        except (ValueError, EOFError, SyntaxError, TokenError) as error:
+            raise damaged(stored.name, "a .npy array of numbers", error) from error
+    raise EigenaxisError(
+        f"{stored.name} holds {dtype} values in the shape {shape}, but a table is real numbers "
+        "in rows and columns. Convert or reshape the array and save it again."
+    )
 
 
 def transposed(part: Part) -> Part:
@@ -104,6 +126,7 @@ def transposed(part: Part) -> Part:
     if part.array is not None:
         values = part.array
     else:
+        require_polars(f"transpose {part.layout.file}")
         pieces = [np.empty((0, len(numbers)), np.float32)]
         for frame in part.batches(labels, numbers):
             pieces.append(frame[:, len(labels) :].to_numpy(order="c"))
@@ -116,6 +139,8 @@ def transposed(part: Part) -> Part:
         names.insert(0, unique_names([*names, "sample"])[0][-1])
     turned = Transposed(values.T, names, samples)
     turned.named, turned.layout = bool(labels), part.layout
+    if isinstance(part, Matrix) and part.array is not None:
+        turned.mapped_from = part.mapped_from
     words = [part.names[at] for at in texts]
     turned.notes = [*without_columns(part.notes, words), Note("files.transposed")]
     if labels:

@@ -1,19 +1,31 @@
 """Writing a file whole or not at all."""
 
 import errno
+import io
 import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from pathlib import Path
 from typing import BinaryIO
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.occupants import is_foreign_workbook, is_table
 
 PathLike = str | os.PathLike[str]
 # The files that are read when a folder is given as a table.
 FOLDER_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather")
+IS_WINDOWS = os.name == "nt"
+
+
+class Spare(Enum):
+    """The existing files that an output must not replace, besides its inputs."""
+
+    TABLES = auto()
+    FOREIGN_WORKBOOKS = auto()
+    NOTHING = auto()
 
 
 def is_stdout(path: PathLike) -> bool:
@@ -27,7 +39,20 @@ def is_stream(path: PathLike) -> bool:
     return is_stdout(path) or (target.exists() and not target.is_file() and not target.is_dir())
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def is_closed_pipe(error: BaseException) -> bool:
+    """Whether a write failed because the reader has gone. Windows reports that as EINVAL."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or (IS_WINDOWS and is_invalid)
+
+
+def is_stdout_unbuffered() -> bool:
+    """Under PYTHONUNBUFFERED it is a raw stream, which may write only part of what it is given."""
+    return isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase)
+
+
+def check_output(
+    path: PathLike, inputs: Iterable[PathLike] = (), spare: Spare = Spare.TABLES
+) -> None:
     """Raise now what `replacing` would raise, so that no long job ends with nowhere to write."""
     with _explained(path):
         if is_stream(path):
@@ -46,29 +71,55 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
                 f"{_shown(path)} is one of the inputs, and would be lost. Write to another name."
             )
         else:
+            _require_replaceable(path, target, spare)
             writable = os.access(target.parent, os.W_OK) and os.access(target, os.W_OK)
         if not writable:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
 @contextmanager
-def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
+def replacing(
+    path: PathLike, inputs: Iterable[PathLike] = (), spare: Spare = Spare.TABLES
+) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error.
 
     ``"-"`` is standard output. A path that is one of `inputs`, by any link, is refused.
     """
-    check_output(path, inputs)
+    check_output(path, inputs, spare)
     with _explained(path):
         if is_stdout(path):
-            sys.stdout.flush()
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+            with _standard_output() as file:
+                yield file
         elif is_stream(path):
             with Path(path).open("wb") as file:
                 yield file
         else:
             with _renamed_at_end(Path(path).expanduser().resolve()) as file:
                 yield file
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    sys.stdout.flush()
+    if is_stdout_unbuffered():
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+
+
+def _require_replaceable(path: PathLike, target: Path, spare: Spare) -> None:
+    if spare is Spare.TABLES and is_table(target):
+        raise EigenaxisError(
+            f"{_shown(path)} holds a table, which would be lost. Only a table may replace one. "
+            "Write to another name."
+        )
+    if spare is Spare.FOREIGN_WORKBOOKS and is_foreign_workbook(target):
+        raise EigenaxisError(
+            f"{_shown(path)} is a workbook that was made or changed elsewhere, and all its sheets "
+            "would be lost. Write to another name, or replace it with `overwrite=True`."
+        )
 
 
 def _holds(source: Path, target: Path) -> bool:
@@ -98,13 +149,15 @@ def _renamed_at_end(target: Path) -> Iterator[BinaryIO]:
 def _explained(path: PathLike) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        # The reader has seen enough, as with `| head`. That is the caller's to end quietly.
-        raise
     except OSError as error:
+        piped = is_stdout(path) or (not error.filename and is_stream(path))
+        if isinstance(error, BrokenPipeError) or (piped and is_closed_pipe(error)):
+            # The reader has seen enough, as with `| head`. That is the caller's to end quietly.
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        place = "to standard output" if is_stdout(path) else _shown(path)
+        state = "The output is cut short" if piped else "Any earlier file of that name is unchanged"
         raise EigenaxisError(
-            f"Cannot write {_shown(path)}: {error.strerror or error}. "
-            "Any earlier file of that name is unchanged."
+            f"Cannot write {place}: {error.strerror or error}. {state}."
         ) from error
 
 

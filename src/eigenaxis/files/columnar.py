@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling
+from eigenaxis.files.forking import require_polars
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.parquet import parquet_batches
 from eigenaxis.files.part import (
@@ -76,6 +77,8 @@ class Columnar(Part):
             if _is_vector(field.type)
             or (pa.types.is_integer(field.type) and may_number_rows(field.name))
         ]
+        if doubtful:
+            self._require_polars()
         head = next(self._read(doubtful, _SAMPLE_ROWS), None) if doubtful else None
         samples = {} if head is None else dict(zip(doubtful, head.columns, strict=True))
         names, roles = [], []
@@ -93,6 +96,7 @@ class Columnar(Part):
         return names, roles
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
+        self._require_polars()
         asked = [self._sources[at] for at in (*labels, *numbers)]
         fields = sorted({field for field, _ in asked})
         start = 0
@@ -147,6 +151,7 @@ class Columnar(Part):
         return columns
 
     def _matrix(self, vectors: Any, field: int, start: int) -> NDArray[Any]:
+        self._require_polars()
         length = self._lengths[field]
         lengths = pl.Series(vectors.value_lengths())
         if len(wrong := (lengths != length).arg_true()):
@@ -182,7 +187,14 @@ class Columnar(Part):
             column = column.clone().scatter(np.flatnonzero(np.isin(column, markers)), None)
         return without_nan(column)
 
+    def _require_polars(self) -> None:
+        """Plain columns of floats do without it, and so can be fitted in a forked process."""
+        require_polars(f"read {self._stored.name}")
+
     def _read(self, fields: list[int], rows: int) -> Iterator[Any]:
+        return self._stored.while_unchanged(self._decoded(fields, rows))
+
+    def _decoded(self, fields: list[int], rows: int) -> Iterator[Any]:
         if self.layout.format == "parquet":
             yield from parquet_batches(self._stored.path, fields, rows)
             return

@@ -11,6 +11,7 @@ import polars as pl
 
 from eigenaxis.files import records
 from eigenaxis.files.blocks import BlockParser
+from eigenaxis.files.forking import require_polars
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import Layout, Numbers, Part, ahead, frame_of
 from eigenaxis.files.records import LineError, Record
@@ -145,6 +146,7 @@ class Delimited(Part):
 
     def _blocks(self, start: int, find_end: Callable[[Block], int]) -> Iterator[Block]:
         """Blocks that end where a record does. The last is cut where `find_end` says."""
+        require_polars(f"read {self._text.name}")
         # Cells cut out as text take several times the memory of cells parsed in place.
         size = BLOCK_BYTES if self._survey.plain else BLOCK_BYTES // 2
         held = b""

@@ -55,6 +55,9 @@ class Part(ABC):
         """Batches of numbers alone, as matrices with NaN where frames would cost more."""
         return self.batches([], numbers)
 
+    def require_unchanged(self) -> None:  # noqa: B027
+        """Refuse if `array` is mapped from a file that has changed."""
+
     def label_type(self, position: int) -> pl.DataType:
         """The type that a column has as a label."""
         return pl.String()

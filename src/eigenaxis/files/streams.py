@@ -10,15 +10,21 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, is_stream
 
+_Item = TypeVar("_Item")
+# Room for a million columns, each written with all 17 digits.
+LONGEST_LINE = 32 << 20
 _ENCODING_SAMPLE = 4 << 20
+_EDGE_BYTES = 1 << 14
+# The start of an object, of a list of them or of lists, or of a list of numbers.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"[^"]*"\s*:|\[\s*([\[{]|[-\d.]+\s*,))')
 _UTF16 = ["utf_16", "utf_16_le", "utf_16_be"]
 # Without this, "°C" in a Western file would pass for a rare Korean syllable.
 _COMMON_HANGUL = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]")
@@ -31,6 +37,7 @@ class Stored:
         piped = os.fspath(path) == "-"
         self.path = Path(path).expanduser()
         self.name = "standard input" if piped else os.fspath(path)
+        self.is_temporary = False
         with self._explained():
             if piped and sys.stdin.isatty():
                 raise EigenaxisError("'-' means standard input, but nothing is piped into it.")
@@ -39,7 +46,8 @@ class Stored:
             elif is_stream(self.path):
                 with self.path.open("rb") as pipe:
                     self._spool(pipe)
-            self.size = self.path.stat().st_size
+            self.path = self.path.absolute()  # The working directory may change between passes.
+            self.size, self._fingerprint = self.path.stat().st_size, _fingerprint(self.path)
             with self.path.open("rb") as file:
                 self.compressed = file.read(2) == b"\x1f\x8b"
         with self.open() as file:
@@ -50,6 +58,44 @@ class Stored:
         """The bytes, uncompressed."""
         with self._explained(), (gzip.open if self.compressed else open)(self.path, "rb") as file:
             yield cast("IO[bytes]", file)
+
+    @contextmanager
+    def open_for_mapping(self) -> Iterator[IO[bytes]]:
+        """The uncompressed bytes, in a file whose mapping may outlive this object.
+
+        Windows cannot delete a mapped file, so the system is left to delete the copy afterwards.
+        """
+        with self.open() as file:
+            if not (self.compressed or self.is_temporary):
+                yield file
+                return
+            with tempfile.TemporaryFile(prefix="eigenaxis-") as copy:
+                shutil.copyfileobj(file, copy)
+                copy.seek(0)
+                yield copy
+
+    def require_unchanged(self) -> None:
+        """The layout was worked out once, and would misread any other content."""
+        if self.is_temporary:
+            return
+        with self._explained():
+            if _fingerprint(self.path) != self._fingerprint:
+                raise EigenaxisError(
+                    f"{self.name} has changed since it was opened. "
+                    "Read it again, once nothing is writing to it."
+                )
+
+    def while_unchanged(self, pieces: Iterable[_Item]) -> Iterator[_Item]:
+        """Pieces of the file, each passed on only if the file was the same after it was read."""
+        self.require_unchanged()
+        try:
+            for piece in pieces:
+                self.require_unchanged()
+                yield piece
+        except Exception:
+            self.require_unchanged()  # To a reader, a change looks like damage.
+            raise
+        self.require_unchanged()
 
     def uncompressed(self) -> "Stored":
         """The same bytes in a plain file, for formats that are read out of order."""
@@ -69,7 +115,7 @@ class Stored:
 
     def _spool(self, pipe: IO[bytes]) -> None:
         descriptor, name = tempfile.mkstemp(prefix="eigenaxis-")
-        self.path = Path(name)
+        self.path, self.is_temporary = Path(name), True
         weakref.finalize(self, self.path.unlink, missing_ok=True)
         with os.fdopen(descriptor, "wb") as copy:
             shutil.copyfileobj(pipe, copy)
@@ -93,6 +139,15 @@ class Stored:
         return f" Did you mean {close[0]!r}?" if close else ""
 
 
+def _fingerprint(path: Path) -> tuple[int, int, int]:
+    """Times can be coarse or copied, so both ends count too: that is where columns are named."""
+    with path.open("rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        start = file.read(_EDGE_BYTES)
+        file.seek(max(0, status.st_size - _EDGE_BYTES))
+        return status.st_size, status.st_mtime_ns, zlib.crc32(start + file.read(_EDGE_BYTES))
+
+
 def damaged(name: str, kind: str, error: BaseException) -> EigenaxisError:
     """The error for a file that its format's reader gave up on."""
     reason = str(error).strip().partition("\n")[0][:200]
@@ -100,6 +155,10 @@ def damaged(name: str, kind: str, error: BaseException) -> EigenaxisError:
         f"{name} cannot be read as {kind}: it may be damaged or cut short ({reason!r}). "
         "Save or copy it again."
     )
+
+
+def _ends_in_long_line(block: bytes) -> bool:
+    return len(block) > LONGEST_LINE and block.rfind(b"\n", -LONGEST_LINE - 1, -1) < 0
 
 
 def undecodable(place: str, encoding: str) -> str:
@@ -119,22 +178,45 @@ class Text:
         self.size = stored.estimated_size()
         with stored.open() as file:
             start = file.read(_ENCODING_SAMPLE)
+        first_line = start.find(b"\n") + 1 or len(start)
+        # A short line of JSON may be metadata above a table.
+        if first_line >= min(_EDGE_BYTES, len(start)) and _JSON.match(start):
+            raise EigenaxisError(f"{self.name} is JSON, not a table. Save it as CSV or Parquet.")
         self.encoding = codecs.lookup(encoding or self._detect(start)).name
-        probe = start[: 1 << 18].rstrip(b"\r")
+        probe = start[: max(1 << 18, first_line)].rstrip(b"\r")
         self._native = self.encoding == "utf-8" and probe.count(b"\r") == probe.count(b"\r\n")
 
     def blocks(self, size: int, start: int = 0) -> Iterator[bytes]:
         """Runs of whole lines, of about `size` bytes, from an offset into the UTF-8 text."""
+        for block in self._stored.while_unchanged(self._runs(size, start)):
+            if _ends_in_long_line(block):
+                raise EigenaxisError(
+                    f"There is no line end within {LONGEST_LINE >> 20} MB in "
+                    f"{self.place(self._first_long_line(size))}, which is the limit for a row. "
+                    "If the table is that wide, save it as Parquet or .npy."
+                )
+            yield block
+
+    def _first_long_line(self, size: int) -> int:
+        line = 1
+        for block in self._runs(size, 0):
+            if _ends_in_long_line(block):
+                return line + block.count(b"\n", 0, -1)
+            line += block.count(b"\n")
+        return line
+
+    def _runs(self, size: int, start: int) -> Iterator[bytes]:
+        """As `blocks`, but a line that is too long is cut off."""
         with self._stored.open() as file:
             if self._native:
                 file.seek(start)
                 while block := file.read(size):
-                    yield block + file.readline()
+                    yield block + file.readline(LONGEST_LINE)
                 return
             try:
                 with io.TextIOWrapper(file, self.encoding) as text:
                     while piece := text.read(size):
-                        block = (piece + text.readline()).encode()
+                        block = (piece + text.readline(LONGEST_LINE)).encode()
                         if start < len(block):
                             yield block[start:]
                         start = max(0, start - len(block))

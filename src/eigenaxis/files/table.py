@@ -14,6 +14,7 @@ from eigenaxis.files.arrays import open_npy, transposed
 from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
 from eigenaxis.files.cells import missing_labels, natural_order
 from eigenaxis.files.delimited import Delimited
+from eigenaxis.files.forking import require_polars
 from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import Layout, Numbers, Part
 from eigenaxis.files.roles import Role, silent_on, unique_names
@@ -33,7 +34,6 @@ class Table:
         columns: The numeric columns.
         labels: The columns of text, dates, codes and row numbers.
         named: False when the file has no names, so that they were made up.
-        array: All the numeric columns as one matrix, where that costs nothing; otherwise None.
         paths: The files read, with folders listed out.
     """
 
@@ -59,7 +59,7 @@ class Table:
         narrow, kept = copy.copy(self), set(names)
         narrow.columns = tuple(name for name in self.columns if name in kept)
         narrow.labels = tuple(name for name in self.labels if name in kept)
-        narrow.named, narrow.array, narrow._withheld = True, None, frozenset(self.names) - kept
+        narrow.named, narrow._array, narrow._withheld = True, None, frozenset(self.names) - kept
         return narrow
 
     def missing_labels(self, cells: pl.Series) -> list[str]:
@@ -74,7 +74,13 @@ class Table:
         roles = list(zip(first.names, self._merged_roles(), strict=True))
         self.columns = tuple(name for name, role in roles if role is Role.NUMBER)
         self.labels = tuple(name for name, role in roles if role not in (Role.NUMBER, Role.EMPTY))
-        self.array: NDArray[Any] | None = first.array if len(self._parts) == 1 else None
+        self._array = first.array if len(self._parts) == 1 else None
+
+    @property
+    def array(self) -> NDArray[Any] | None:
+        """All the numeric columns as one matrix, where that costs nothing; otherwise None."""
+        self._parts[0].require_unchanged()
+        return self._array
 
     @property
     def layouts(self) -> tuple[Layout, ...]:
@@ -111,6 +117,7 @@ class Table:
         Any column may be asked for in either way. One asked for in both has `_2` added to its
         name as a label.
         """
+        require_polars(f"read {self.layout.file}")
         numbers = find_columns(self.columns if columns is None else columns, self.names)
         texts = find_columns(labels, self.names)
         names, _ = unique_names([self.names[at] for at in numbers + texts])
@@ -243,10 +250,11 @@ def _open(stored: Stored, options: ReadOptions) -> Part:
         from eigenaxis.files.columnar import Columnar
 
         return Columnar(stored.uncompressed(), kind, options)
+    if stored.magic.startswith(b"\x93NUMPY"):
+        return open_npy(stored, options)
+    require_polars(f"read {stored.name}")
     if stored.magic.startswith(_WORKBOOKS):
         from eigenaxis.files.workbook import open_workbook
 
         return open_workbook(stored, options)
-    if stored.magic.startswith(b"\x93NUMPY"):
-        return open_npy(stored.uncompressed(), options)
     return Delimited(Text(stored, options.encoding), options)

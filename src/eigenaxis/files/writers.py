@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files.atomic import PathLike, is_stream, replacing
+from eigenaxis.files.atomic import PathLike, Spare, is_stream, replacing
+from eigenaxis.files.occupants import seal_workbook
 
 Writer = Callable[[Iterator[pl.DataFrame], BinaryIO], None]
 
@@ -25,10 +26,12 @@ _HARMLESS = r"^[-+](?:[$€£₩]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|[iI]nf|-+)$"
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
-def write(batches: Iterable[pl.DataFrame], path: PathLike, inputs: Iterable[PathLike]) -> None:
+def write(
+    batches: Iterable[pl.DataFrame], path: PathLike, inputs: Iterable[PathLike], spare: Spare
+) -> None:
     """Write the frames as one table."""
     writer = choose_writer(path)
-    with replacing(path, inputs) as file:
+    with replacing(path, inputs, spare) as file:
         frames = iter(batches)
         first = next(frames, None)
         if first is None:
@@ -174,6 +177,7 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
+        seal_workbook(draft)
         with draft.open("rb") as packed:
             shutil.copyfileobj(packed, file)
 
