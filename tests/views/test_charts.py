@@ -13,10 +13,13 @@ import pandas as pd
 import pytest
 import vl_convert
 from numpy.testing import assert_allclose
-from scipy.stats import chi2
+from scipy.stats import chi2, f
 from shared_data import unavailable
 
 import eigenaxis as ea
+from eigenaxis.analysis.picturing.groups import Group
+from eigenaxis.sources.arrays import ArraySource
+from eigenaxis.stats.scatter import measure
 from eigenaxis.views.charts.labels import Label, place
 from eigenaxis.wording import phrases
 
@@ -198,8 +201,20 @@ def test_ellipses_come_from_every_row_though_a_sample_is_drawn(kind):
     for outline, (_, scores) in zip(layer_values(chart, "line", "x"), groups, strict=True):
         rim = np.array([outline["x"], outline["y"]]).T
         squared = ea.moments(scores.to_numpy(), ddof=1).mahalanobis(rim, squared=True)
-        assert_allclose(squared, chi2.ppf(0.9, 2) / (len(scores) if kind == "mean" else 1), 1e-3)
+        n = len(scores)
+        for_mean = 2 * (n - 1) / (n * (n - 2)) * f.ppf(0.9, 2, n - 2)
+        assert_allclose(squared, for_mean if kind == "mean" else chi2.ppf(0.9, 2), 1e-3)
     assert "a random 20 of the 900 rows" in subtitle(chart)
+
+
+@pytest.mark.parametrize("n_rows", [3, 10])
+def test_a_confidence_region_covers_the_true_mean(n_rows):
+    samples = np.random.default_rng(0).normal(size=(1500, n_rows, 2)) @ [[2, 1], [0, 1]]
+    covered = []
+    for rows in samples:
+        x, y = Group("", measure(ArraySource(rows, None, None))).ellipse((0, 1), "mean", 0.95).T
+        covered.append((x[:-1] * y[1:] > x[1:] * y[:-1]).all())  # It winds round the origin.
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.017)
 
 
 def test_a_missing_ellipse_is_said():

@@ -37,7 +37,8 @@ class Group:
     def ellipse(self, axes: tuple[int, int], kind: EllipseKind, level: float) -> Floats | None:
         """(points, 2): a closed outline; None if the rows are too few, or lie on one line.
 
-        The squared Mahalanobis radius is χ²(2) for the data, and χ²(2)/n for the mean.
+        The squared Mahalanobis radius is χ²(2) for the data. For the mean it is Hotelling's
+        2(n − 1)/(n(n − 2)) · F(2, n − 2). Both quantiles have closed forms.
         """
         count = self.scatter.weight
         if min(count, self.scatter.count) < FEWEST_ELLIPSE_ROWS:
@@ -46,7 +47,9 @@ class Group:
         spreads = np.sqrt(covariance.diagonal())
         if not spreads.all() or 1 - (covariance[0, 1] / spreads.prod()) ** 2 < _FLAT:
             return None
-        squared_radius = -2 * np.log1p(-level) / (count if kind == "mean" else 1)
+        squared_radius = -2 * np.log1p(-level)
+        if kind == "mean":
+            squared_radius = (count - 1) / count * np.expm1(squared_radius / (count - 2))
         angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
         circle = np.sqrt(squared_radius) * np.array([np.cos(angles), np.sin(angles)])
         outline: Floats = self.mean(axes) + (np.linalg.cholesky(covariance) @ circle).T
