@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.uncertainty import TIED
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.sources.matrices import Floats
 
+_NOTABLE_CORRELATION = 0.4
+_SHARE_OF_STRONGEST = 0.9
+
 
 class LeadingVariable(NamedTuple):
-    """A column that makes up much of an axis."""
+    """A column that correlates with an axis."""
 
     name: str
     weight: float
@@ -50,8 +52,9 @@ def as_correlations(loadings: Floats, model: Model) -> Floats:
 
 
 def leading_variables(model: Model, most: int = 5) -> tuple[tuple[LeadingVariable, ...], ...]:
-    """For each axis, up to `most` columns that contribute at least the average, largest first.
+    """For each axis, up to `most` columns that correlate with it, strongest first.
 
+    A column is listed if |r| is at least 0.4, or within a tenth of the axis's strongest.
     An axis without variance has none.
 
     >>> from eigenaxis import fit
@@ -62,13 +65,15 @@ def leading_variables(model: Model, most: int = 5) -> tuple[tuple[LeadingVariabl
     require_model(model, "leading_variables")
     if not isinstance(most, int | np.integer) or most < 1:
         raise EigenaxisError(f"most must be a whole number from 1 up, but is {most!r}.")
-    names, average = model.column_names, 1 / np.count_nonzero(model.std)
+    names = model.column_names
     correlations = as_correlations(loadings_of(model), model).T
     leaders = []
-    for axis, links, variance in zip(model.components, correlations, model.variances, strict=True):
-        (above,) = ((np.square(axis) >= average * (1 - TIED)) & (variance > 0)).nonzero()
+    for axis, links in zip(model.components, correlations, strict=True):
         # Rounding keeps columns that tie in their own order.
-        order = above[np.argsort(-np.abs(axis[above]).round(9), kind="stable")][:most]
+        strengths = np.abs(links).round(9)
+        least = min(_NOTABLE_CORRELATION, _SHARE_OF_STRONGEST * strengths.max())
+        (listed,) = ((strengths >= least) & (strengths > 0)).nonzero()
+        order = listed[np.argsort(-strengths[listed], kind="stable")][:most]
         leaders.append(
             tuple(
                 LeadingVariable(

@@ -14,7 +14,6 @@ from eigenaxis.wording import Note
 TIED = 1e-9
 """Variances that differ by less than this share are equal but for rounding."""
 _FEWEST_ROWS = 3
-_CHI_SQUARED_2_AT_95 = -2 * math.log(0.05)
 _MOST_MODELLED_AXES = 64
 
 
@@ -62,21 +61,19 @@ def _correlation_factors(model: Model) -> Floats:
 
 
 def close_axes(model: Model) -> tuple[tuple[int, int], ...]:
-    """The first and last number, from 1, of each run of axes that the sample cannot tell apart.
+    """The first and last number, from 1, of each run of axes whose neighbours are close.
 
-    Neighbours are joined unless Anderson's test finds their variances unequal at the 5% level.
-    A run starts at a kept axis, and goes on through discarded ones whose variances are known.
-    Without a sample size there are no runs.
+    Two are close if the gap between their variances is under the larger one's sampling error,
+    λ√(2/n) (North, Bell, Cahalan and Moeng, 1982). Only the kept axes are compared, and the next
+    one if its variance is known. Without a sample size there are no runs.
     """
     if model.n_rows is None or not _has_sample_size(model):
         return ()
     variances = model.variances if model.spectrum is None else model.spectrum
-    variances = variances[variances > 0]
-    roots = np.sqrt(variances[1:]) / np.sqrt(variances[:-1])
-    is_close = 2 * (model.n_rows - 1) * np.log((roots + 1 / roots) / 2) < _CHI_SQUARED_2_AT_95
+    variances = variances[variances > 0][: model.n_components + 1]
+    is_close = -np.diff(variances) < variances[:-1] * math.sqrt(2 / model.n_rows)
     edges = np.flatnonzero(np.diff(is_close, prepend=False, append=False)).reshape(-1, 2)
-    kept = edges[edges[:, 0] < model.n_components]
-    return tuple((first + 1, last + 1) for first, last in kept.tolist())
+    return tuple((first + 1, last + 1) for first, last in edges.tolist())
 
 
 def close_axes_notes(model: Model) -> tuple[Note, ...]:
@@ -87,7 +84,7 @@ def close_axes_notes(model: Model) -> tuple[Note, ...]:
         if note.code == "fit.tied_axes"
     }
     count = model.n_components
-    runs = [run for run in close_axes(model) if (run[0], min(run[1], count + 1)) not in tied]
+    runs = [run for run in close_axes(model) if run not in tied]
     if not runs:
         return ()
     has_unknown = model.spectrum is None and model.variance_ratio.sum() < 1 - TIED

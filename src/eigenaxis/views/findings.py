@@ -190,7 +190,10 @@ def _units(model: Model, centred: Model, standardized: Model, lang: str) -> Iter
         yield say("report.units_alike", lang, angle=angle)
         return
     other = centred if model.standardized else standardized
-    leaders = [clean(leader.name) for leader in leading_variables(other, 3)[0]]
+    # Units show in what an axis is made of. Columns that it all but ignores may still correlate.
+    shares = np.square(other.components[0]).round(9)
+    largest = np.argsort(-shares, kind="stable")[:3]
+    leaders = [clean(other.column_names[at]) for at in largest if shares[at] >= shares.mean()]
     code = "report.if_centred" if model.standardized else "report.if_standardized"
     yield say(code, lang, angle=angle, share=other.variance_ratio[0], columns=leaders)
     yield Note("report.units_advice")
