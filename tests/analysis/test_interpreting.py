@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
@@ -157,12 +158,20 @@ def test_rows_are_read_only_when_asked_for():
     assert len(read) == 10
 
 
-def test_leading_variables():
-    axis = np.array([0.1, -0.8, 0.0, 0.59])
-    model = ea.fit(np.outer([1, 2, 4], axis), columns=COLUMNS)
-    ((first, second),) = leading_variables(model)
-    assert (first.name, second.name) == ("b", "d")
-    assert (first.contribution, second.correlation) == pytest.approx((64 / (axis @ axis), -1))
+def test_leading_variables_are_chosen_by_correlation():
+    table = ea.read(Path(__file__).resolve().parents[2] / "examples" / "penguins.csv")
+    model = ea.fit(table, standardize=True, columns=table.columns[:4], missing="drop")
+    first, *_, last = leading_variables(model)
+    assert [round(one.correlation, 2) for one in first] == [0.96, 0.91, 0.76, -0.66]
+    assert first[2].name == "bill_length_mm"
+    assert first[2].contribution == pytest.approx(100 * model.components[0, 0] ** 2)
+    assert [one.name for one in last] == ["flipper_length_mm"]
+
+
+def test_leading_variables_do_not_go_by_a_columns_unit():
+    signal, noise = np.random.default_rng(0).normal(size=(2, 500))
+    model = ea.fit(np.c_[100 * signal, signal / 100, 30 * noise], columns=list("abc"))
+    assert {one.name for one in leading_variables(model)[0]} == {"a", "b"}
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -181,17 +190,57 @@ def test_close_axes_depend_on_the_sample_size():
     def model(n_rows):
         return ea.fit(ea.Moments.from_covariance(np.diag([9, 4, 3.6, 1]), n_rows=n_rows), 2)
 
-    assert close_axes(model(200)) == ((2, 3),)
-    assert "PC2–PC3" in repr(ea.interpret(model(200)))
-    assert close_axes_notes(model(100_000)) == close_axes_notes(model(None)) == ()
+    assert close_axes(model(190)) == ((2, 3),)
+    assert "PC2–PC3" in repr(ea.interpret(model(190)))
+    assert close_axes_notes(model(210)) == close_axes_notes(model(None)) == ()
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 5])
-def test_a_run_of_close_axes_is_not_cut_off_at_those_kept(count):
+def test_a_run_of_close_axes_ends_at_the_first_one_discarded(count):
     moments = ea.Moments.from_covariance(np.diag([5, 4.8, 4.6, 4.4, 1]), n_rows=200)
-    assert close_axes(ea.fit(moments, count)) == ((1, 4),)
+    assert close_axes(ea.fit(moments, count)) == ((1, min(count + 1, 4)),)
     (note,) = close_axes_notes(replace(ea.fit(moments, 2), spectrum=None))
     assert "PC1–PC2, and perhaps later axes" in note.text()
+
+
+def test_four_points_have_no_close_axes():
+    assert close_axes(ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]])) == ()
+
+
+def test_weights_follow_their_index_as_in_fit(frame):
+    weights = pd.Series(np.arange(60) % 7 + 1.0)
+    shuffled = weights.sample(frac=1, random_state=0)
+    model = ea.fit(frame, 2, columns=COLUMNS, weights=shuffled)
+    expected = 100 * weights.to_numpy()[:, None] * model.transform(frame[COLUMNS].to_numpy()) ** 2
+    result = ea.interpret(model, frame, weights=shuffled)
+    close(result.row_contributions, expected / weights.sum() / model.variances)
+
+
+@pytest.mark.parametrize("ids", [[f"r{at}" for at in range(60)], range(100, 160)])
+def test_supplementary_rows_are_matched_by_name(frame, tmp_path, ids):
+    frame = frame.assign(id=ids)
+    model = ea.fit(frame, 2, columns=COLUMNS)
+    expected = ea.interpret(model, frame, ["y", "g"])
+    rows, extra = frame[["id", *COLUMNS]], frame[["id", "y", "g"]].sample(frac=1, random_state=0)
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    keyed = extra.reset_index(drop=True), pl.from_pandas(extra), extra.to_dict("list")
+    kinds = rows, rows.set_index("id"), pl.from_pandas(rows), tmp_path / "t.csv"
+    cases = [(data, given) for data in kinds for given in (*keyed, extra.set_index("id"))]
+    cases += [(rows, extra[["y", "g"]]), (rows, {"y": extra.y, "g": frame.g})]
+    if isinstance(ids[0], str):
+        cases += [(data, keyed[0].rename(columns={"id": "who"})) for data in kinds]
+    for data, given in cases:
+        result = ea.interpret(model, data, given)
+        close(result.supplementary_categories.eta2, expected.supplementary_categories.eta2)
+        close(result.supplementary_numbers.cos2, expected.supplementary_numbers.cos2)
+
+
+def test_a_series_made_from_an_array_goes_by_position(frame):
+    model = ea.fit(frame, 2, columns=COLUMNS)
+    expected = ea.interpret(model, frame, "y").supplementary_numbers.cos2
+    for index in (frame.id, np.arange(60) % 30, np.arange(60) * 2):
+        result = ea.interpret(model, frame.set_axis(index), frame.y)
+        close(result.supplementary_numbers.cos2, expected)
 
 
 def test_refusals(frame):
@@ -201,7 +250,10 @@ def test_refusals(frame):
         ((model, frame, "Y2"), "no column"),
         ((model, frame, {"y": [1, 2]}), "2 values, but the data has 60"),
         ((model, lambda: iter([frame]), {"y": [1, 2]}), "2 values, but the data has 60"),
-        ((model, frame, frame.y[::-1]), "another order"),
+        ((model, frame[:30], frame.y[30:]), "has no row 0"),
+        ((model, frame[:30], None, frame.a[30:].abs()), "weights cannot be matched"),
+        ((model, frame[:30], frame[["id", "y"]][30:].to_dict("list")), "has no row 'r0'"),
+        ((model, frame.set_index("g"), frame.set_index("g").y[::-1]), "repeats a name"),
         ((model, frame, {"y": np.full(60, np.inf)}), "infinite"),
         ((model, frame[COLUMNS].to_numpy(), "y"), "values themselves"),
         ((model, frame, None, "g"), "must be numbers"),

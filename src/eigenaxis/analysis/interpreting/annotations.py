@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from eigenaxis.analysis.labelled import row_names_of
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.roles import may_number_rows
 from eigenaxis.names import find_columns
 from eigenaxis.sources.batches import is_frame
 from eigenaxis.sources.checks import is_number
 from eigenaxis.sources.matrices import Floats, to_host
 from eigenaxis.sources.opening import as_table
+from eigenaxis.sources.row_order import column_as_text, in_row_order, row_order
 
 MOST_CATEGORIES = 1000
 _UNNAMED = "supplementary"
+_GLANCE = 100
 
 
 class Categories(NamedTuple):
@@ -45,11 +48,10 @@ def read_annotations(data: Any, given: Any) -> dict[str, Floats | Categories]:
     if isinstance(given, str):
         given = [given]
     if isinstance(given, list | tuple) and given and _are_names(given, data):
-        given = _named_columns(data, list(given))
-    if hasattr(given, "compute"):
-        given = given.compute()
-    _require_same_index(data, given)
-    return {name: _typed(name, values) for name, values in _each_column(given)}
+        columns = dict(_each_column(_named_columns(data, list(given))))
+    else:
+        columns = _matched(data, given.compute() if hasattr(given, "compute") else given)
+    return {name: _typed(name, values) for name, values in columns.items()}
 
 
 def _are_names(given: Any, data: Any) -> bool:
@@ -87,17 +89,60 @@ def _from_table(table: Any, names: list[str]) -> Any:
     return pl.DataFrame([frame.get_column(name) for name in names])
 
 
-def _require_same_index(data: Any, given: Any) -> None:
-    """Rows pair off by position, which is wrong for the same index in another order."""
-    if not (is_frame(data) and hasattr(data, "index")):
-        return
-    for part in given.values() if isinstance(given, Mapping) else [given]:
-        differs = is_frame(part) and hasattr(part, "index") and not part.index.equals(data.index)
-        if differs and len(part) == len(data) and part.index.isin(data.index).all():
-            raise EigenaxisError(
-                "The supplementary rows have the data's index, but in another order. "
-                "Pass supplementary.loc[data.index]."
-            )
+def _matched(data: Any, given: Any) -> dict[str, Any]:
+    """The columns in the data's order: by one that names the rows, or else each by its index."""
+    columns = dict(_each_column(given))
+    for key, values in columns.items():
+        if len(columns) > 1 and (order := _order_by_key(data, key, values)) is not None:
+            return {name: _taken(name, own, order) for name, own in columns.items() if name != key}
+    if is_frame(given):
+        return dict(_each_column(in_row_order(given, data, "supplementary")))
+    return {name: in_row_order(values, data, repr(name)) for name, values in columns.items()}
+
+
+def _order_by_key(data: Any, key: str, values: Any) -> list[int] | None:
+    """Where each of the data's rows is in this column, if the column names them."""
+    cells = _as_array(values)
+    head = cells[:_GLANCE].tolist() if cells.ndim == 1 else []
+    is_text = all(isinstance(cell, str) for cell in head)
+    # Whole numbers that do not repeat may well be a measurement.
+    if not (head and (is_text or may_number_rows(key))) or len(set(head)) < len(head):
+        return None
+    given = list(map(str, cells.tolist()))
+    if len(distinct := set(given)) < len(given):
+        return None
+    names, index = column_as_text(data, key), data.index if hasattr(data, "iloc") else None
+    if names is None and index is not None and index.name == key:
+        names = list(map(str, index))
+    if names is not None:
+        return row_order(given, names, f"Supplementary column {key!r}")
+    if not is_text:
+        return None
+    others = itertools.chain(
+        [] if index is None else [list(map(str, index))],
+        (column_as_text(data, name) for name in _text_columns(data)),
+    )
+    names = next((other for other in others if other and set(other) == distinct), None)
+    return None if names is None else row_order(given, names, f"Supplementary column {key!r}")
+
+
+def _text_columns(data: Any) -> Sequence[Any]:
+    if not is_frame(data):
+        return getattr(data, "labels", ())
+    import narwhals as nw
+
+    schema = getattr(nw.from_native(data, allow_series=True), "schema", {})
+    return [name for name, dtype in schema.items() if not dtype.is_numeric()]
+
+
+def _taken(name: str, values: Any, order: list[int]) -> Any:
+    if len(values) <= max(order):
+        raise EigenaxisError(f"{name!r} has fewer values than the column that names its rows.")
+    if is_frame(values) or type(values).__name__ == "ChunkedArray":
+        import narwhals as nw
+
+        return nw.from_native(values, series_only=True)[order].to_native()
+    return _as_array(values)[order]
 
 
 def _each_column(given: Any) -> Iterable[tuple[str, Any]]:

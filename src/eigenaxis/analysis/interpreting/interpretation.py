@@ -28,6 +28,7 @@ from eigenaxis.sources.blocks import Block, Stripe
 from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.matrices import Floats, to_host
 from eigenaxis.sources.opening import as_table
+from eigenaxis.sources.row_order import in_row_order
 from eigenaxis.stats.products import row_squares
 from eigenaxis.wording import Note, say
 
@@ -85,7 +86,7 @@ class Interpretation:
 
     @cached_property
     def leading_variables(self) -> tuple[tuple[LeadingVariable, ...], ...]:
-        """For each axis, the columns that contribute most."""
+        """For each axis, the columns that correlate with it most."""
         return leading_variables(self.model)
 
     @cached_property
@@ -189,6 +190,7 @@ def interpret(
         supplementary: Columns to relate to the axes though they took no part in the fit: their
             names in the data, a frame, a mapping from names to values, or one value for each
             row. Numbers are correlated with the axes, and anything else makes categories.
+            Rows are matched by a pandas index or a column of their names, or else by position.
         weights: Those of the fit, which a model does not keep.
 
     >>> from eigenaxis import fit
@@ -219,7 +221,7 @@ def _read_weights(data: Any, weights: Any, n_rows: int | None) -> Floats | None:
         if isinstance(column, Categories):
             raise EigenaxisError(f"The weights in column {weights!r} must be numbers.")
         weights = column
-    return as_weights(weights, n_rows)
+    return as_weights(in_row_order(weights, data, "weights"), n_rows)
 
 
 def _score_rows(model: Model, source: Source) -> tuple[Floats, Floats]:

@@ -8,9 +8,10 @@ import polars as pl
 
 from eigenaxis.analysis.picturing.batches import INDEX, Batch, as_cells
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.sources.batches import is_frame
 from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.matrices import Floats
+from eigenaxis.sources.opening import as_table
+from eigenaxis.sources.row_order import in_row_order
 
 SAMPLE_ROWS = 3000
 _MOST_SAMPLE_ROWS = 100_000
@@ -53,7 +54,7 @@ class WishedCells:
         stated = {purpose: getattr(wishes, purpose) for purpose in _PURPOSES}
         self.columns = {key: wish for key, wish in stated.items() if isinstance(wish, str)}
         self._given = {
-            purpose: as_cells(_in_order_of(data, wish), purpose)
+            purpose: as_cells(in_row_order(wish, as_table(data) or data, purpose), purpose)
             for purpose, wish in stated.items()
             if not isinstance(wish, str | None)
         }
@@ -107,15 +108,6 @@ class WishedCells:
             self.require_count(batch.first + batch.count, is_all=False)
             return self._given[purpose].slice(batch.first, batch.count).alias("")
         return batch.cells.get(self.columns[purpose]) if purpose in self.columns else None
-
-
-def _in_order_of(data: Any, values: Any) -> Any:
-    """A pandas series with the data's index in another order belongs to the rows by that index."""
-    if all(is_frame(part) and hasattr(part, "index") for part in (data, values)):
-        index = values.index
-        if index.is_unique and len(index) == len(data) and data.index.isin(index).all():
-            return values.loc[data.index]
-    return values
 
 
 def _names_rows(key: str, batch: Batch) -> bool:
