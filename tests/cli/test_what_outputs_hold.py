@@ -43,12 +43,23 @@ def test_a_page_has_nothing_of_the_columns_left_out(command, line):
 
 
 def test_a_page_has_the_columns_that_are_asked_for(command):
-    assert shown(command, "report clinic.csv") >= {"Person", "Ailment"}
+    assert shown(command, "report clinic.csv").isdisjoint({"Person", "Ailment"})
+    assert shown(command, "report bare.csv") >= {"Person", "Ailment"}
     coloured = shown(command, "report clinic.csv --columns a,b,c --color diagnosis")
     assert coloured == {"diagnosis", "Ailment"}
     assert "2 other columns were left out" in Path("page.html").read_text("utf-8")
     named = shown(command, "report clinic.csv --exclude patient,diagnosis,salary --label patient")
     assert named == {"patient", "Person"}
+
+
+def test_the_command_says_what_the_page_holds(command):
+    said = " ".join(command("report clinic.csv --color diagnosis -o page.html").err.split())
+    assert "The rows seem to be people" in said
+    assert "200 rows, the page holds only: row number, scores, T², SPE, diagnosis." in said
+
+
+def test_a_table_is_about_people_though_their_column_is_left_out(command):
+    assert shown(command, "report clinic.csv --exclude patient,salary") == {"diagnosis"}
 
 
 @pytest.mark.parametrize("columns", ["x3,x1", "x3,x1,x2,x5,x4"])

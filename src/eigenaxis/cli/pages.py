@@ -54,6 +54,7 @@ def run_report(
         fitted.write_scores(outputs)
     show_model(outputs.summary, fitted.model, file_names(table))
     outputs.finish(remarks(fitted.model.notes))
+    outputs.remarks.message("", page.contents)
 
 
 def _fit_recommended(table: Table, options: FitOptions, reading: dict[str, Any]) -> Fitted:

@@ -1,5 +1,6 @@
 """What a report says first, in plain sentences."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _BANDS, _LEAST_PEAK = 20, 0.25
 _LITTLE_TURN_DEGREES = 10
 # A count of flags this many standard deviations above its mean is more than chance.
 _SURPRISE = 3
+_CELLS = re.compile(r"(?<!\S)\S*[\d@].*", re.DOTALL)
 # Notes on reading that leave no row or number out.
 _ROUTINE = {
     "fit.labels",
@@ -85,9 +87,31 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
         yield say("report.log1p", lang)
     for note in model.notes:
         if not note.is_about_axes:
-            yield note if note.code in _ROUTINE else note.text(lang)
+            shared = _unquoted(note, survey.is_personal)
+            yield shared if note.code in _ROUTINE else shared.text(lang)
     if survey.incomplete and not survey.is_fitted:
         yield say("outliers.not_judged", lang, count=survey.incomplete)
+
+
+def _unquoted(note: Note, is_personal: bool) -> Note:
+    """A quoted row may be one of data, so it ends before its first number or address."""
+    parameters = dict(note.parameters)
+    if "text" in parameters:
+        parameters["text"] = "…" if is_personal else _CELLS.sub("…", parameters["text"])
+    if is_personal and note.code == "files.sheet":
+        parameters |= {"sheet": "…", "others": "…"}
+    return Note(note.code, parameters)
+
+
+def contents(points: Points) -> str:
+    """What the page holds of each row, in one line."""
+    survey, lang = points.survey, points.lang
+    held = [say("report.holds_scores", lang)]
+    if survey.label is not None or any(survey.names):
+        held.append(clean(survey.label or "") or say("report.holds_names", lang))
+    held += [paint.name or say("report.holds_colours", lang) for paint in points.paints]
+    code = "report.holds_of_people" if survey.is_personal else "report.holds"
+    return say(code, lang, count=len(survey.numbers), held=", ".join(dict.fromkeys(held)))
 
 
 def _count(view: Overview, lang: str) -> Iterator[str | Note]:

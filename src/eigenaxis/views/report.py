@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 from pathlib import Path
@@ -22,7 +22,7 @@ from eigenaxis.views.charts import odd_rows, scores, variables, variance
 from eigenaxis.views.charts.figure import Figure, Spec, theme
 from eigenaxis.views.charts.points import PLAIN, Paint, Points
 from eigenaxis.views.charts.text import clean
-from eigenaxis.views.findings import described_axes, findings
+from eigenaxis.views.findings import contents, described_axes, findings
 from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page
 from eigenaxis.wording import say
@@ -30,6 +30,14 @@ from eigenaxis.wording import say
 _MOST_LISTED_ROWS = 10
 _MOST_COMPARED_COLUMNS = 12
 _MOST_DEFAULT_GROUPS = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Page):
+    """A report's page."""
+
+    contents: str = ""
+    """One line on what it holds of each row."""
 
 
 def report(
@@ -46,8 +54,11 @@ def report(
     title: str | None = None,
     max_rows: int = SAMPLE_ROWS,
     inputs: Iterable[PathLike] = (),
-) -> Page:
+) -> Report:
     """Explain a model and its rows on one page, which also shows itself in a notebook.
+
+    The page holds no value of an analysed column unless `color` or `label` names it. If the table
+    is plainly about people, the same goes for its labels and its index.
 
     Args:
         model: From `fit` or `load`.
@@ -98,7 +109,7 @@ def report(
     )
     if path is not None:
         page.save(path)
-    return page
+    return Report(page.html, page.title, page.inputs, content["contents"])
 
 
 @cache
@@ -139,6 +150,7 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
             )
     return {
         "findings": findings(view, points, first_axes),
+        "contents": contents(points),
         "view": view,
         "charts": gallery.charts,
         "pairs": pairs if len(pairs) > 1 else [],

@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from eigenaxis.analysis.picturing.people import is_about_people
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.names import find_columns
@@ -19,7 +20,9 @@ from eigenaxis.sources.opening import as_table, is_batches, is_dask
 
 _BATCH_CELLS = 1 << 22
 _MOST_OFFERED_LABELS = 6
-_MOST_OFFERED_NUMBERS = 12
+_MOST_EXAMINED_LABELS = 200
+_EXAMINED_ROWS = 10_000
+_TEXT_TYPES = (nw.String, nw.Object, nw.Categorical, nw.Enum)
 INDEX = ""
 """The key among a batch's cells of a pandas index that is more than a count."""
 
@@ -35,28 +38,28 @@ class Batch:
     """By column name. The series have none, since Polars would take ^x$ for a pattern."""
     numeric: Sequence[str] = ()
     """All the data's numeric columns, if it names them."""
+    is_personal: bool = False
+    """Whether the table is plainly about people. Only the first batch need say."""
     first: int = 0
     """The number of rows before these."""
 
 
-def labelled_batches(
-    model: Model, data: Any, wanted: Sequence[str], offer: bool
-) -> Iterator[Batch]:
+def labelled_batches(model: Model, data: Any, wanted: Sequence[str]) -> Iterator[Batch]:
     """Each batch has the `wanted` columns, under those spellings, and the first few labels.
 
-    With `offer` it also has some analysed columns. Other numbers may have been left out so as not
-    to be shared, and come only when wanted.
+    Numbers and analysed columns come only when wanted, since a chart is made to be passed on.
     """
     table = as_table(data)
     if table is not None and (table.named or table.array is None):
-        batches = _table_batches(model, table, wanted, offer)
+        batches = _table_batches(model, table, wanted)
     else:
         pieces = _pieces(data if table is None else table.array)
-        batches = (batch for piece in pieces for batch in _cut(model, piece, wanted, offer))
+        batches = (batch for piece in pieces for batch in _cut(model, piece, wanted))
     first = 0
     for batch in batches:
         if batch.count:
-            yield replace(batch, first=first)
+            is_personal = not first and _is_personal(model, batch.rows if table is None else table)
+            yield replace(batch, is_personal=is_personal, first=first)
         first += batch.count
 
 
@@ -79,6 +82,29 @@ def as_cells(values: Any, purpose: str) -> pl.Series:
     return pl.Series([None if v is None or v != v else str(v) for v in values], dtype=pl.String)
 
 
+def _is_personal(model: Model, data: Any) -> bool:
+    """Every column counts, even one that was left out of the analysis and of the page."""
+    if is_frame(data):
+        frame: Any = nw.from_native(data, allow_series=True).head(_EXAMINED_ROWS)
+        frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
+        headings, kinds = list(map(str, frame.columns)), frame.schema.dtypes()
+        texts = [at for at, kind in enumerate(kinds) if kind in _TEXT_TYPES]
+        labels = [
+            _polars_series(frame[:, at].cast(nw.String)) for at in texts[:_MOST_EXAMINED_LABELS]
+        ]
+        if (index := nw.maybe_get_index(frame)) is not None:
+            headings += map(str, index.names)
+            levels = map(index.get_level_values, range(index.nlevels))
+            labels += [pl.Series(list(map(str, level.dropna()))) for level in levels]
+    elif hasattr(data, "batches"):
+        headings, numbers = list(data.names), set(data.columns)
+        others = [name for name in headings if name not in numbers][:_MOST_EXAMINED_LABELS]
+        labels = next(data.batches([], others)).head(_EXAMINED_ROWS).get_columns() if others else []
+    else:
+        headings, labels = list(model.columns or ()), []
+    return is_about_people(headings, model.columns or (), labels)
+
+
 def _pieces(data: Any) -> Iterator[Any]:
     if is_dask(data):
         by_rows = data.rechunk({1: -1}) if getattr(data, "numblocks", ())[1:] else data
@@ -90,28 +116,18 @@ def _pieces(data: Any) -> Iterator[Any]:
 
 
 def _chosen(
-    model: Model, labels: Sequence[str], numbers: Sequence[str], wanted: Sequence[str], offer: bool
+    model: Model, labels: Sequence[str], numbers: Sequence[str], wanted: Sequence[str]
 ) -> dict[str, str]:
     """The column to read for each key of a batch's cells."""
     everything = [*labels, *numbers]
     found = {name: everything[find_columns([name], everything)[0]] for name in wanted}
     analysed = set(model.column_names)
-    offered = list(labels[:_MOST_OFFERED_LABELS])
-    if offer:
-        few = set(numbers) if len(numbers) <= _MOST_OFFERED_NUMBERS else _leading(model)
-        offered += [name for name in numbers if name in few and name in analysed]
+    offered = [name for name in labels if name not in analysed][:_MOST_OFFERED_LABELS]
     return found | {name: name for name in offered if name not in found.values()}
 
 
-def _leading(model: Model) -> set[str]:
-    """The two columns that weigh most in each of the first three axes."""
-    positions = np.argsort(-np.abs(model.components[:3]), axis=1, kind="stable")[:, :2]
-    names = model.column_names
-    return {names[at] for at in positions.ravel()}
-
-
-def _table_batches(model: Model, table: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:
-    chosen = _chosen(model, table.labels, table.columns, wanted, offer)
+def _table_batches(model: Model, table: Any, wanted: Sequence[str]) -> Iterator[Batch]:
+    chosen = _chosen(model, table.labels, table.columns, wanted)
     everything = table.columns + table.labels
     analysed = table.columns
     if model.columns and table.named:
@@ -138,17 +154,17 @@ def _blanked(cells: pl.Series, spellings: list[str] | None) -> pl.Series:
     return cells.set(cells.is_in(spellings).fill_null(False), None) if spellings else cells
 
 
-def _cut(model: Model, piece: Any, wanted: Sequence[str], offer: bool) -> Iterator[Batch]:
+def _cut(model: Model, piece: Any, wanted: Sequence[str]) -> Iterator[Batch]:
     size = max(_BATCH_CELLS // model.n_columns, 256)
     if is_frame(piece):
         frame: Any = nw.from_native(piece, allow_series=True)
         frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
-        positions = _frame_positions(model, frame, wanted, offer)
+        positions = _frame_positions(model, frame, wanted)
         for start in range(0, len(frame), size):
             yield _frame_batch(frame[start : start + size], positions, start)
         return
     matrix, names = as_matrix(piece), model.column_names
-    chosen = _chosen(model, (), names, wanted, offer)
+    chosen = _chosen(model, (), names, wanted)
     for start in range(0, matrix.shape[0], size):
         rows = take_rows(matrix, slice(start, start + size))
         cells = {}
@@ -158,14 +174,12 @@ def _cut(model: Model, piece: Any, wanted: Sequence[str], offer: bool) -> Iterat
         yield Batch(rows, rows.shape[0], cells)
 
 
-def _frame_positions(
-    model: Model, frame: Any, wanted: Sequence[str], offer: bool
-) -> dict[str, int]:
+def _frame_positions(model: Model, frame: Any, wanted: Sequence[str]) -> dict[str, int]:
     names = [str(name) for name in frame.columns]
     kinds = list(zip(names, frame.schema.dtypes(), strict=True))
     labels = [name for name, dtype in kinds if not (dtype.is_numeric() or dtype.is_nested())]
     numbers = [name for name, dtype in kinds if dtype.is_numeric()]
-    chosen = _chosen(model, labels, numbers, wanted, offer)
+    chosen = _chosen(model, labels, numbers, wanted)
     return {key: names.index(name) for key, name in chosen.items()}
 
 

@@ -46,6 +46,10 @@ class Survey:
     numbers: Floats
     """Of the kept rows: from 1 in a file, as people count, and from 0 in memory, as Python does."""
     names: list[str | None]
+    label: str | None
+    """The column that the names come from, if they come from one."""
+    is_personal: bool
+    """Whether the table is about people, so that no label was kept unless asked for."""
     scores: Floats
     """(kept, axes + 1). The last column is the distance from the axes that judge the rows."""
     t2: Floats
@@ -91,7 +95,7 @@ def survey(
     state = _Pass(model, pictured or model, tuple(axes), judge, wishes, wished)
     if table is not None:
         data, state.locate, state.first_number = table, table.locate, 1
-    for batch in labelled_batches(model, data, list(wished.columns.values()), wishes.offer):
+    for batch in labelled_batches(model, data, list(wished.columns.values())):
         state.add(batch)
     return state.result()
 
@@ -264,8 +268,7 @@ class _Pass:
             is_asked = at == 0 and self.wishes.color is not None
             # Text that hardly repeats, such as addresses, groups nothing and is not ours to share.
             is_grouping = groups is not None and 2 * len(groups) <= self.count
-            is_text = any(isinstance(value, str) for value in values)
-            if is_asked or (len(set(values)) > 1 and (is_grouping or not is_text)):
+            if is_asked or (len(set(values)) > 1 and is_grouping):
                 yield Colouring(name, values, groups)
 
     def result(self) -> Survey:
@@ -285,6 +288,8 @@ class _Pass:
             axes=self.axes,
             numbers=numbers + self.first_number,
             names=[None if row.name is None else as_text(row.name) for row in kept],
+            label=self.wished.columns.get("label") or None,
+            is_personal=self.wished.is_personal,
             scores=values[:, :-2],
             t2=values[:, -2],
             spe=values[:, -1],

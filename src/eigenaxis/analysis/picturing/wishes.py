@@ -34,7 +34,7 @@ class Wishes:
     row: int | str | None = None
     """The number or name of the one row to keep as the worst."""
     offer: bool = False
-    """Whether to keep other columns to colour by."""
+    """Whether to keep label columns to colour by."""
 
     def __post_init__(self) -> None:
         if not (
@@ -59,14 +59,23 @@ class WishedCells:
             if not isinstance(wish, str | None)
         }
         self._offered: list[str] = []
+        self._seeks_name = isinstance(wishes.row, str)
+        self.is_personal = False
 
     def settle(self, first: Batch) -> list[str]:
-        """Choose a column to name the rows, and return the names of those to colour by."""
-        naming = (key for key in sorted(first.cells, key=INDEX.__ne__) if _names_rows(key, first))
+        """Choose a column to name the rows, and return the names of those to colour by.
+
+        In a table about people, only the columns that were asked for are used.
+        """
+        self.is_personal = first.is_personal
+        free = sorted(first.cells, key=INDEX.__ne__)
+        if self.is_personal and not self._seeks_name:
+            free = []
+        naming = (key for key in free if _names_rows(key, first))
         if "label" not in {*self.columns, *self._given} and (key := next(naming, None)) is not None:
             self.columns["label"] = key
         taken = {*self.columns.values(), INDEX}
-        self._offered = [key for key in first.cells if self._offer and key not in taken]
+        self._offered = [key for key in free if self._offer and key not in taken]
         is_asked = "color" in {*self.columns, *self._given}
         return [self.columns.get("color", "")] * is_asked + self._offered
 
