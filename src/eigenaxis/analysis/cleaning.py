@@ -87,7 +87,7 @@ def _screened(cleaned: Cleaned, standardize: bool, steps: tuple[Step, ...]) -> C
 
     screen, weight = find_screen(cleaned.source, standardize, steps)
     source = cleaned.source.with_step(screen)
-    return replace(cleaned, source=source, screened=weight, passes=cleaned.passes + 1)
+    return replace(cleaned, source=source, screened=weight, passes=cleaned.passes + 2)
 
 
 def _without(empty: set[str], note: Note) -> list[Note]:

@@ -1,150 +1,258 @@
 """Finding the rows to leave out of a robust fit.
 
 The half of a sample that stands out least in any direction is taken as clean. It then grows, by
-every row within the limits that the clean rows set, until it stops changing. A cluster of
-outliers is never in the clean set, so it cannot bend the axes that it is judged by.
+every row within the limits that the clean rows set, until it stops changing. The limits follow the
+clean rows' own tail, so a long tail is taken in step by step and a cluster beyond a gap is not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
-from eigenaxis.analysis.outliers.control_limits import has_no_residual, laws_of
-from eigenaxis.analysis.outliers.oddness import Oddness
-from eigenaxis.analysis.row_sample import Sample, sample_rows
-from eigenaxis.decompose import decompose
+from eigenaxis.analysis.column_spread import ColumnSpread, scaled, weighted_quantile
+from eigenaxis.analysis.row_sample import Sample, sample_rows, weights_of
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.filling import zero_columns
-from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Block, Step
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.sources.blocks import Block, Step, Stripe
+from eigenaxis.sources.matrices import Floats, as_floats
+
+Mask = NDArray[np.bool_]
 
 _SAMPLE_ROWS = 4000
 _WIDE_SAMPLE_ROWS, _WIDE = 1000, 300
 _FEWEST_ROWS = 10
+_LEAST_KEPT = 0.75
 # So few clean rows are lost at this rate that the variances need no correction.
 _ALPHA = 5e-4
-_MOST_AXES, _ROWS_PER_AXIS = 64, 10
+_ONE_DIRECTION_LIMIT = float(special.chdtri(1, _ALPHA))
+# These leave about 2% of any power-law tail beyond the limit.
+_TAIL_QUANTILE, _TAIL_POWER = 0.95, 0.6
+_SHORT_TAIL, _TAIL_MARGIN = 2.5, 10.0
+_CLUSTER_WIDTH, _CLUSTER_SHARE, _CLUSTER_ROWS = 2.0, 0.08, 5
+_MOST_COMPONENTS, _ROWS_PER_COMPONENT = 64, 10
 _PURGES, _MOST_ROUNDS = 2, 30
 _DIRECTIONS = 200
 _MOST_WHITENED, _ROWS_PER_WHITENED = 50, 8
 _SKEW_STARTS, _SKEW_ROUNDS = 20, 10
+_MOST_START_SPREADS = 1e3
+_LEAST_GRAIN, _UNRESOLVED_SHARE = 1e-6, 1e-12
+_TIE = 1 + 1e-6
+_CUTOFFS = np.append(np.exp2(np.arange(1 << 14) / 32), np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class _Subspace:
+    """The leading components of the clean rows, with limits on T² and SPE."""
+
+    mean: Floats
+    components: Floats
+    whitening: Floats
+    t2_limit: float = np.inf
+    spe_limit: float = np.inf
+
+    def distances(self, rows: Floats) -> tuple[Floats, Floats]:
+        residuals = rows - self.mean
+        scores = residuals @ self.components.T
+        residuals -= scores @ self.components
+        return _squares(scores @ self.whitening), _squares(residuals)
+
+    def excess(self, t2: Floats, spe: Floats) -> Floats:
+        """Above 1 for a row beyond either limit."""
+        return np.maximum(t2 / self.t2_limit, spe / self.spe_limit)
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
     """A step that leaves out the rows beyond either limit."""
 
-    oddness: Oddness
-    t2_limit: float
-    spe_limit: float
-    steps: tuple[Step, ...] = ()
+    median: Floats
+    unit: Floats
+    subspace: _Subspace
+    steps: tuple[Step, ...]
     """Done to the rows only for judging them."""
+    cutoff: float = 1.0
 
-    def passes(self, block: Block) -> NDArray[np.bool_]:
-        """Which rows are ordinary."""
-        for step in self.steps:
-            block = step(block)
-        t2, spe = self.oddness(block)
-        return (t2 <= self.t2_limit) & (spe <= self.spe_limit)
+    def excess(self, block: Block) -> Floats:
+        """Each row's distance, as a multiple of the limit."""
+        pieces = (_completed(piece, self.steps) for piece in block.dense_pieces())
+        rows = (scaled(values, self.median, self.unit) for values in pieces)
+        return np.concatenate([self.subspace.excess(*self.subspace.distances(r)) for r in rows])
 
     def __call__(self, block: Block) -> Block:
-        passes = self.passes(block)
-        return block if passes.all() else block.take(np.flatnonzero(passes))
+        if not len(block.rows) or (passes := self.excess(block) <= self.cutoff).all():
+            return block
+        return block.take(np.flatnonzero(passes))
 
 
 def find_screen(
     source: Source, standardize: bool, steps: tuple[Step, ...] = ()
 ) -> tuple[Screen, float]:
-    """The screen, and the weight of all the rows. `steps` make each row complete."""
-    for step in steps:
-        source = source.with_step(step)
+    """The screen, and the weight of all the rows, in two passes. `steps` make each row complete."""
     most = _SAMPLE_ROWS if source.n_columns <= _WIDE else _WIDE_SAMPLE_ROWS
-    sample = sample_rows(source.with_step(_finite), most)
+    sample = sample_rows(source.with_step(partial(_finite, bool(steps))), most)
     if sample is None or min(len(sample.weights), sample.weights.sum()) < _FEWEST_ROWS:
         raise EigenaxisError(
-            f"A robust fit needs at least {_FEWEST_ROWS} rows to tell the many from the odd ones "
+            f"A robust fit needs at least {_FEWEST_ROWS} rows to tell outliers from the rest "
             "(weights count as repeats of a row). Fit without robust."
         )
-    if indicators := _indicator_columns(sample.values):
-        steps = (*steps, partial(zero_columns, indicators))
-        sample.values[:, indicators] = 0.0
-    everything = Block(sample.values, None, range(len(sample.values)), sample.precision, {})
-    clean = _lower_half(_outlyingness(sample, standardize), sample.weights)
-    for _ in range(_PURGES):
-        # A stray outlier in the half would open the way for the rest of its cluster.
-        screen = _screen_of(sample, clean, standardize)
-        t2, spe = screen.oddness(everything)
-        excess = np.where(spe > 0, spe / (screen.spe_limit or spe[spe > 0].min(initial=1.0)), 0.0)
-        clean = _lower_half(np.maximum(t2 / screen.t2_limit, excess), sample.weights)
-    for _ in range(_MOST_ROUNDS):
-        screen = _screen_of(sample, clean, standardize)
-        with np.errstate(all="ignore"):
-            grown = clean | screen.passes(everything)
-        if (grown == clean).all():
-            break
-        clean = grown
-    return Screen(screen.oddness, screen.t2_limit, screen.spe_limit, steps), sample.population
+    # Filled cells would hide that a column has few values, so only the known ones are measured.
+    columns = ColumnSpread.of(sample.values, sample.weights)
+    unit = _units(columns, standardize)
+    rounding = np.maximum(_LEAST_GRAIN * columns.spread, sample.precision * np.abs(columns.median))
+    grain = np.maximum(columns.grain, rounding) / unit
+    block = Block(sample.values, None, range(len(sample.values)), sample.precision, {})
+    rows = scaled(_completed(block, steps), columns.median, unit)
+    subspace = _clean_subspace(rows, sample.weights, grain, _least_clean(sample))
+    screen = Screen(columns.median, unit, subspace, steps)
+    # Only a count of all the rows can promise that three quarters of them stay.
+    kept = np.asarray(source.reduce(partial(_weight_by_cutoff, screen))).cumsum()
+    cutoff = _CUTOFFS[np.searchsorted(kept, _LEAST_KEPT * kept[-1] * (1 - 1e-12))]
+    return replace(screen, cutoff=float(cutoff)), sample.population
 
 
-def _indicator_columns(values: Floats) -> list[int]:
-    """A column of 0s and 1s would make its minority a distant cluster, so it has no say."""
-    is_indicator = ((values == 0) | (values == 1)).all(axis=0)
-    others_vary = np.ptp(values[:, ~is_indicator], axis=0).any()
-    return np.flatnonzero(is_indicator & others_vary).tolist()
-
-
-def _finite(block: Block) -> Block:
+def _finite(allow_missing: bool, block: Block) -> Block:
     """Names a bad cell in the data's own terms, which the sample could not."""
-    block.require_finite()
+    block.require_finite(allow_missing)
     return block
 
 
-def _screen_of(sample: Sample, clean: NDArray[np.bool_], standardize: bool) -> Screen:
-    source = sample.source(rows=clean)
-    if not np.ptp(sample.values[clean], axis=0).any():
-        raise EigenaxisError(
-            "Over half of the rows are the same, so a robust fit would have no variance to "
-            "analyse. Fit without robust."
-        )
-    model = decompose(source, parse_request(None, standardize))
-    rows = min(np.count_nonzero(clean), model.n_rows or 0)
-    model = model.truncate(min(model.n_components, _MOST_AXES, max(int(rows) // _ROWS_PER_AXIS, 2)))
-    laws = laws_of(model, training=False)
-    oddness = Oddness.of(model, has_no_residual(model))
-    return Screen(oddness, laws.t2.limit(_ALPHA), laws.spe.limit(_ALPHA))
+def _completed(block: Block, steps: tuple[Step, ...]) -> Floats:
+    for step in steps:
+        block = step(block)
+    return as_floats(block.values)
 
 
-def _outlyingness(sample: Sample, standardize: bool) -> Floats:
+def _units(columns: ColumnSpread, standardize: bool) -> Floats:
+    """Columns of two values mark groups, so they have a say only where there are no others."""
+    has_say = columns.n_values > (2 if columns.n_values.max() > 2 else 1)
+    spread = columns.spread if standardize else columns.spread.max(initial=0.0, where=has_say)
+    return np.where(has_say, spread, np.inf)
+
+
+def _least_clean(sample: Sample) -> float:
+    """A sample may hold a larger share of outliers than the data does: three standard errors."""
+    unsampled = max(1 - sample.weights.sum() / sample.population, 0.0)
+    variance = _LEAST_KEPT * (1 - _LEAST_KEPT) * unsampled / len(sample.weights)
+    return _LEAST_KEPT - 3 * float(np.sqrt(variance))
+
+
+def _weight_by_cutoff(screen: Screen, stripe: Stripe) -> Floats:
+    weights = np.zeros(len(_CUTOFFS))
+    for block in stripe.blocks_with_weight(dense=True):
+        bins = np.searchsorted(_CUTOFFS[:-1], screen.excess(block))
+        weights += np.bincount(bins, weights_of(block), len(weights))
+    return weights
+
+
+def _clean_subspace(rows: Floats, weights: Floats, grain: Floats, least: float) -> _Subspace:
+    excess = _outlyingness(rows.clip(-_MOST_START_SPREADS, _MOST_START_SPREADS), weights, grain)
+    # A stray outlier in the half would open the way for the rest of its cluster.
+    for _ in range(1 + _PURGES):
+        clean = _lowest(excess, weights, 0.5)
+        subspace, excess = _fit(rows, weights, grain, clean)
+    for _ in range(_MOST_ROUNDS):
+        grown = clean | (excess <= 1)
+        if (grown == clean).all():
+            grown |= _lowest(np.where(clean, 0.0, excess), weights, least)
+        if (grown == clean).all():
+            break
+        clean = grown
+        subspace, excess = _fit(rows, weights, grain, clean)
+    return subspace
+
+
+def _fit(rows: Floats, weights: Floats, grain: Floats, clean: Mask) -> tuple[_Subspace, Floats]:
+    """The clean rows' subspace, and each row's excess as if it had no part in the fit."""
+    total = weights[clean].sum()
+    shares, count = weights[clean] / total, max(float(min(clean.sum(), total)), 4.0)
+    most = min(_MOST_COMPONENTS, max(int(count) // _ROWS_PER_COMPONENT, 2))
+    mean, components, variances = _leading(rows[clean], shares, most)
+    # Each column is blurred by its grain, so that a step to a neighbouring value is never far.
+    blur = components * grain
+    blurred, rotation = np.linalg.eigh(np.diag(variances) + blur @ blur.T)
+    subspace = _Subspace(mean, components, rotation / np.sqrt(blurred))
+    t2, spe = subspace.distances(rows)
+    freedom = max(float(shares @ t2[clean]), 1.0)
+    unexplained = np.maximum(1 - shares * (1 + t2[clean]), 0.1)
+    t2[clean] /= unexplained
+    spe[clean] /= unexplained**2
+    quantile = special.fdtri(freedom, max(count - freedom, 1), 1 - _ALPHA)
+    hotelling = freedom * (count + 1) / max(count - freedom, 1) * quantile
+    leftover = np.square(grain) * (1 - _squares(components.T))
+    noise = max(leftover.max(), _UNRESOLVED_SHARE * blurred.sum(), 1e-100)
+    t2_limit = max(_limit(t2 + 1, weights, clean, count) - 1, hotelling)
+    spe_limit = max(_limit(spe + noise, weights, clean, count), _ONE_DIRECTION_LIMIT * noise)
+    subspace = replace(subspace, t2_limit=t2_limit, spe_limit=spe_limit)
+    return subspace, subspace.excess(t2, spe)
+
+
+def _limit(distances: Floats, weights: Floats, clean: Mask, count: float) -> float:
+    """For squared distances: the wider of a normal limit and one that extends the clean tail."""
+    shares, roots = weights[clean] / weights[clean].sum(), np.cbrt(distances[clean])
+    mean = shares @ roots
+    width = np.sqrt(shares @ np.square(roots - mean) * (count + 1) / (count - 1))
+    normal = (mean - special.stdtrit(count - 1, _ALPHA) * width) ** 3
+    middle, high = (weighted_quantile(roots, shares, share) ** 3 for share in (0.5, _TAIL_QUANTILE))
+    tail = high * (high / middle) ** _TAIL_POWER
+    # Few rows leave wide gaps in a long tail by chance. Those are crossed, but not into a cluster.
+    reach = tail * max(high / middle / _SHORT_TAIL, 1.0) ** (_TAIL_MARGIN / np.sqrt(count))
+    beyond = distances > tail
+    has_cluster = _has_cluster(distances[beyond], weights[beyond] / weights.sum(), reach)
+    return float(max(normal, tail if has_cluster else reach) * _TIE)
+
+
+def _has_cluster(distances: Floats, shares: Floats, reach: float) -> bool:
+    """Whether most of these rows lie at much the same distance, within reach. A tail's do not."""
+    order = np.argsort(distances)
+    ends = np.searchsorted(distances[order], _CLUSTER_WIDTH * distances[order])
+    totals = np.append(0.0, shares[order].cumsum())
+    is_heavy = (totals[ends] - totals[:-1]) * _TIE >= max(_CLUSTER_SHARE, totals[-1] * 2 / 3)
+    is_many = ends - np.arange(len(ends)) >= _CLUSTER_ROWS
+    return bool((is_heavy & is_many & (distances[order] <= _CLUSTER_WIDTH * reach)).any())
+
+
+def _leading(rows: Floats, shares: Floats, most: int) -> tuple[Floats, Floats, Floats]:
+    """The mean, and up to `most` components that have variance, with their variances."""
+    mean = shares @ rows
+    centred = (rows - mean) * np.sqrt(shares)[:, None]
+    is_tall = len(rows) >= rows.shape[1]
+    variances, vectors = np.linalg.eigh(centred.T @ centred if is_tall else centred @ centred.T)
+    least = _UNRESOLVED_SHARE * max(variances[-1], float(mean @ mean))
+    # Components that tie with the first one left out would be picked by rounding.
+    least = max(least, _TIE * variances[-most - 1]) if most < len(variances) else least
+    vectors, variances = vectors.T[variances > least], variances[variances > least]
+    return mean, vectors if is_tall else vectors @ centred / np.sqrt(variances)[:, None], variances
+
+
+def _outlyingness(rows: Floats, weights: Floats, grain: Floats) -> Floats:
     """Stahel and Donoho's measure: the largest robust z-score along any of many directions."""
-    model = decompose(sample.source(), parse_request(None, standardize))
-    scores, weights = model.transform(sample.values), sample.weights
-    count = min(model.n_components, _MOST_WHITENED, max(len(scores) // _ROWS_PER_WHITENED, 2))
-    whitened = scores[:, :count] / np.sqrt(model.variances[:count])
-    first, second = np.random.default_rng(0).integers(len(scores), size=(2, _DIRECTIONS))
-    projections = np.vstack(
-        [
-            whitened.T,
-            (scores[first] - scores[second]) @ scores.T,
-            (whitened[first] - whitened[second]) @ whitened.T,
-            _most_skewed(whitened, weights, whitened[first[:_SKEW_STARTS]]) @ whitened.T,
-        ]
+    most = min(_MOST_WHITENED, max(len(rows) // _ROWS_PER_WHITENED, 2))
+    mean, components, variances = _leading(rows, weights / weights.sum(), most)
+    whitening = components / np.sqrt(variances)[:, None]
+    whitened = (rows - mean) @ whitening.T
+    first, second = np.random.default_rng(0).integers(len(rows), size=(2, _DIRECTIONS))
+    skewed = _most_skewed(whitened, weights, whitened[first[:_SKEW_STARTS]])
+    mixes = np.vstack([whitened[first] - whitened[second], skewed])
+    directions = np.vstack([whitening, mixes @ whitening, rows[first] - rows[second]])
+    projections = directions @ rows.T
+    lower, upper = (weighted_quantile(side * projections, weights, 0.5) for side in (1, -1))
+    deviations = np.abs(projections - (lower - upper)[:, None] / 2)
+    blur = np.sqrt(_squares(directions * grain))
+    spreads = np.hypot(weighted_quantile(deviations, weights, 0.5), blur)
+    # Two rows that are the same give no direction.
+    spreads[blur <= _UNRESOLVED_SHARE * blur.max()] = np.inf
+    return np.asarray((deviations / spreads[:, None]).max(axis=0))
+
+
+def _lowest(values: Floats, weights: Floats, share: float) -> Mask:
+    """The rows with the lowest values that hold this share of the weight, and any that tie."""
+    fewest = np.partition(values, _FEWEST_ROWS // 2)[_FEWEST_ROWS // 2]
+    return np.asarray(
+        values <= _TIE * max(float(weighted_quantile(values, weights, share)), fewest)
     )
-    deviations = np.abs(projections - _median(projections, weights))
-    spreads = _median(deviations, weights)
-    # Along a direction where most rows coincide, there is no scale to measure the others by.
-    has_scale = spreads > 1e-12 * deviations.max(axis=1, keepdims=True)
-    return np.asarray((deviations / np.where(has_scale, spreads, np.inf)).max(axis=0))
-
-
-def _lower_half(outlyingness: Floats, weights: Floats) -> NDArray[np.bool_]:
-    order = np.argsort(outlyingness, kind="stable")
-    before = np.cumsum(weights[order]) - weights[order]
-    half = max(int(np.sum(before <= weights.sum() / 2)), _FEWEST_ROWS // 2)
-    return np.asarray(outlyingness <= outlyingness[order[half - 1]])
 
 
 def _most_skewed(whitened: Floats, weights: Floats, directions: Floats) -> Floats:
@@ -155,8 +263,5 @@ def _most_skewed(whitened: Floats, weights: Floats, directions: Floats) -> Float
     return directions
 
 
-def _median(rows: Floats, weights: Floats) -> Floats:
-    if (weights == weights[0]).all():
-        middle = (len(weights) - 1) // 2
-        return np.partition(rows, middle, axis=1)[:, middle : middle + 1].copy()
-    return np.quantile(rows, 0.5, axis=1, keepdims=True, weights=weights, method="inverted_cdf")
+def _squares(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
