@@ -189,6 +189,107 @@ def test_a_total_gives_back_its_missing_part():
     assert_allclose(ea.fit(rows).reconstruct(holed, missing="impute"), rows, atol=1e-6)
 
 
+def error_in(cells, completed, truth):
+    return np.sqrt(np.mean(np.square(completed - truth)[cells]))
+
+
+WILD = {
+    "a row": [[9999, np.nan, 9999, 9999, 9999]],
+    "a cell": [[9999, np.nan, 2, 3, 4]],
+    "a mild row": [[40, np.nan, 40, 40, 40]],
+    "many rows": with_holes(np.full((50, 5), -999.0), 0.2),
+    "every size": with_holes(planted(40, 5, 5) * np.geomspace(50, 1e9, 40)[:, None], 0.2),
+}
+
+
+@pytest.mark.parametrize(("rank", "standardize"), [(None, False), (None, True), (2, False)])
+@pytest.mark.parametrize("wild", WILD)
+def test_wild_rows_have_no_say_in_the_other_rows(wild, rank, standardize):
+    rows = planted(500, 5, 2)
+    holed = with_holes(rows, 0.08)
+    holes, data = np.isnan(holed), np.vstack([holed, WILD[wild]])
+    completed = ea.impute(data, rank, standardize)
+    assert np.isfinite(completed).all()
+    unspoilt = error_in(holes, ea.impute(holed, rank, standardize), rows)
+    assert error_in(holes, completed[:500], rows) < 1.05 * unspoilt
+    plain = ea.fit(data, rank, standardize, missing="impute")
+    assert_allclose(plain.mean, completed.mean(axis=0))
+    robust = ea.fit(data, rank, standardize, missing="impute", robust=True)
+    assert 490 < robust.n_rows <= 500
+    assert_allclose(robust.variances[:2], ea.fit(rows, 2, standardize).variances, rtol=0.06)
+
+
+def test_a_row_too_large_to_square_does_not_stop_imputing():
+    holed = with_holes(planted(200, 5, 2), 0.08)
+    data = np.vstack([holed, [1e300, np.nan, 1e300, 1e300, 1e300]])
+    assert_allclose(ea.impute(data, 2)[:200], ea.impute(holed, 2), atol=1e-6)
+    assert 195 < ea.fit(data, 2, missing="impute", robust=True).n_rows <= 200
+
+
+def test_a_distant_group_is_filled_as_itself():
+    rows = planted(360, 8, 2)
+    rows[:60] += 200
+    holed = with_holes(rows, 0.08)
+    assert error_in(np.isnan(holed[:60]), ea.impute(holed)[:60], rows[:60]) < 0.6
+
+
+def test_a_column_that_only_wild_rows_have_gets_their_mean():
+    holed = with_holes(planted(100, 5, 2), 0.08)
+    holed[:, 4] = np.nan
+    completed = ea.impute(np.vstack([holed, [9999, np.nan, 9999, 9999, 7], [9999] * 4 + [9]]))
+    assert_allclose(completed[:100, 4], 8)
+
+
+def stacked(rows, seed=0):
+    """The first rows lack columns 0 to 2, the others 3 to 5, and a few more cells are missing."""
+    apart = np.zeros(rows.shape, bool)
+    apart[: len(rows) // 3, :3] = apart[len(rows) // 3 :, 3:6] = True
+    return np.where(apart, np.nan, with_holes(rows, 0.05, seed)), apart
+
+
+@pytest.mark.parametrize(("rank", "standardize"), [(None, False), (None, True), (2, False)])
+@pytest.mark.parametrize("seed", range(3))
+def test_blocks_never_observed_together_get_their_means(seed, rank, standardize):
+    rows = planted(300, 6, 1, seed=seed)
+    holed, apart = stacked(rows, seed)
+    fitted = ea.imputer(holed, rank, standardize)
+    completed, means = fitted.complete(holed), np.tile(np.nanmean(holed, axis=0), (300, 1))
+    assert_allclose(completed[apart], means[apart])
+    others = np.isnan(holed) & ~apart
+    assert error_in(others, completed, rows) < error_in(others, means, rows)
+    assert "such as x1 and x4, were not estimated from each other" in repr(fitted)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_blocks_are_filled_from_the_columns_that_they_share(seed):
+    rows = planted(300, 10, 2, seed=seed)
+    unrelated = np.column_stack([rows[:, :6], np.random.default_rng(9).standard_normal(300)])
+    for truth, most in ((rows, 0.7), (unrelated, 1.02)):
+        holed, apart = stacked(truth, seed)
+        by_means = error_in(apart, np.nanmean(holed, axis=0), truth)
+        assert error_in(apart, ea.impute(holed), truth) < most * by_means
+
+
+@pytest.mark.parametrize("n_shared", [6, 15, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_shared_rows_link_blocks_only_if_they_predict(seed, n_shared):
+    related = planted(300, 6, 1, noise=0.1, seed=seed)
+    unrelated = np.column_stack([related[:, :3], planted(300, 3, 1, seed=seed + 10)])
+    for truth, most in ((related, 0.5), (unrelated, 1.001)):
+        holed, apart = stacked(truth, seed)
+        holed[:n_shared], apart[:n_shared] = truth[:n_shared], False
+        by_means = error_in(apart, np.nanmean(holed, axis=0), truth)
+        assert error_in(apart, ea.impute(holed), truth) < most * by_means
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_wild_rows_and_blocks_in_every_kind_of_data(kind, tmp_path):
+    holed = stacked(planted(90, 8, 1))[0]
+    holed[7] *= 9999
+    completed = as_array(ea.impute(KINDS[kind](holed, tmp_path), 1))
+    assert_allclose(completed, ea.impute(holed, 1), rtol=1e-3, atol=1e-3)
+
+
 def test_too_little_to_go_on_gives_the_mean():
     assert ea.impute([1.0, None, 3.0]).ravel().tolist() == [1, 2, 3]
     assert "column's mean" in repr(ea.imputer([[1.0], [None], [3.0]]))

@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.imputing.census import take_census
-from eigenaxis.analysis.imputing.fixed_point import settle
-from eigenaxis.analysis.imputing.rank import choose_rank
+from eigenaxis.analysis.imputing.census import Census, take_census
+from eigenaxis.analysis.imputing.fitting import Fitted, fit_filler
 from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
-from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler, zero_columns
 from eigenaxis.names import find_columns, names_at, printable
 from eigenaxis.preparing import prepare
@@ -27,8 +25,6 @@ from eigenaxis.sources.opening import as_table, open_rows
 from eigenaxis.sources.progress import Progress
 from eigenaxis.wording import Note
 
-_TOLERANCE, _FLOAT32_TOLERANCE = 1e-8, 1e-6
-_MOST_ROUNDS = 2000
 _EXACT_INTEGERS = 2**53
 
 
@@ -178,41 +174,10 @@ def fit_imputer(
         if empty := census.empty_columns:
             source = source.with_step(partial(zero_columns, empty))
         most = 0 if only_these_rows and not census.n_filled else census.most_rank
-        is_chosen = rank is None or rank > most
-        if rank is None or is_chosen:
-            rank = choose_rank(source, most, standardize)
-        filler, rounds = census.mean_filler(), 0
-        if rank:
-            filler, rounds, rank = _settled(source, filler, rank, standardize)
-    notes = (
-        *empty_column_notes(empty, source),
-        _filled_note(census.n_filled, census.filled_share, rank, is_chosen),
-    )
-    return Imputer(
-        filler, source.names, empty, rank, census.n_filled, census.filled_share, rounds, notes
-    )
-
-
-def _settled(
-    source: Source, start: Filler, rank: int, standardize: bool
-) -> tuple[Filler, int, int]:
-    """The filler, the rounds that it took, and its rank."""
-    tolerance = _FLOAT32_TOLERANCE if source.float_type == FLOAT32 else _TOLERANCE
-    settled = settle(source, start, rank, standardize, tolerance, _MOST_ROUNDS)
-    rounds = settled.rounds
-    # With no noise to hold it back, a spare axis would fit any values at all in the holes.
-    while rank > 1 and settled.filler.is_noiseless:
-        fewer = settle(source, start, rank - 1, standardize, tolerance, _MOST_ROUNDS)
-        rounds += fewer.rounds
-        if not fewer.filler.is_noiseless:
-            break
-        settled, rank = fewer, rank - 1
-    if not settled.has_converged:
-        raise EigenaxisError(
-            f"The missing cells did not settle in {_MOST_ROUNDS:,} rounds: too few are known "
-            f"to determine {rank:,} axes. Ask for fewer, or leave out the emptiest columns."
-        )
-    return settled.filler, rounds, rank
+        fitted = fit_filler(source, census, rank, most, standardize)
+    notes = (*empty_column_notes(empty, source), _filled_note(census, fitted, source))
+    counts = fitted.rank, census.n_filled, census.filled_share, fitted.rounds
+    return Imputer(fitted.filler, source.names, empty, *counts, notes)
 
 
 def empty_column_notes(positions: tuple[int, ...], source: Source) -> tuple[Note, ...]:
@@ -223,11 +188,15 @@ def empty_column_notes(positions: tuple[int, ...], source: Source) -> tuple[Note
     return (Note("imputing.empty_columns", {"columns": empty, "count": len(empty)}),)
 
 
-def _filled_note(count: int, share: float, rank: int, is_chosen: bool) -> Note:
-    if not count:
+def _filled_note(census: Census, fitted: Fitted, source: Source) -> Note:
+    if not census.n_filled:
         return Note("imputing.nothing_missing")
-    code = "means" if not rank else "chosen_rank" if is_chosen else "given_rank"
-    return Note(f"imputing.{code}", {"count": count, "share": share, "rank": rank})
+    facts = {"count": census.n_filled, "share": census.filled_share, "rank": fitted.rank}
+    if fitted.unlinked:
+        first, second = names_at(fitted.unlinked, source.names)
+        return Note("imputing.unlinked", facts | {"first": first, "second": second})
+    code = "means" if not fitted.rank else "chosen_rank" if fitted.is_chosen else "given_rank"
+    return Note(f"imputing.{code}", facts)
 
 
 def _is_matrix(data: Any) -> bool:

@@ -6,12 +6,10 @@ import numpy as np
 
 from eigenaxis.analysis.imputing.census import take_census
 from eigenaxis.analysis.imputing.fixed_point import settle
-from eigenaxis.analysis.row_sample import Sample, sample_rows
-from eigenaxis.sources.base import Source
+from eigenaxis.analysis.row_sample import Sample
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.matrices import EPS64, Floats
 
-_SAMPLE_ROWS = 2000
 _HIDDEN_SHARE = 0.1
 _ENOUGH_HIDDEN = 500
 _MOST_TRIALS = 10
@@ -22,10 +20,9 @@ _LEAST_GAIN = 0.01
 _PATIENCE = 3
 
 
-def choose_rank(source: Source, most: int, standardize: bool) -> int:
-    """From 1 to `most`, judged on a sample of the rows. Always the same for the same data."""
-    sample = sample_rows(source, _SAMPLE_ROWS) if most > 1 else None
-    if sample is None:
+def choose_rank(sample: Sample, most: int, standardize: bool) -> int:
+    """From 1 to `most`. Always the same for the same data."""
+    if most <= 1:
         return most
     known = int(np.count_nonzero(~np.isnan(sample.values)))
     count = min(math.ceil(_ENOUGH_HIDDEN / (_HIDDEN_SHARE * max(known, 1))), _MOST_TRIALS)

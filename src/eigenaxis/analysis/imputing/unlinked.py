@@ -1,0 +1,101 @@
+"""Columns that are seldom or never observed together, as when two tables are stacked.
+
+The data says little of how they go together, but the components would supply an answer anyway.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, pdtr
+
+from eigenaxis.analysis.row_sample import Sample
+from eigenaxis.filling import Filler, Holes, Mask
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.matrices import Floats, as_floats
+
+# Seldom is this share of the rows that holes at random would leave two columns in common.
+_SELDOM = 0.6
+# Holes at random also part some columns, and there the components do link them.
+_CHANCE_OF_NONE, _CHANCE_OF_FEW = 0.01, 1e-6
+# The fit can bend to about this many shared rows, whatever they hold.
+_FREE_ROWS = 3
+_MOST_GROUPS = 100
+_WORK_CELLS = 1 << 20
+
+
+class Group(NamedTuple):
+    """Some columns, and those that they are seldom or never observed with."""
+
+    columns: list[int]
+    unlinked: Mask
+
+
+def unlinked_groups(sample: Sample) -> tuple[Group, ...]:
+    """None where the pattern has so many groups that it is no set of blocks."""
+    known = (~np.isnan(sample.values)).astype(np.float32)
+    n_rows, counts = len(known), known.sum(axis=0).astype(np.intp)
+    fewest = counts.min(initial=n_rows, where=counts > 0)
+    candidates = np.flatnonzero(counts + fewest - n_rows <= _SELDOM * counts * fewest / n_rows)
+    groups: dict[bytes, Group] = {}
+    size = max(_WORK_CELLS // len(counts), 1)
+    for start in range(0, len(candidates), size):
+        chosen = candidates[start : start + size]
+        together = known[:, chosen].T @ known
+        are_unlinked = _are_unlinked(together, counts[chosen, None], counts, n_rows)
+        for at, unlinked in zip(chosen.tolist(), are_unlinked, strict=True):
+            if unlinked.any():
+                groups.setdefault(unlinked.tobytes(), Group([], unlinked.copy())).columns.append(at)
+        if len(groups) > _MOST_GROUPS:
+            return ()
+    return tuple(groups.values())
+
+
+def _are_unlinked(together: Floats, first: Floats, second: Floats, n_rows: int) -> Mask:
+    logs = gammaln(np.arange(n_rows + 1) + 1)
+    neither = np.maximum(n_rows - first - second, 0)
+    chance_of_none = logs[n_rows - first] + logs[n_rows - second] - logs[neither] - logs[n_rows]
+    expected = first * second / n_rows
+    are_seldom = together <= _SELDOM * expected
+    are_seldom[are_seldom] = pdtr(together[are_seldom], expected[are_seldom]) < _CHANCE_OF_FEW
+    return np.asarray(are_seldom | ((together == 0) & (chance_of_none < np.log(_CHANCE_OF_NONE))))
+
+
+def is_linked_after_all(group: Group, filler: Filler, rows: Block) -> bool:
+    """Whether, in the few rows that have both, the unlinked columns clearly help to predict."""
+    known = ~np.isnan(rows.values)
+    shared = np.flatnonzero(known[:, group.columns].any(1) & known[:, group.unlinked].any(1))
+    if len(shared) <= _FREE_ROWS:
+        return False
+    rows = rows.take(shared)
+    truth, hidden = rows.values[:, group.columns], rows.values.copy()
+    hidden[:, group.columns] = np.nan
+    with_them, without = (
+        np.nansum(np.square(filler(rows.holding(given)).values[:, group.columns] - truth), axis=0)
+        for given in (hidden, np.where(group.unlinked, np.nan, hidden))
+    )
+    ratios = with_them[without > 0] / without[without > 0]
+    return bool(ratios.sum() < len(ratios) * (1 - _FREE_ROWS / len(shared)))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedFiller(Filler):
+    """Estimates each column only from those that it was observed with."""
+
+    inner: Filler
+    groups: tuple[Group, ...]
+    means: Floats
+
+    def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
+        holes, values = self.inner.estimates(block, holes)
+        given = as_floats(block.values)
+        for columns, unlinked in self.groups:
+            rows = np.flatnonzero(holes.mask[:, columns].any(axis=1))
+            if not len(rows):
+                continue
+            linked = np.where(unlinked, np.nan, given[rows])
+            hidden, found = self.inner.estimates(block.take(rows).holding(linked))
+            is_blank = np.asarray(hidden.mask[:, self.components.any(axis=0)].all(axis=1))
+            found = np.where(is_blank[hidden.rows], self.means[hidden.columns], found)
+            values[np.isin(holes.columns, columns)] = found[np.isin(hidden.columns, columns)]
+        return holes, values
