@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from row_kinds import KINDS, planted, with_holes
+from scipy import sparse
 
 import eigenaxis as ea
 from eigenaxis.analysis.outliers.leave_one_out import left_out
@@ -72,9 +73,46 @@ def test_the_contour_integral_equals_refitting_without_the_row(shape):
         assert_allclose(t2[at], direct * to_n_rows, rtol=1e-3, atol=1e-3)
 
 
-def test_a_partial_spectrum_asks_for_calibration():
+def spectra(rng, n_rows):
+    places = np.linspace(0, 1, 650)
+    bands = np.exp(-np.square((places - np.linspace(0, 1, 25)[:, None]) / 0.05))
+    heights = rng.standard_normal((n_rows, 25)) * 0.7 ** (np.arange(25) * 7 % 25)
+    return heights @ bands + 0.003 * rng.standard_normal((n_rows, 650))
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "draw"),
+    [
+        (460, spectra),
+        (100, lambda rng, n: rng.standard_normal((n, 1000)) / np.sqrt(np.arange(1, 1001))),
+        (600, lambda rng, n: rng.standard_normal((n, 300))),
+    ],
+    ids=["spectra", "wide", "flat"],
+)
+def test_limits_hold_their_rate_after_a_krylov_fit(n_rows, draw):
+    rng, rates = np.random.default_rng(0), []
+    new = draw(rng, 3000)
+    for _ in range(8):
+        model = ea.fit(rows := draw(rng, n_rows), 3, solver="krylov")
+        assert model.spectrum is None
+        results = ea.outliers(model, new), ea.outliers(model, rows, training=True)
+        rates.append([result.flagged.mean() for result in results])
+    assert_allclose(np.log2(np.mean(rates, axis=0) / 0.01), 0, atol=1)
+
+
+def test_limits_on_sparse_rows_do_not_depend_on_the_solver():
+    rng = np.random.default_rng(0)
+    rows = sparse.csr_array(rng.poisson(0.05, (6000, 400)).astype(float))
+    rows, new = rows[:3000], rows[3000:]
+    model, whole = (ea.fit(rows, 3, solver=solver) for solver in ("krylov", "covariance"))
+    assert_allclose(ea.outliers(model, new).spe_limit, ea.outliers(whole, new).spe_limit, 0.02)
+    results = ea.outliers(model, rows, training=True), ea.outliers(ea.calibrate(model, rows), new)
+    assert all(0.005 <= result.flagged.mean() <= 0.02 for result in results)
+
+
+def test_a_model_with_only_its_leading_variances_asks_for_calibration():
     rows = planted(200, 300, 3)
-    model = ea.fit(rows, 3, solver="krylov")
+    model = replace(ea.fit(rows, 3, solver="krylov"), spectrum_estimate=None)
     assert ea.needs_calibration(model)
     with pytest.raises(ea.EigenaxisError, match=r"calibrate\(model, data\)"):
         ea.outliers(model, rows)

@@ -231,7 +231,7 @@ def test_limits_travel_with_the_model(tmp_path):
     model.save(tmp_path / "model")
     for copy in (ea.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(ea.outliers(copy, rows).p_value, ea.outliers(model, rows).p_value)
-    assert ea.needs_calibration(model.truncate(2))
+    assert model.truncate(2).calibration is None
 
 
 @pytest.mark.parametrize("alpha", [0, 1, 5, -0.1, float("nan"), "0.01", None])

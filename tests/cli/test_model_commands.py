@@ -1,5 +1,6 @@
 """`transform`, `reconstruct`, `outliers` and the pages."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -181,7 +182,7 @@ def test_new_rows_are_judged_by_a_saved_model(command, refused, data):
 def test_a_model_that_lacks_limits_says_how_to_get_them(refused, data):
     wide = np.random.default_rng(0).normal(size=(50, 400))
     np.save("wide.npy", wide)
-    ea.fit(wide, 2, solver="krylov").save("m.eax")
+    replace(ea.fit(wide, 2, solver="krylov"), spectrum_estimate=None).save("m.eax")
     assert "--calibrate" in refused("outliers wide.npy --model m.eax")
 
 
@@ -226,9 +227,50 @@ def test_odd_fitted_rows_do_not_hide_behind_calibrated_limits(command, data):
     data[7, 4] += 8
     np.save("dirty.npy", data)
     command("fit dirty.npy -k 2 --save m.eax")
-    assert ea.load("m.eax").calibration is None
+    assert ea.outliers(ea.load("m.eax"), data).flagged[7]
     command("fit dirty.npy -k 2 --robust --save m.eax")
     assert ea.load("m.eax").calibration is not None
+
+
+@pytest.mark.parametrize("shape", [(800, 10), (60_000, 20), (1000, 1100), (5000, 300)])
+def test_a_saved_model_holds_its_rate_on_skewed_rows(command, shape):
+    rng = np.random.default_rng(0)
+    np.save("rows.npy", rng.lognormal(size=shape))
+    command("fit rows.npy -k 3 --save m.eax")
+    new = rng.lognormal(size=(3000, shape[1]))
+    assert 0.003 <= ea.outliers(ea.load("m.eax"), new).flagged.mean() <= 0.025
+
+
+def test_a_large_gaussian_table_is_saved_with_the_textbook_limits(command):
+    np.save("rows.npy", np.random.default_rng(0).standard_normal((60_000, 20)))
+    command("fit rows.npy -k 3 --save m.eax")
+    assert ea.load("m.eax").calibration is None
+
+
+def test_the_chosen_columns_of_a_skewed_array_set_the_limits(command):
+    np.save("rows.npy", rows := np.random.default_rng(0).lognormal(size=(900, 5)))
+    rows = rows[:, [2, 0, 4]]
+    count = ea.outliers(ea.fit(rows, 1), rows, training=True).flagged.sum()
+    options = "rows.npy --columns x3,x1,x5 -k 1"
+    assert command(f"outliers {options} --json").json["n_flagged"] == count
+    command(f"report {options} -o r.html")
+    assert f"{count} of 900 rows are odd" in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_way_in_flags_the_same_skewed_rows(command, weighted):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.lognormal(size=(900, 6)), list("abcdef"))
+    weights, option = ("w", "--weights w") if weighted else (None, "")
+    frame.with_columns(**{"w": rng.integers(1, 4, 900)} if weighted else {}).write_csv("rows.csv")
+    model = ea.fit("rows.csv", 2, weights=weights)
+    count = ea.outliers(model, "rows.csv", training=True, weights=weights).flagged.sum()
+    assert 0 < count <= 0.025 * 900
+    options = f"rows.csv -k 2 {option}"
+    assert command(f"outliers {options} --json").json["n_flagged"] == count
+    assert "not Gaussian" in command(f"outliers {options}").words
+    command(f"report {options} -o r.html")
+    assert f"{count} of 900 rows are odd" in Path("r.html").read_text("utf-8")
 
 
 def test_a_model_is_saved_though_its_rows_are_too_few_to_calibrate(command):

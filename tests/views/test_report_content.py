@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import dask.array
@@ -151,10 +152,12 @@ def test_a_spectrum_is_described_by_its_peaks():
     )
 
 
-def test_a_model_without_its_spectrum_is_calibrated():
+def test_a_model_without_its_spectrum_is_judged_by_its_estimate_or_else_calibrated():
     rows = planted(1030, 1030).astype("float32")
     model = ea.fit(rows, 2, solver="krylov")
-    assert model.spectrum is None
+    flagged = ea.outliers(model, rows, training=True).flagged.sum()
+    assert f"{flagged} of 1,030 rows are odd" in findings(ea.report(model, rows, lang="en"))
+    model = replace(model, spectrum_estimate=None)
     flagged = ea.outliers(ea.calibrate(model, rows), rows, training=True).flagged.sum()
     assert f"{flagged} of 1,030 rows are odd" in findings(ea.report(model, rows, lang="en"))
 
@@ -302,7 +305,7 @@ def test_a_large_tables_page_stays_small():
 
 def test_a_korean_report_says_in_korean_why_it_has_no_limits():
     rows = planted(60, 400)
-    model = ea.fit(rows[:40], 2, solver="krylov")
+    model = replace(ea.fit(rows[:40], 2, solver="krylov"), spectrum_estimate=None)
     said = findings(ea.report(model, rows[40:], lang="ko"))
     assert "적합에 쓴 행으로 보정해야" in said
     assert not re.search("[a-z]{3,} [a-z]{3,}", said)

@@ -8,6 +8,7 @@ from typing import Any
 
 import eigenaxis as ea
 from eigenaxis.analysis.imputing.contents import count_contents
+from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.cli.holes import loses_most, require_most_complete
 from eigenaxis.cli.streams import Outputs
@@ -23,7 +24,6 @@ from eigenaxis.wording import Note
 
 # Calibrating takes ten more fits.
 _CHEAP_CELLS, _CHEAP_PRODUCTS = 1 << 20, 1 << 28
-_CHANCE_OF_GROSS_OUTLIER = 1e-3
 
 
 @dataclass(frozen=True)
@@ -67,20 +67,16 @@ class Fitted:
         replace(model, notes=(*model.notes, *notes)).save(path)
 
     def _for_new_rows(self) -> Model:
-        """Calibrated, where that is cheap and the rows allow it."""
+        """Calibrated, where that is cheap or its own rows show the need, and they allow it."""
         model, n_rows = self.model, self.table.estimated_rows
         cells = n_rows * model.n_columns
         is_cheap = cells <= _CHEAP_CELLS and cells * min(n_rows, model.n_columns) <= _CHEAP_PRODUCTS
-        if model.calibration is None and is_cheap:
+        if model.calibration is None:
             with suppress(EigenaxisError):  # Too few rows to hold some out.
-                if ea.needs_calibration(model) or model.robust or not self._has_gross_outlier():
+                if is_cheap:
                     return self.calibrated().model
+                return calibrate_if_needed(model, self.table, self.weights)
         return model
-
-    def _has_gross_outlier(self) -> bool:
-        """Calibrated limits would stretch to take it in, and then pass new rows like it."""
-        alpha = _CHANCE_OF_GROSS_OUTLIER / self.table.estimated_rows
-        return bool(ea.outliers(self.model, self.rows(False), alpha, True).flagged.any())
 
     def write_scores(self, outputs: Outputs) -> None:
         """If they were asked for."""

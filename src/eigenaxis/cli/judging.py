@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import eigenaxis as ea
+from eigenaxis.analysis.outliers.judging import outlier_batches_by, rule_for
 from eigenaxis.analysis.outliers.verdicts import Outliers
 from eigenaxis.cli.applying import NewRows
 from eigenaxis.cli.fitting import FitOptions, fit_table
@@ -17,6 +18,7 @@ from eigenaxis.cli.tables import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
+from eigenaxis.preparing import prepare
 from eigenaxis.views.outlier_summary import MOST_ROWS, Findings, OddRow, show_outliers
 from eigenaxis.views.summary import file_names, remarks
 
@@ -40,9 +42,9 @@ def run_outliers(
     if model is None:
         options = replace(options, n_components=options.n_components or "auto")
         fitted = fit_table(read(files, **reading), options, reading)
-        fitted = fitted.calibrated() if ea.needs_calibration(fitted.model) else fitted
         judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
-        batches = ea.outlier_batches(judge, fitted.rows(outputs.holds_labels), alpha, True)
+        rule = rule_for(judge, prepare(table, judge.columns, fitted.weights), alpha, True)
+        batches = outlier_batches_by(rule, judge, fitted.rows(outputs.holds_labels))
         with outputs.saving(fitted.save, save):
             _write(outputs, _tallied(batches, found, most))
     else:
@@ -93,6 +95,7 @@ def _tallied(
     """The same batches, counted in `found` with at most so many of their oddest rows."""
     for verdicts in batches:
         found.t2_flag_limit, found.spe_flag_limit = verdicts.t2_flag_limit, verdicts.spe_flag_limit
+        found.limits_from_rows = verdicts.rule.from_rows
         found.flagged += _odd_rows(verdicts, found.n_rows, most)
         found.n_rows += len(verdicts)
         found.n_not_judged += int(np.isnan(verdicts.t2).sum())

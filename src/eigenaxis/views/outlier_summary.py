@@ -35,6 +35,7 @@ class Findings:
     training: bool
     t2_flag_limit: float = 0.0
     spe_flag_limit: float = 0.0
+    limits_from_rows: bool = False
     n_rows: int = 0
     n_not_judged: int = 0
     n_flagged: int = 0
@@ -51,7 +52,10 @@ def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequ
         facts = {"model": facts["analysed"], "method": facts["method"], "axes": facts["axes"]}
         if found.n_not_judged:
             facts["left_out"] = [say("outliers.not_judged", lang, count=found.n_not_judged)]
-    facts["limits"] = _limits(found, model, lang)
+    facts["limits"] = [
+        *_limits(found, model, lang),
+        *[say("outliers.from_rows", lang)] * found.limits_from_rows,
+    ]
     facts["flagged"] = [
         say("outliers.flagged", lang, flagged=found.n_flagged, count=judged, alpha=found.alpha),
         *[terminal.say("by_chance", expected=figure(found.alpha * judged, 2))]

@@ -1,24 +1,33 @@
 """Limits from rows that the axes have not seen, for any solver and any shape of data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.control_limits import SPARE_ROWS, filled_inflation, rows_and_axes
-from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.control_limits import (
+    SPARE_ROWS,
+    Laws,
+    filled_inflation,
+    laws_of,
+    needs_calibration,
+    rows_and_axes,
+)
+from eigenaxis.analysis.outliers.fitted_sample import FittedSample, sample_fitted
+from eigenaxis.analysis.outliers.laws import MOST_SKEW, CubeRoot, Law, Zero
 from eigenaxis.analysis.outliers.robust import find_screen
-from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable, weights_of
+from eigenaxis.analysis.outliers.tails import Tails
+from eigenaxis.analysis.outliers.training import open_fitted, other_data, tails_of
+from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
-from eigenaxis.preparing import prepare
 from eigenaxis.solvers.problem import parse_request
 from eigenaxis.sources.base import Source, merge
-from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import FLOAT64, Floats
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.matrices import Floats
 from eigenaxis.sources.progress import Progress
 from eigenaxis.sources.steps import drop_incomplete_rows
 from eigenaxis.stats.scatter import measure
@@ -26,9 +35,11 @@ from eigenaxis.stats.scatter import measure
 FOLDS = 10
 # With this many rows, and this many for each column, a fitted row is as good as a new one.
 _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 20_000, 200
+# A row that holds this much more of the components than its share has bent them towards itself.
+# Its SPE is then no guide to a new row's, which matters if there are many such rows.
+_MOST_LEVERAGE, _MOST_LEVERAGED_SHARE = 0.1, 0.002
 # The skewness of this many values is half noise, and is believed by half.
 _ROWS_FOR_SKEW = 20
-_MOST_SKEW = 1.0
 _LEAST_ROOT = 1e-95
 _MOST_DRIFT = 1e-2
 
@@ -38,6 +49,7 @@ def calibrate(model: Model, data: Any, *, weights: Any = None) -> Model:
 
     Each tenth of the rows in turn is judged by axes fitted to the rest. The tenths are runs of
     consecutive rows, so the limits also allow for a process whose readings drift together.
+    Gross faults among the rows have no say in them.
 
     Args:
         model: From `fit` or `load`.
@@ -45,42 +57,117 @@ def calibrate(model: Model, data: Any, *, weights: Any = None) -> Model:
         weights: Those that were given to `fit`.
 
     >>> import eigenaxis as ea
-    >>> data = np.random.default_rng(0).standard_normal((50, 400))
-    >>> ea.needs_calibration(calibrate(ea.fit(data, 2, solver="krylov"), data))
-    False
+    >>> data = np.random.default_rng(0).lognormal(size=(500, 8))
+    >>> model = ea.fit(data, 2)
+    >>> ea.outliers(calibrate(model, data), data).spe_limit > ea.outliers(model, data).spe_limit
+    True
     """
+    n_rows, _ = rows_and_axes(model)
+    with Progress():
+        given = _given_rows(model, data, weights)
+        fitted = _screened(model, given)
+        require_same_data(model, fitted)
+        sample = _sample(model, given)
+        if n_rows < max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * model.n_columns):
+            sample = merge(_folds(model, fitted, given, sample.span))
+    tails = _tails(model, sample)
+    t2, spe = tails.rows.held_out
+    if tails.is_inflated[0]:
+        # Faults have taken components, which a refit without them would not share.
+        t2 = _left_out(tails.rows.statistics[0], n_rows)
+    return _calibrated(model, tails, np.array([t2, spe]))
+
+
+def calibrate_if_needed(model: Model, data: Any, weights: Any) -> Model:
+    """For a large table: one pass, and more fits only if its limits fail and rows bend it."""
     n_rows, n_kept = rows_and_axes(model)
     with Progress():
-        source = fitted_rows(model, data, weights)
-        require_same_data(model, source)
-        fitted = _tally(source, Oddness.of(model, is_spanning=True))
-        is_spanning = not fitted.powers[1, 1]
-        held_out = fitted
-        if n_rows < max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * model.n_columns):
-            held_out = merge(_folds(model, source, n_kept, fitted.span))
+        sample = _sample(model, _given_rows(model, data, weights))
+    if not (tails := _tails(model, sample)).departs:
+        return model
+    # A new row's residual is larger than a fitted one's by about what it would be for a Gaussian.
+    new, fitted = (laws_of(model, training).spe.limit(0.01) for training in (False, True))
+    t2, spe = tails.rows.statistics
+    is_leveraged = tails.ordinary & (t2 > n_kept + _MOST_LEVERAGE * n_rows)
+    if fitted and np.average(is_leveraged, weights=tails.rows.weights) > _MOST_LEVERAGED_SHARE:
+        return calibrate(model, data, weights=weights)
+    growth = max(new / fitted, 1.0) if fitted else 1.0
+    return _calibrated(model, tails, np.array([_left_out(t2, n_rows), spe * growth]))
+
+
+def _left_out(t2: Floats, n_rows: float) -> Floats:
+    """A row's T² on the same components, had it no part in their variances."""
+    return np.asarray(t2 / np.maximum(1 - t2 / n_rows, 0.1))
+
+
+def _sample(model: Model, source: Source) -> FittedSample:
+    if (sample := sample_fitted(model, source)) is None or not sample.pieces:
+        raise other_data("has another number of rows")
+    return sample
+
+
+def _tails(model: Model, sample: FittedSample) -> Tails:
+    plain = replace(model, calibration=None) if model.calibration else model
+    weights, statistics, *_ = sample.drawn()
+    if needs_calibration(plain):
+        laws = _matched(model, statistics, weights, has_spe=statistics[1].any())
+    else:
+        laws = laws_of(plain, training=True)
+    return tails_of(model, sample, laws)
+
+
+def _calibrated(model: Model, tails: Tails, held_out: Floats) -> Model:
+    weights, own, *_ = tails.rows
+    count, has_spe = model.n_rows or 0, not isinstance(tails.laws.spe, Zero)
+    new, fitted = (
+        tails.revised_for(_matched(model, values, weights * tails.ordinary, has_spe), values, count)
+        for values in (held_out, own)
+    )
     stretch = filled_inflation(model) ** (1 / 3)
     calibration = {
-        "t2": held_out.shape(0),
-        "spe": None if is_spanning else held_out.shape(1, stretch),
-        "fitted_spe": None if is_spanning else fitted.shape(1, stretch),
+        "t2": _shape(new.t2),
+        "spe": _shape(new.spe, stretch),
+        "fitted_spe": _shape(fitted.spe, stretch),
     }
     return replace(model, calibration=calibration)
 
 
+def _shape(law: Law, stretch: float = 1.0) -> list[float] | None:
+    if not isinstance(law, CubeRoot):
+        return None
+    return [law.mean * stretch, law.spread * stretch, law.skew]
+
+
+def _matched(model: Model, statistics: Floats, weights: Floats, has_spe: Any) -> Laws:
+    t2, spe = (_by_moments(np.cbrt(values), weights, model.n_rows or 0) for values in statistics)
+    return Laws(t2, spe if has_spe else Zero())
+
+
+def _by_moments(roots: Floats, weights: Floats, count: float) -> CubeRoot:
+    mean = max(np.average(roots, weights=weights), _LEAST_ROOT)
+    second, third = (np.average((roots / mean - 1) ** power, weights=weights) for power in (2, 3))
+    # Rows that all tie still differ by this much from one fit to the next.
+    second = max(second, count**-2.0, 1e-9)
+    skew = min(max(third / second**1.5, 0.0), MOST_SKEW) * count / (count + _ROWS_FOR_SKEW)
+    spread = mean * (second * count / (count - 1)) ** 0.5
+    return CubeRoot(count, float(mean), float(spread), float(skew))
+
+
 def fitted_rows(model: Model, data: Any, weights: Any) -> Source:
     """The rows as the fit saw them."""
-    source = prepare(data, None if isinstance(data, Source) else model.columns, weights)
-    if source.n_columns != model.n_columns:
-        raise _other_data(f"has {source.n_columns:,} columns, and the model {model.n_columns:,}")
+    return _screened(model, _given_rows(model, data, weights))
+
+
+def _given_rows(model: Model, data: Any, weights: Any) -> Source:
+    source = open_fitted(model, data, weights)
     require_rereadable(source, "Calibrating")
-    for step in model.steps():
-        source = source.with_step(step)
     if model.missing == "drop":
         source = source.with_step(drop_incomplete_rows)
-    source = kept_if_small(source)
-    if model.robust:
-        source = source.with_step(find_screen(source, model.standardized)[0])
-    return source
+    return kept_if_small(source)
+
+
+def _screened(model: Model, source: Source) -> Source:
+    return source.with_step(find_screen(source, model.standardized)[0]) if model.robust else source
 
 
 def require_same_data(model: Model, source: Source) -> None:
@@ -97,17 +184,12 @@ def require_same_data(model: Model, source: Source) -> None:
         if not moved.any():
             return
         difference = f"has another mean in column {model.column_names[int(moved.argmax())]!r}"
-    raise _other_data(difference)
+    raise other_data(difference)
 
 
-def _other_data(difference: str) -> EigenaxisError:
-    return EigenaxisError(
-        f"This data {difference}. Limits come from the fitted data alone: pass the data, and any "
-        "weights, that were given to fit."
-    )
-
-
-def _folds(model: Model, source: Source, n_kept: int, span: int) -> Iterator["_Tally | None"]:
+def _folds(model: Model, source: Source, given: Source, span: int) -> Iterator[FittedSample | None]:
+    """The rows that a robust fit left out are judged too: most of a long tail is among them."""
+    n_kept = rows_and_axes(model)[1]
     request = parse_request(n_kept, model.standardized, source.float_type)
     # Few rows are held out one at a time, which leaves the most for the axes.
     count = span if span < 2 * FOLDS else FOLDS
@@ -119,8 +201,7 @@ def _folds(model: Model, source: Source, n_kept: int, span: int) -> Iterator["_T
             raise _too_few(str(error)) from None
         if (rest.n_rows or 0) < n_kept + SPARE_ROWS - 1:
             raise _too_few(f"That leaves {rest.n_rows:,.10g} rows for {n_kept:,} axes.")
-        held_out = source.with_step(partial(_in_run, *run, True))
-        yield held_out.reduce(partial(_sum_up, Oddness.of(rest, is_spanning=False)), n_kept)
+        yield sample_fitted(model, given.with_step(partial(_in_run, *run, True)), rest)
 
 
 def _too_few(cause: str) -> EigenaxisError:
@@ -134,43 +215,3 @@ def _in_run(start: int, stop: int, wanted: bool, block: Block) -> Block:
     numbers = block.row_numbers()
     chosen = ((start <= numbers) & (numbers < stop)) == wanted
     return block if chosen.all() else block.take(np.flatnonzero(chosen))
-
-
-@dataclass(frozen=True)
-class _Tally:
-    powers: Floats
-    """(2, 4): for T² and SPE, the sums of the cube roots to the powers 0 to 3."""
-    span: int
-    """One past the last row's number."""
-
-    def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.powers + other.powers, max(self.span, other.span))
-
-    def shape(self, statistic: int, stretch: float = 1.0) -> list[float]:
-        """The mean, standard deviation and skewness of the cube roots."""
-        count = self.powers[statistic, 0]
-        mean, second, third = self.powers[statistic, 1:] / count
-        mean = max(mean, _LEAST_ROOT)
-        variance = max(second - mean**2, (1e-6 * mean) ** 2)
-        skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
-        skew = min(max(skew, 0.0), _MOST_SKEW) * count / (count + _ROWS_FOR_SKEW)
-        spread = (variance * count / (count - 1)) ** 0.5
-        return [float(mean * stretch), float(spread * stretch), float(skew)]
-
-
-def _tally(source: Source, oddness: Oddness) -> _Tally:
-    tally: Any = source.reduce(partial(_sum_up, oddness), len(oddness.t2_factors))
-    return tally  # type: ignore[no-any-return]
-
-
-def _sum_up(oddness: Oddness, stripe: Stripe) -> _Tally | None:
-    tallies = (_of_block(oddness, block) for block in stripe.blocks(256, len(oddness.t2_factors)))
-    total: _Tally | None = merge(tallies)
-    return total
-
-
-def _of_block(oddness: Oddness, block: Block) -> _Tally:
-    roots = np.cbrt(np.array(oddness(block), FLOAT64))
-    weights = weights_of(block)
-    powers = [np.full(2, weights.sum()), *((roots**power) @ weights for power in (1, 2, 3))]
-    return _Tally(np.array(powers).T, int(block.rows[-1]) + 1)

@@ -37,11 +37,14 @@ _known: WeakKeyDictionary[Model, tuple[Laws, Laws]] = WeakKeyDictionary()
 def needs_calibration(model: Model) -> bool:
     """Whether `outliers` will refuse this model until it has been through `calibrate`.
 
+    That is so only of a model that 0.1 saved with its leading variances alone, and of an
+    approximate `IncrementalPCA`.
+
     >>> import eigenaxis as ea
     >>> needs_calibration(ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], n_components=1))
     False
     """
-    return model.calibration is None and model.spectrum is None
+    return model.calibration is None and model.estimated_spectrum is None
 
 
 def laws_of(model: Model, training: bool) -> Laws:
@@ -50,7 +53,7 @@ def laws_of(model: Model, training: bool) -> Laws:
         n_rows, n_kept = rows_and_axes(model)
         if needs_calibration(model):
             raise EigenaxisError(
-                "The limit on SPE depends on the discarded variances, and this fit found only the "
+                "The limit on SPE depends on the discarded variances, and this model has only the "
                 "leading ones. Call model = eigenaxis.calibrate(model, data) with the data that "
                 "was fitted, and use the model that it returns."
             )
@@ -86,7 +89,8 @@ def has_no_residual(model: Model) -> bool:
     """Whether the kept axes span the fitted rows."""
     if model.calibration is not None:
         return model.calibration["spe"] is None
-    return model.spectrum is not None and len(model.spectrum) <= model.n_components
+    spectrum = model.estimated_spectrum
+    return spectrum is not None and len(spectrum) <= model.n_components
 
 
 def _laws(model: Model, n: float, k: int) -> tuple[Laws, Laws]:
@@ -99,15 +103,15 @@ def _laws(model: Model, n: float, k: int) -> tuple[Laws, Laws]:
             name: CubeRoot(n, *shape) if shape else Zero() for name, shape in shapes
         }
         return Laws(laws["t2"], laws["spe"]), Laws(fitted_t2, laws["fitted_spe"])
-    if model.spectrum is None or has_no_residual(model):
+    if (spectrum := model.estimated_spectrum) is None or has_no_residual(model):
         return Laws(new_t2, Zero()), Laws(fitted_t2, Zero())
-    discarded = model.spectrum[k:] * ((n - model.ddof) / (n - 1)) * filled_inflation(model)
+    discarded = spectrum[k:] * ((n - model.ddof) / (n - 1)) * filled_inflation(model)
     new_spe = fitted_spe = _textbook_spe(discarded)
-    if n < _AMPLE_ROWS_PER_AXIS * len(model.spectrum):
-        draws, total = draw(model.spectrum, k, n), discarded.sum()
+    if n < _AMPLE_ROWS_PER_AXIS * len(spectrum):
+        draws, total = draw(spectrum, k, n), discarded.sum()
         scaling, freedom = _scaling_inflation(model, n), new_spe.a * (n - 1 - k)
         studentised = replace(new_spe, b=freedom, shift=new_spe.shift / freedom)
-        rates = _HELD_TALL_T2_RATES if len(model.spectrum) < n - 1 else _HELD_RATES
+        rates = _HELD_TALL_T2_RATES if len(spectrum) < n - 1 else _HELD_RATES
         new_t2 = _holding(new_t2, _corrected_t2(model, new_t2, draws.new_t2, n), rates)
         new_spe = _holding(new_spe, studentised.matched(draws.new_spe * total * scaling))
         fitted_spe = _holding(fitted_spe, fitted_spe.matched(draws.fitted_spe * total))

@@ -13,6 +13,7 @@ import numpy as np
 from eigenaxis.analysis.outliers.blame import MOST_BLAMED, Blame
 from eigenaxis.analysis.outliers.control_limits import has_no_residual, laws_of
 from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.training import training_laws
 from eigenaxis.analysis.outliers.verdicts import Measured, Outliers, Rule
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Missing, Model
@@ -24,7 +25,7 @@ _LEAST_ALPHA = 1e-30
 # Squaring the rows and summing them costs as much as this many more axes.
 _SWEEP_PRODUCTS = 32
 # A monitor judges a few rows at a time with the same arguments, and the limits take longer.
-_latest: WeakKeyDictionary[Model, tuple[object, Rule, "_Judge"]] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Model, tuple[Rule, Missing | None, "_Judge"]] = WeakKeyDictionary()
 
 
 def outliers(
@@ -35,6 +36,7 @@ def outliers(
     *,
     missing: Missing | None = None,
     contributions: bool = False,
+    weights: Any = None,
 ) -> Outliers:
     """Judge each row against limits that come from the fitted data alone.
 
@@ -43,16 +45,26 @@ def outliers(
         rows: Any kind of data, or one flat row.
         alpha: The share of ordinary rows to exceed each limit, and to be flagged.
         training: Whether these are the rows that were fitted, which lie closer than new ones.
+            Given all of them, the limits follow their tails where those are not a Gaussian's.
         missing: As in `Model.transform`. A row that is dropped keeps its place, with NaN.
         contributions: Compute `.contributions` in this pass, not in another when first asked
             for. Rows that can be read only once need it.
+        weights: With `training`, those that were given to `fit`.
 
     >>> import eigenaxis as ea
     >>> model = ea.fit([[x, 2 * x + x % 3] for x in range(30)], n_components=1)
     >>> outliers(model, [[10, 21], [10, 35]]).flagged.tolist()
     [False, True]
     """
-    rule, judge = _prepared(model, alpha, training, missing)
+    rule = rule_for(model, rows, alpha, training, weights, missing)
+    return outliers_by(rule, model, rows, missing, contributions)
+
+
+def outliers_by(
+    rule: Rule, model: Model, rows: Any, missing: Missing | None = None, contributions: bool = False
+) -> Outliers:
+    """As `outliers`, by a rule that is settled already."""
+    judge = _judge(model, rule, missing)
     measure = partial(_measure, model, rows, missing)
     # Reading a file costs far more than blaming does, so it is not left for another pass.
     names = not hasattr(rows, "shape")
@@ -72,13 +84,21 @@ def outlier_batches(
     *,
     missing: Missing | None = None,
     contributions: bool = False,
+    weights: Any = None,
 ) -> Iterator[Outliers]:
     """As `outliers`, a batch at a time and in order, for more rows than memory holds.
 
     A batch has `.contributions` only with ``contributions=True``.
     """
-    rule, judge = _prepared(model, alpha, training, missing)
-    judge = replace(judge, names=True, shares=contributions)
+    rule = rule_for(model, rows, alpha, training, weights, missing)
+    return outlier_batches_by(rule, model, rows, missing, contributions)
+
+
+def outlier_batches_by(
+    rule: Rule, model: Model, rows: Any, missing: Missing | None = None, contributions: bool = False
+) -> Iterator[Outliers]:
+    """As `outlier_batches`, by a rule that is settled already."""
+    judge = replace(_judge(model, rule, missing), names=True, shares=contributions)
     results = model.open(rows, missing).map_batches(judge.function)
     return (
         Outliers(rule, judge.unpack(result), partial(_again, judge, None)) for result in results
@@ -139,9 +159,15 @@ def _in_pieces(compute: Any, block: Block, t2: Floats, spe: Floats) -> Floats:
     return np.vstack(results)
 
 
-def _prepared(
-    model: Model, alpha: float, training: bool, missing: Missing | None
-) -> tuple[Rule, _Judge]:
+def rule_for(
+    model: Model,
+    rows: Any,
+    alpha: float,
+    training: bool,
+    weights: Any = None,
+    missing: Missing | None = None,
+) -> Rule:
+    """New rows are not looked at. Fitted ones cost a pass."""
     if not isinstance(model, Model):
         raise EigenaxisError(
             f"The first argument must be a fitted model, but is a {type(model).__name__}. "
@@ -152,14 +178,22 @@ def _prepared(
             f"alpha is the share of ordinary rows to flag, such as 0.01 for 1%. It must be at "
             f"least {_LEAST_ALPHA:g} and below 1, but is {alpha!r}."
         )
-    alpha, training = float(alpha), bool(training)
-    arguments, rule, judge = _latest.get(model, (None, None, None))
-    if rule is None or judge is None or arguments != (alpha, training, missing):
-        rule = Rule(laws_of(model, training), alpha, training, model.column_names)
+    if weights is not None and not training:
+        raise EigenaxisError("weights are those of the fitted rows, and need training=True.")
+    plain = laws_of(model, training)
+    laws = training_laws(model, rows, weights, missing) if training else plain
+    rule = Rule(laws, float(alpha), bool(training), model.column_names, laws != plain)
+    latest = _latest.get(model)
+    return latest[0] if latest is not None and latest[0] == rule else rule
+
+
+def _judge(model: Model, rule: Rule, missing: Missing | None) -> _Judge:
+    latest = _latest.get(model)
+    if latest is None or latest[0] is not rule or latest[1] != missing:
         blame = Blame(Oddness.of(model, has_no_residual(model), missing), *rule.flag_limits)
         judge = _Judge(blame, spe_unit=2.0 ** math.frexp(model.total_variance)[1])
-        _latest[model] = (alpha, training, missing), rule, judge
-    return rule, judge
+        _latest[model] = latest = rule, missing, judge
+    return latest[2]
 
 
 def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:

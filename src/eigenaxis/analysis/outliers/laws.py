@@ -12,6 +12,8 @@ from eigenaxis.sources.matrices import Floats
 
 # Where a law is compared with draws: the upper tail, as far out as a few thousand draws reach.
 _MATCHED_RATES = np.geomspace(0.15, 0.003, 12)
+MOST_SKEW = 1.0
+"""Of a `CubeRoot`. The model format allows no more."""
 
 
 class Law(Protocol):
@@ -99,6 +101,21 @@ class CubeRoot:
     spread: float
     skew: float
 
+    @classmethod
+    def through(
+        cls, count: float, median: float, inner: tuple[float, float], outer: tuple[float, float]
+    ) -> "CubeRoot":
+        """With the limits of two (rate, limit) pairs, and the skew that best gives the median."""
+        top = float(np.cbrt(outer[1]))
+        rise = max(top - np.cbrt(inner[1]), 1e-4 * top)
+        laws = []
+        for skew in np.linspace(0, MOST_SKEW, 11).tolist():
+            unit = cls(count, 0.0, 1.0, skew)
+            low, high = unit._root(inner[0]), unit._root(outer[0])
+            spread = float(min(rise / (high - low), 0.99 * top / high))
+            laws.append(cls(count, top - spread * high, spread, skew))
+        return min(laws, key=lambda law: abs(law._root(0.5) - np.cbrt(median)))
+
     @property
     def _width(self) -> float:
         return self.spread * math.sqrt(1 + 1 / self.count)
@@ -107,11 +124,14 @@ class CubeRoot:
     def _bend(self) -> float:
         return max(self.skew / 3, 1e-6)
 
-    def limit(self, alpha: float) -> float:
+    def _root(self, alpha: float) -> float:
         t = -float(special.stdtrit(self.count - 1, alpha))
-        with np.errstate(over="ignore"):
-            stretched = np.expm1(self._bend * t) / self._bend - self._bend / 2
-            return float(np.maximum(self.mean + self._width * stretched, 0.0) ** 3)
+        stretched = np.expm1(self._bend * t) / self._bend - self._bend / 2
+        return float(self.mean + self._width * stretched)
+
+    @np.errstate(over="ignore")
+    def limit(self, alpha: float) -> float:
+        return float(np.maximum(self._root(alpha), 0.0) ** 3)
 
     @np.errstate(divide="ignore")
     def p_values(self, values: Floats) -> Floats:

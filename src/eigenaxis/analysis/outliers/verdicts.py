@@ -28,6 +28,8 @@ class Rule:
     alpha: float
     training: bool
     columns: tuple[str, ...]
+    from_rows: bool = False
+    """Whether the fitted rows overruled the laws that the model gives."""
 
     @cached_property
     def flag_limits(self) -> tuple[float, float]:
@@ -194,6 +196,7 @@ class Outliers:
         lines = [
             say("outliers.flagged", lang, **counts),
             say(limits, lang, t2=self.t2_flag_limit, spe=self.spe_flag_limit),
+            *[say("outliers.from_rows", lang)] * self.rule.from_rows,
         ]
         if skipped := int(np.isnan(self.t2).sum()):
             lines.append(say("outliers.not_judged", lang, count=skipped))

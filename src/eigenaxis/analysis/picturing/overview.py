@@ -44,7 +44,7 @@ class Overview:
 
 
 def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
-    """From two passes over the rows, or a few more if the table is very wide."""
+    """From three passes over the rows, or a few more if the table is very wide."""
     if isinstance(data, Iterator):
         raise EigenaxisError(
             "A report takes several passes over the data, but an iterator can be read only once. "
@@ -76,7 +76,9 @@ def _judge(refits: Refits, n_kept: int) -> tuple[Model | None, tuple[Note, ...]]
         return None, (
             Note("report.too_few_rows", {"count": n_kept, "needed": n_kept + SPARE_ROWS}),
         )
-    judge = replace(model, spectrum=refits.extended.spectrum).truncate(n_kept)
+    if model.estimated_spectrum is None:
+        model = replace(model, spectrum=refits.extended.spectrum)
+    judge = model.truncate(n_kept)
     if needs_calibration(judge):
         try:
             judge = calibrate(judge, refits.data, weights=refits.weights)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from eigenaxis.analysis.outliers.judging import outliers
-from eigenaxis.analysis.outliers.verdicts import Outliers
+from eigenaxis.analysis.outliers.fitted_sample import rows_given
+from eigenaxis.analysis.outliers.judging import outliers_by, rule_for
+from eigenaxis.analysis.outliers.verdicts import Outliers, Rule
 from eigenaxis.analysis.picturing.batches import Batch, labelled_batches
 from eigenaxis.analysis.picturing.groups import Group, GroupTally, as_text
 from eigenaxis.analysis.picturing.wishes import WishedCells, Wishes
@@ -76,7 +77,7 @@ class Survey:
         """For each kept row."""
         if (verdicts := self.verdicts) is None:
             return np.zeros(len(self.t2), bool)
-        return _excess(self.t2, self.spe, verdicts) > 1
+        return _excess(self.t2, self.spe, verdicts.rule) > 1
 
 
 def survey(
@@ -92,17 +93,28 @@ def survey(
     `judge` is a model that has outlier limits, if there is one.
     """
     table, wished = as_table(data), WishedCells(wishes, data)
+    data = data if table is None else table
     state = _Pass(model, pictured or model, tuple(axes), judge, wishes, wished)
     if table is not None:
-        data, state.locate, state.first_number = table, table.locate, 1
+        state.locate, state.first_number = table.locate, 1
+    if judge is not None:
+        state.rules = _rules(judge, data, wishes)
     for batch in labelled_batches(model, data, list(wished.columns.values())):
         state.add(batch)
     return state.result()
 
 
-def _excess(t2: Floats, spe: Floats, limits: Outliers | None) -> Floats:
+def _rules(judge: Model, data: Any, wishes: Wishes) -> list[Rule | None]:
+    """For new rows, and for fitted ones. Only the end of the pass may tell which these are."""
+    new = rule_for(judge, data, wishes.alpha, training=False)
+    if wishes.training is not None and not wishes.training:
+        return [new, new]
+    return [new, rule_for(judge, data, wishes.alpha, True, wishes.weights)]
+
+
+def _excess(t2: Floats, spe: Floats, rule: Rule | None) -> Floats:
     """Above 1 for a flagged row."""
-    return t2 if limits is None else limits.rule.excess(t2, spe)
+    return t2 if rule is None else rule.excess(t2, spe)
 
 
 @dataclass
@@ -138,6 +150,7 @@ class _Pass:
 
     locate: Callable[[int], str] | None = None
     first_number = 0
+    rules: Sequence[Rule | None] = (None, None)
 
     def __init__(
         self,
@@ -152,9 +165,6 @@ class _Pass:
         self.wishes, self.wished = wishes, wished
         components, variances = pictured.components[list(axes)], pictured.variances[list(axes)]
         self.scorer = replace(pictured, components=components, variances=variances).scorer()
-        # For new rows, and for fitted ones. Only the end of the pass tells which these are.
-        anywhere = np.zeros((1, model.n_columns))
-        self.limits = [self._verdicts(anywhere, own) for own in (False, True)]
         self.sample = _Best(wishes.max_rows)
         self.worst = _Best(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
         self.tallies: list[tuple[str, GroupTally]] = []
@@ -184,12 +194,12 @@ class _Pass:
         self.sample.offer(np.where(is_scored, -keys, -np.inf), fetch)
         if self.wishes.row is not None:
             is_scored = is_scored & self._is_wanted(batch, names)
-        excess = _excess(values[:, -2], values[:, -1], self.limits[True])
+        excess = _excess(values[:, -2], values[:, -1], self.rules[True])
         self.worst.offer(np.where(is_scored, excess, -np.inf), partial(_with_cells, fetch, source))
 
     def _verdicts(self, rows: Any, training: bool) -> Outliers | None:
-        judge = self.judge
-        return None if judge is None else outliers(judge, rows, self.wishes.alpha, training)
+        judge, rule = self.judge, self.rules[training]
+        return None if judge is None or rule is None else outliers_by(rule, judge, rows)
 
     def _settle(self, first: Batch) -> None:
         used = {*self.model.column_names, self.wished.columns.get("weights")}
@@ -225,7 +235,7 @@ class _Pass:
         self.weight += each.sum()
         self.sums += each @ values[:, :-3]
         if self.judge is not None:
-            excesses = (_excess(values[:, -2], values[:, -1], limits) for limits in self.limits)
+            excesses = (_excess(values[:, -2], values[:, -1], rule) for rule in self.rules)
             self.n_flagged += [np.count_nonzero(excess > 1) for excess in excesses]
         for (_, tally), cells in zip(self.tallies, colours, strict=True):
             tally.add(cells, values[:, :-2], weights)
@@ -242,10 +252,7 @@ class _Pass:
         if self.wishes.training is not None:
             return bool(self.wishes.training)
         if model.robust:
-            left_out = sum(
-                n.parameters["count"] for n in model.notes if n.code == "outliers.left_out"
-            )
-            return bool(np.isclose(self.weight, n_rows + left_out, 1e-9, 1e-6))
+            return bool(np.isclose(self.weight, rows_given(model), 1e-9, 1e-6))
         slack = _MOST_DRIFT[model.filled_share > 0] * np.sqrt(self.scorer.variances.max())
         is_centred = np.abs(self.sums / self.weight).max() <= slack
         return bool(np.isclose(self.weight, n_rows, 1e-9, 0) and is_centred)
@@ -259,7 +266,7 @@ class _Pass:
             )
         t2, spe = np.array([row.values[-2:] for row in worst]).T
         return [
-            worst[at] for at in np.argsort(-_excess(t2, spe, self.limits[is_fitted]), kind="stable")
+            worst[at] for at in np.argsort(-_excess(t2, spe, self.rules[is_fitted]), kind="stable")
         ]
 
     def _colourings(self, kept: Sequence[_Row]) -> Iterator[Colouring]:
