@@ -10,6 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files import forking  # noqa: F401  It must be watching before any fork.
 from eigenaxis.fitting import fit, moments
 from eigenaxis.model import Info, Model
 from eigenaxis.stats.moments import Moments

@@ -5,7 +5,6 @@ cell gets its expected value given the rest of its row. That is also the value a
 regularised iterative PCA, which shrinks each score by (λ − noise)/λ, would come to rest.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,18 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import (
-    FLOAT64,
-    Columns,
-    Floats,
-    as_floats,
-    beside,
-    incomplete_rows,
-    is_sparse,
-    to_host,
-)
-from eigenaxis.stats.centring import Centre, centred
+from eigenaxis.storage import Centre
 
 Mask = NDArray[np.bool_]
 
@@ -67,7 +57,7 @@ class Filler:
 
     def __call__(self, block: Block) -> Block:
         """The block with no missing cell. The other cells stay exactly as they are."""
-        (incomplete,) = incomplete_rows(block.values).nonzero()
+        (incomplete,) = block.values.incomplete_rows().nonzero()
         if not len(incomplete):
             return block
         if 2 * len(incomplete) > len(block.rows):
@@ -75,18 +65,22 @@ class Filler:
             holed, incomplete = block, np.arange(len(block.rows))
         else:
             holed = block.take(incomplete)
-        if is_sparse(block.values):
-            filled = block.values.astype(FLOAT64)
-            found = [self.estimates(piece)[1] for piece in holed.dense_pieces()]
-            filled.data[np.isnan(filled.data)] = np.concatenate(found)
-            return block.holding(filled)
-        holes, values = self.estimates(holed)
-        rows = incomplete[holes.rows]
-        return block.holding(_with_cells(block.values, rows, holes.columns, values))
+        rows, columns, values, start = [], [], [], 0
+        for piece in holed.dense_pieces():
+            holes, estimates = self.estimates(piece)
+            rows.append(incomplete[start + holes.rows])
+            columns.append(holes.columns)
+            values.append(estimates)
+            start += len(piece.rows)
+        return block.with_values(
+            block.values.with_cells(*map(np.concatenate, (rows, columns, values)))
+        )
 
     def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
         """The block's holes, if they are not known already, and what belongs in each."""
-        analysed = np.ascontiguousarray(to_host(centred(block, self.centre, self._factors)))
+        rows = block.values.centred(self.centre, block.scratch)
+        rows = rows if self._factors is None else rows.scale_columns(self._factors)
+        analysed = np.ascontiguousarray(rows.to_host())
         holes = holes or Holes.of(analysed)
         analysed.ravel()[holes.cells] = 0.0
         values = self._expected(analysed, holes.mask).take(holes.cells)
@@ -187,21 +181,6 @@ def _eliminate(systems: Floats, sides: Floats) -> Floats:
     return sides
 
 
-def _with_cells(values: Floats, rows: Floats, columns: Floats, cells: Floats) -> object:
-    """A copy with these cells set. A frame's other columns keep their types."""
-    if not isinstance(values, Columns):
-        filled = np.ascontiguousarray(as_floats(values))
-        filled.ravel()[rows * filled.shape[1] + columns] = cells
-        return beside(values, filled)
-    arrays = list(values.arrays)
-    order = np.argsort(columns.astype(np.min_scalar_type(len(arrays))), kind="stable")
-    for at, chosen in enumerate(np.split(order, np.cumsum(np.bincount(columns))[:-1])):
-        if len(chosen):
-            arrays[at] = as_floats(arrays[at])
-            arrays[at][rows[chosen]] = cells[chosen]
-    return Columns(arrays)
-
-
 def noise_variance(
     leading: Floats, n_kept: int, total: float, n_rows: float | None, n_columns: int
 ) -> float:
@@ -219,20 +198,3 @@ def noise_variance(
     # Without any noise, a row with fewer cells than axes would have no one answer.
     floor = min(max(1e-11 * leading[0], 1e-9 * least), 1e-3 * least)
     return float(max(min(noise, leading[: n_kept + 1][-1]), floor))
-
-
-def zero_columns(positions: Sequence[int], block: Block) -> Block:
-    """A step that sets these columns aside, by making them 0 in every row."""
-    values = block.values
-    if isinstance(values, Columns):
-        zeros, blank = np.zeros(len(block.rows)), set(positions)
-        return block.holding(
-            Columns([zeros if at in blank else column for at, column in enumerate(values.arrays)])
-        )
-    if is_sparse(values):
-        values = values.copy()
-        values.data[np.isin(values.indices, positions)] = 0
-        return block.holding(values)
-    dense = as_floats(values)
-    dense[:, list(positions)] = 0.0
-    return block.holding(beside(values, dense))

@@ -1,122 +1,149 @@
-"""`fit` and `moments`: open the data, settle missing cells and k, and compute."""
+"""`fit` and `moments`: open the data, deal with missing cells and outliers, and decompose."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal
 
-from eigenaxis.decompose import decompose, decompose_moments
+import numpy as np
+
+from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, require_choice
-from eigenaxis.model import Missing, Model
-from eigenaxis.preparing import moments_of, prepare
-from eigenaxis.solvers.problem import parse_request
-from eigenaxis.sources.base import Source
+from eigenaxis.floats import EPS64, Floats
+from eigenaxis.model import Model
+from eigenaxis.options import ComponentCount, FitOptions, Missing, SolverName
+from eigenaxis.preprocessing import steps_for_fitting
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.progress import Progress
-from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import checked_ddof
+from eigenaxis.stats.moments import Moments, moments_of
+from eigenaxis.storage import Centre
 
 
 def fit(
     data: Any,
-    n_components: int | float | Literal["auto"] | None = None,
+    n_components: ComponentCount = None,
     standardize: bool = False,
     ddof: int | None = None,
     weights: Any = None,
     columns: Iterable[Any] | None = None,
     missing: Missing = "error",
-    solver: Literal["auto", "covariance", "gram", "krylov"] = "auto",
+    solver: SolverName = "auto",
     *,
     log1p: bool = False,
     robust: bool = False,
 ) -> Model:
-    """Find the principal axes of some data, whose rows are the observations.
+    """Find the principal components of some data, whose rows are the observations.
 
     Args:
         data: An array, nested lists, a frame, a sparse matrix, a Dask, PyTorch or CuPy array,
             paths, an iterator of batches, a function that returns one, or a `Moments`.
-        n_components: How many axes to keep. A float in (0, 1] keeps the fewest that reach that
-            share of the variance, None all that have variance, and "auto" as many as
+        n_components: How many components to keep. A float in (0, 1] keeps the fewest that reach
+            that share of the variance, None all that have variance, and "auto" as many as
             `choose_components` recommends.
         standardize: Divide each centred column by its standard deviation.
         ddof: Variances have the divisor n − ddof. The default is 0, or a `Moments`' own.
         weights: How many times each row counts, or the name of the column that says so.
         columns: The columns to analyse, by name or position. For an array, strings name them.
         missing: Whether a row with a missing cell is an error, is left out, or is completed.
-        solver: The route to take. All give the same answer.
+        solver: How the eigenproblem is solved. All give the same answer.
         log1p: Analyse log(1 + x), as suits counts. The model does the same to new rows.
-        robust: Leave out the rows that are far from the majority, so that they cannot bend the
-            axes. It withstands outliers in a quarter of the rows, but may leave out more rows than
-            that; a note says how many.
+        robust: Leave out the rows that are far from the majority, up to a quarter of them, so that
+            they cannot bend the components. A note says how many.
+
+    Returns:
+        A `Model`, with `components` of shape (k, d) and their eigenvalues in `variances`.
+
+    Raises:
+        EigenaxisError: If the data cannot be analysed as asked, as when a cell is missing or
+            infinite, every column is constant, or there are fewer rows or columns than components.
 
     >>> fit([[5, 3], [4, 4], [1, 1], [2, 0]]).variances.round(10).tolist()
     [4.5, 0.5]
     """
-    ddof = None if ddof is None else checked_ddof(ddof)
-    standardize, log1p = _flag("standardize", standardize), _flag("log1p", log1p)
-    robust = _flag("robust", robust)
+    if ddof is None:
+        ddof = data.ddof if isinstance(data, Moments) else 0
+    options = FitOptions(n_components, standardize, ddof, missing, solver, log1p, robust)
     if isinstance(data, Moments):
-        _refuse_row_options(
-            weights=weights,
-            columns=columns,
-            missing=None if missing == "error" else missing,
-            log1p=log1p or None,
-            robust=robust or None,
-        )
-        require_choice("For a Moments, solver", solver, ("auto", "covariance"))
-        return _decompose(data, n_components, standardize, data.ddof if ddof is None else ddof)
+        _refuse_row_options(options, weights=weights, columns=columns)
+        return _decompose_or_choose(data, options)
     with Progress():
-        source = prepare(data, columns, weights, missing, log1p)
-        if missing == "error" and not robust:
-            model = _decompose(source, n_components, standardize, ddof or 0, solver)
-        else:
-            solve = partial(
-                _decompose,
-                n_components=n_components,
-                standardize=standardize,
-                ddof=ddof or 0,
-                solver=solver,
-            )
-            model = _after_cleaning(source, solve, n_components, standardize, missing, robust)
-    return (
-        model if missing == "error" and not log1p else replace(model, missing=missing, log1p=log1p)
+        dataset = open_dataset(data, columns, weights).for_fitting()
+        if missing == "error" and n_components != "auto" and not (log1p or robust):
+            return decompose(dataset, options)
+        return fit_dataset(dataset, options)
+
+
+def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:
+    """As `fit`, for data that has been opened and options that have been checked."""
+    model = _fit_after_steps(dataset, options)
+    if not options.log1p:
+        return model
+    error = _error_from_logarithms(model, model.mean)
+    if dataset.rereadable and error > options.target(dataset.float_type).tolerance.eigenvalue:
+        # Far from 0 the logarithms differ only in their last digits, so take them about the mean.
+        is_far = (model.std > 0) & (model.mean > 1000 * model.std)
+        origin, passes = np.where(is_far, np.expm1(model.mean), 0.0), model.info.passes
+        model = _fit_after_steps(dataset, options, origin)
+        error, fitted = _error_from_logarithms(model, model.mean), model.preprocessing
+        centre = Centre(
+            np.log1p(origin) + fitted.centre.origin * ~is_far,
+            np.where(is_far, model.mean, fitted.centre.offset),
+        )
+        resolution = fitted.resolution + EPS64 * np.log1p(origin)
+        model = replace(model, preprocessing=replace(fitted, centre=centre, resolution=resolution))
+        model = replace(model, info=model.info._replace(passes=model.info.passes + passes))
+    return replace(model, info=model.info._replace(error_bound=model.info.error_bound + error))
+
+
+def _error_from_logarithms(model: Model, means: Floats) -> float:
+    """A bound on the relative error that rounding each logarithm gives the eigenvalues."""
+    rounding = EPS64 * (np.abs(means) + model.std) * (model.std > 0) / model.scale
+    real = model.variances > 0
+    return float(
+        4 * (np.abs(model.components[real]) @ rounding / model.variances[real] ** 0.5).max()
     )
 
 
-def _after_cleaning(
-    source: Source,
-    solve: Callable[[Source], Model],
-    n_components: Any,
-    standardize: bool,
-    missing: Missing,
-    robust: bool,
+def _fit_after_steps(
+    dataset: Dataset, options: FitOptions, log_origin: Floats | None = None
 ) -> Model:
-    if missing == "drop" and not robust:
-        try:
-            return solve(source)
-        except EigenaxisError:
-            from eigenaxis.analysis.cleaning import dropped
+    dataset = dataset.with_steps(*steps_for_fitting(options, log_origin))
+    if options.missing == "impute" or options.robust:
+        from eigenaxis.analysis.cleaning import clean
 
-            # Looking for empty columns costs a pass, and matters only if they left no row.
-            if not source.rereadable or not (cleaned := dropped(source)).empty_columns:
-                raise
-        return cleaned.described(solve(cleaned.source))
-    from eigenaxis.analysis.cleaning import clean
+        cleaned = clean(dataset, options)
+        return cleaned.described(_decompose_or_choose(cleaned.dataset, options))
+    try:
+        return _decompose_or_choose(dataset, options)
+    except EigenaxisError:
+        if options.missing != "drop" or not dataset.rereadable:
+            raise
+        from eigenaxis.analysis.cleaning import without_empty_columns
 
-    cleaned = clean(source, n_components, standardize, missing, robust)
-    return cleaned.described(solve(cleaned.source))
+        # Looking for empty columns costs a pass, and matters only if they left no row.
+        if not (cleaned := without_empty_columns(dataset)).empty_columns:
+            raise
+    return cleaned.described(_decompose_or_choose(cleaned.dataset, options))
 
 
-def _decompose(
-    source: Source | Moments, n_components: Any, standardize: bool, ddof: int, solver: str = "auto"
-) -> Model:
-    if isinstance(n_components, str) and n_components == "auto":
-        from eigenaxis.analysis.choosing.search import decompose_auto
+def _decompose_or_choose(data: Dataset | Moments, options: FitOptions) -> Model:
+    if options.n_components != "auto":
+        return decompose(data, options)
+    from eigenaxis.analysis.choosing.search import decompose_auto
 
-        return decompose_auto(source, standardize, ddof, solver)
-    if isinstance(source, Moments):
-        return decompose_moments(source, parse_request(n_components, standardize), ddof)
-    request = parse_request(n_components, standardize, source.float_type)
-    return decompose(source, request, ddof, solver)
+    return decompose_auto(data, options)
+
+
+def _refuse_row_options(options: FitOptions, **given: object) -> None:
+    is_set = {
+        "missing": options.missing != "error",
+        "log1p": options.log1p,
+        "robust": options.robust,
+    }
+    for name, value in (given | {name: yes or None for name, yes in is_set.items()}).items():
+        if value is not None:
+            raise EigenaxisError("fit.needs_rows", name=name)
+    require_choice("For a Moments, solver", options.solver, ("auto", "covariance"))
 
 
 def moments(
@@ -126,25 +153,20 @@ def moments(
     columns: Iterable[Any] | None = None,
     missing: Literal["error", "drop"] = "error",
 ) -> Moments:
-    """The count, mean and covariance of some data, from one pass in float64.
+    """Measure the count, mean and covariance of some data, in one pass in float64.
 
-    The arguments are those of `fit`.
+    The arguments are those of `fit`, except that missing cells cannot be imputed.
+
+    Returns:
+        A `Moments`, which can be added to others, saved, and given to `fit`.
+
+    Raises:
+        EigenaxisError: If there is no complete row, or a cell is infinite or missing.
 
     >>> moments([[5, 3], [4, 4], [1, 1], [2, 0]]).covariance.tolist()
     [[2.5, 2.0], [2.0, 2.5]]
     """
-    ddof = checked_ddof(ddof)
     require_choice("missing", missing, ("error", "drop"))
-    return moments_of(prepare(data, columns, weights, missing), ddof)
-
-
-def _flag(name: str, value: object) -> bool:
-    if value not in (True, False, None):
-        raise EigenaxisError(f"{name} must be True or False, but is {value!r}.")
-    return bool(value)
-
-
-def _refuse_row_options(**options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise EigenaxisError(f"{name} applies to rows, and a Moments has none. Pass the data.")
+    options = FitOptions(ddof=ddof, missing=missing)
+    dataset = open_dataset(data, columns, weights).for_fitting()
+    return moments_of(dataset.with_steps(*steps_for_fitting(options)), options.ddof)

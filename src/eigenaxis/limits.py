@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 
 _ALWAYS_FITS = 256 << 20
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -12,6 +12,12 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def fits_in_memory(n_bytes: float) -> bool:
     """Whether this much can be allocated at all."""
     return n_bytes <= _ALWAYS_FITS or n_bytes <= memory_size()
+
+
+def memory_error(n_bytes: float, work: Phrase, remedy: Phrase) -> EigenaxisError:
+    """For work that cannot fit, which is better refused than killed by the system."""
+    sizes = {"needed": n_bytes / 1e9, "total": memory_size() / 1e9}
+    return EigenaxisError("common.out_of_memory", work=work, remedy=remedy, **sizes)
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:

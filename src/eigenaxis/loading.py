@@ -2,16 +2,20 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.archive import Archive, DamagedError, read_archive
-from eigenaxis.model import MISSING_WAYS, Info, Model
-from eigenaxis.stats.centring import Centre
+from eigenaxis.model import Info, Model
+from eigenaxis.options import MISSING_WAYS
+from eigenaxis.preprocessing import Preprocessing
+from eigenaxis.sources.dataset import Schema, positions_in_names
 from eigenaxis.stats.moments import Moments
 from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, range_error
+from eigenaxis.storage import Centre
 from eigenaxis.wording import LANGUAGES, Note
 
 # Looser than any fit leaves them: these checks are for damage, not for accuracy.
@@ -46,6 +50,10 @@ def _model(archive: Archive) -> Model:
     size = len(centre.origin)
     variances = archive.array("variances", None)
     _require(0 < len(variances) <= size, "it has no axes, or more axes than columns")
+    std, notes = archive.array("std", size), _notes(archive)
+    flags = archive.fact("standardized", bool), archive.fact("log1p", bool)
+    preprocessing = Preprocessing.of(centre, std, archive.array("resolution", size), *flags)
+    empty_columns = tuple(archive.fact("empty_columns", list))
     model = Model(
         components=archive.array("components", len(variances), size),
         variances=variances,
@@ -54,20 +62,17 @@ def _model(archive: Archive) -> Model:
         spectrum_estimate=(
             archive.array("spectrum_estimate", None) if archive.has("spectrum_estimate") else None
         ),
-        centre=centre,
-        std=archive.array("std", size),
-        resolution=archive.array("resolution", size),
-        standardized=archive.fact("standardized", bool),
+        preprocessing=replace(preprocessing, empty_columns=empty_columns),
         n_rows=_n_rows(archive),
         ddof=archive.fact("ddof", int),
-        columns=_columns(archive, size),
+        schema=_schema(archive, size),
         info=_info(archive),
-        notes=_notes(archive),
+        notes=notes,
         missing=archive.fact("missing", str),
-        log1p=archive.fact("log1p", bool),
+        rows_dropped=int(_count_in(notes, "fit.rows_dropped")),
+        outliers_left_out=_count_in(notes, "outliers.left_out"),
         robust=archive.fact("robust", bool),
         filled_share=archive.fact("filled_share", float, int),
-        empty_columns=tuple(archive.fact("empty_columns", list)),
         calibration=_calibration(archive),
     )
     _check_model(model)
@@ -80,7 +85,9 @@ def _check_model(model: Model) -> None:
     _require(model.missing in MISSING_WAYS, "its way with missing cells is unknown")
     _require(0 <= model.ddof < (model.n_rows or 1), "its n_rows or ddof is out of range")
     _require(model.n_rows != 0, "it has no rows")
-    _require(min(model.std.min(), model.resolution.min()) >= 0, "a spread is negative")
+    _require(
+        min(model.std.min(), model.preprocessing.resolution.min()) >= 0, "a spread is negative"
+    )
     _require(0 <= model.filled_share < 1, "its share of filled cells is out of range")
     for at in model.empty_columns:
         is_column = type(at) is int and 0 <= at < model.n_columns
@@ -136,7 +143,7 @@ def _moments(archive: Archive) -> Moments:
     ddof, sums = archive.fact("ddof", int), scatter.sums
     is_counted = 0 < scatter.count <= UNKNOWN_COUNT and scatter.weight > 0
     _require(is_counted and min(ddof, scatter.dropped) >= 0, "a count is out of range")
-    _require(min(scatter.precision.min(), scatter.rounding.min()) >= 0, "a spread is negative")
+    _require(min(np.min(scatter.precision), scatter.rounding.min()) >= 0, "a spread is negative")
     sizes = np.sqrt(np.abs(sums.diagonal()) + scatter.rounding)
     bounds = np.outer(sizes, sizes)
     _require((np.abs(sums - sums.T) <= _SLACK * bounds).all(), "its covariance is not symmetric")
@@ -144,7 +151,7 @@ def _moments(archive: Archive) -> Moments:
     is_positive = (sums.diagonal() >= -100 * scatter.rounding).all()
     _require(is_bounded and is_positive, "its covariance is not one that data could have")
     _require(range_error(scatter) is None, "its covariance is out of range")
-    return Moments(scatter, ddof, _columns(archive, size), _notes(archive))
+    return Moments(scatter, ddof, _schema(archive, size), _notes(archive))
 
 
 def _centre(archive: Archive) -> Centre:
@@ -153,13 +160,19 @@ def _centre(archive: Archive) -> Centre:
     return Centre(origin, archive.array("offset", len(origin)))
 
 
-def _columns(archive: Archive, size: int) -> tuple[str, ...] | None:
+def _schema(archive: Archive, size: int) -> Schema:
     names = archive.fact("columns", list, None)
     if names is None:
-        return None
+        return Schema(size)
     is_text = all(isinstance(name, str) for name in names)
     _require(is_text and len(set(names)) == len(names) == size, "its column names do not fit")
-    return tuple(names)
+    is_picked = archive.facts.get("columns_are_positions") is not False
+    return Schema(size, tuple(names), positions_in_names(names) if is_picked else None)
+
+
+def _count_in(notes: tuple[Note, ...], code: str) -> float:
+    """Format version 1 keeps the numbers of rows that were left out only in its notes."""
+    return sum(note.parameters["count"] for note in notes if note.code == code)
 
 
 def _info(archive: Archive) -> Info:
@@ -175,7 +188,7 @@ def _notes(archive: Archive) -> tuple[Note, ...]:
 
 
 def _note(saved: Any) -> Note:
-    """A note never costs a model: one that another release worded differently is kept as it is."""
+    """Load a note. An unknown code is kept as raw text, and does not fail the load."""
     code, parameters = map((saved if type(saved) is dict else {}).get, ("code", "parameters"))
     if not (isinstance(code, str) and isinstance(parameters, dict)):
         raise DamagedError("a note cannot be read")

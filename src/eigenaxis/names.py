@@ -55,7 +55,7 @@ def names_at(positions: Iterable[int], names: Sequence[str] | None) -> list[str]
     return [names[at] for at in positions] if names else [f"x{at + 1}" for at in positions]
 
 
-def axis_names(count: int) -> tuple[str, ...]:
+def component_names(count: int) -> tuple[str, ...]:
     """Names of the score columns."""
     return tuple(f"PC{number}" for number in range(1, count + 1))
 

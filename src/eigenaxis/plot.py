@@ -19,7 +19,7 @@ from eigenaxis.analysis.picturing.refits import Refits
 from eigenaxis.analysis.picturing.survey import survey
 from eigenaxis.analysis.picturing.wishes import SAMPLE_ROWS, Wishes
 from eigenaxis.errors import EigenaxisError, require_choice
-from eigenaxis.model import Model
+from eigenaxis.model import Model, scorer_of
 from eigenaxis.views.charts import odd_rows, variables, variance
 from eigenaxis.views.charts import scores as planes
 from eigenaxis.views.charts.figure import Figure
@@ -191,7 +191,7 @@ def standardizing(
     """The first axis of the fitted data with its columns only centred, and standardised."""
     require_model(model, "standardizing")
     most, lang = _most(max_columns), resolve_language(lang)
-    model.open(data)  # Names a missing column.
+    scorer_of(model).open(data)  # Names a missing column.
     refits = Refits(model, data, weights)
     refits.require_fitted_rows()
     return _chart(variables.standardizing(*refits.first_axes(), most, lang))

@@ -6,78 +6,161 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.mapping import require_finite_result
-from eigenaxis.sources.matrices import (
-    BY_COLUMN,
-    EPS32,
-    EPS64,
-    FLOAT32,
-    FLOAT64,
-    Floats,
-    Matrix,
-    as_floats,
-    beside,
-    cast,
-    dtype_of,
-    empty,
-    is_on_device,
-    is_sparse,
-    namespace,
-    stack_rows,
-    to_host,
-)
-from eigenaxis.stats.centring import Centre, centred
-from eigenaxis.stats.products import row_squares, subtract_row, times
-from eigenaxis.stats.projection import Product, Projection
+from eigenaxis.floats import EPS, EPS32, EPS64, FLOAT32, FLOAT64, Dtype, Floats
+from eigenaxis.preprocessing import Preprocessing
+from eigenaxis.sources.blocks import Block, Step
+from eigenaxis.sources.dataset import Dataset, Schema
+from eigenaxis.sources.mapping import map_rows
+from eigenaxis.sources.opening import open_rows
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.stats.projection import Projection
+from eigenaxis.storage import Affine, Centre, Dense, Matrix
 
 # ‖x‖² − ‖z‖² is trusted while it keeps this share of ‖x‖²; below that, cancellation shows.
 _TRUSTED_RESIDUAL = {FLOAT32: 0.02, FLOAT64: 1e-3}
 _JITTER_ULPS = 4
-_NARROW = 8
 # In standard deviations: no more than the rounding of a reconstruction.
 _HARMLESS_OFFSET = 4 * EPS64
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """Holds only arrays, so it travels to threads and workers as it is.
+    """It holds only arrays, so it travels to threads and workers as it is.
 
-    With `allow_missing`, a row with a missing cell gives NaN; otherwise it is an error.
+    Its methods on blocks expect rows that have been through `steps`, as `open` and `map` give them.
     """
 
-    centre: Centre
-    std: Floats
-    scale: Floats
+    preprocessing: Preprocessing
     components: Floats
     variances: Floats
-    log1p: bool
-    empty_columns: tuple[int, ...]
-    allow_missing: bool
-    resolution: Floats | float = 0.0
+    schema: Schema
+    allow_missing: bool = False
+    """Whether a row with a missing cell gives NaN, and not an error."""
+    filler: Step | None = None
+    """Fills missing cells, where they are to be imputed."""
 
     @cached_property
-    def _plain(self) -> Projection:
-        matrix = (self.components / self.scale).T
-        return Projection(self.centre, self.std, matrix, np.sqrt(self.variances))
+    def steps(self) -> tuple[Step, ...]:
+        """What is done to each block of rows before it is scored."""
+        steps = self.preprocessing.steps
+        return steps if self.filler is None else (*steps, self.filler)
+
+    def open(self, rows: Any) -> Dataset:
+        """Any kind of rows, matched to the model's columns."""
+        return open_rows(rows, self.schema).with_steps(*self.steps)
+
+    def map(self, rows: Any, function: RowFunction, out: Any = None) -> Any:
+        """A function's result for each row, in the rows' own kind of container."""
+        return map_rows(rows, self.schema, function, self.steps, out)
+
+    def scores(self, block: Block, out: Floats | None = None) -> Dense:
+        """(rows, k)."""
+        return self._checked(block, self._projection(block, out))
+
+    def whitened_scores(self, block: Block, out: Floats | None = None) -> Dense:
+        """(rows, k), of variance 1; 0 along a component that has no variance."""
+        return self._checked(block, self._whitening(block, out))
+
+    def reconstructions(self, block: Block, out: Floats | None = None) -> Dense:
+        """(rows, d), in the data's units."""
+        return self._restore(self.scores(block), out)
+
+    def from_scores(self, whitened: bool, block: Block, out: Floats | None = None) -> Dense:
+        """(rows, d), from a block whose values are scores."""
+        zeros = np.zeros(len(self.variances))
+        scores = block.values.centred(Centre(zeros, zeros), {})
+        block.require_finite_result(scores.array, self.allow_missing)
+        if whitened:
+            scores = scores.scale_columns(np.sqrt(self.variances))
+        is_single = np.min(block.precision) >= EPS32 and block.values.has_true_float32
+        return self._restore(scores.astype(FLOAT32) if is_single else scores, out)
+
+    def residuals(self, block: Block) -> Dense:
+        """(rows, d): what the components leave of each row, in float64 and the analysed units."""
+        rows = self.preprocessing.analysed(block)
+        rows.array -= rows.matmul(self.components.T).matmul(self.components).array
+        if self._jitter is not None:
+            rows.array *= abs(rows.array) > rows.place(self._jitter).array
+        return rows
+
+    def errors(self, block: Block) -> Floats:
+        """(rows,): the squared residuals, in the analysed units."""
+        return self.scores_and_errors(block)[1]
+
+    def scores_and_errors(self, block: Block) -> tuple[Dense, Floats]:
+        """Both, by the cheapest of three ways that keeps each error's digits."""
+        if not self._squares_fit_float32:
+            block = replace(block, precision=EPS64)
+        affine = self._projection.affine_for(block)
+        if self._residual_share < 10 * _TRUSTED_RESIDUAL[affine.dtype] * self._uncentred_growth:
+            affine = self._projection.affine_for(block, centre_fully=True)
+        shifted = block.values.shifted(affine.shift, block.scratch)
+        scores = self._checked(block, shifted.scores(affine))
+        trusted, errors = _TRUSTED_RESIDUAL[affine.dtype], None
+        if self._residual_share < 10 * trusted:
+            # Dearer than subtracting squared lengths, but it cancels only half as many digits.
+            offset = affine.centre.offset
+            matters = (np.abs(offset) > _HARMLESS_OFFSET * self.preprocessing.std).any()
+            errors = shifted.residual_squares(
+                scores, self._back, offset if matters else None, self._squared_factors
+            )
+        if errors is None:
+            lengths, correction = self._squared_lengths(affine, shifted)
+            errors = lengths - correction - scores.row_squares()
+        else:
+            lengths, trusted = errors + scores.row_squares(), trusted**2
+        trusted = trusted if self._jitter is None else np.inf
+        # Put this way round, it also doubts the NaN of a square that overflowed.
+        if (is_doubtful := ~(errors >= trusted * lengths)).any():
+            pieces = block.where(is_doubtful).dense_pieces()
+            errors[is_doubtful] = np.concatenate([self.residuals(p).row_squares() for p in pieces])
+        return scores, errors
+
+    def _squared_lengths(self, affine: Affine, shifted: Matrix) -> tuple[Floats, Floats]:
+        """Two terms whose difference is each row's squared distance from the mean."""
+        factors, offset = self._squared_factors, affine.centre.offset
+        scaled = offset if factors is None else offset * factors
+        lengths = shifted.row_squares(factors) + float(offset @ scaled)
+        return lengths, shifted.matmul(2 * scaled[:, None]).to_host()[:, 0]
+
+    def _checked(self, block: Block, scores: Dense) -> Dense:
+        block.require_finite_result(scores.array[:, 0], self.allow_missing)
+        return scores
+
+    def _restore(self, scores: Dense, out: Floats | None) -> Dense:
+        return self.preprocessing.undo_steps(
+            scores.project(self._back_affines[scores.dtype], {}, out)
+        )
+
+    @cached_property
+    def _projection(self) -> Projection:
+        fitted = self.preprocessing
+        matrix = (self.components / fitted.scale).T
+        return Projection(fitted.centre, fitted.std, matrix, np.sqrt(self.variances))
 
     @cached_property
     def _whitening(self) -> Projection:
-        has_variance = self.variances > 0
+        has_variance, plain = self.variances > 0, self._projection
         factors = has_variance / np.sqrt(self.variances + ~has_variance)
-        return Projection(self.centre, self.std, self._plain.matrix * factors, 1.0 * has_variance)
+        return Projection(plain.centre, plain.std, plain.matrix * factors, 1.0 * has_variance)
 
     @cached_property
-    def _factors(self) -> Floats | None:
-        return None if (self.scale == 1).all() else 1 / self.scale
+    def _back(self) -> Floats:
+        return self.components * self.preprocessing.scale
 
     @cached_property
-    def _weights(self) -> Floats | None:
-        return None if self._factors is None else np.square(self._factors)
+    def _back_affines(self) -> dict[Dtype, Affine]:
+        zeros, mean = np.zeros(len(self.variances)), self.preprocessing.centre.point
+        return {dtype: Affine(Centre(zeros, zeros), self._back, dtype, mean) for dtype in EPS}
+
+    @cached_property
+    def _squared_factors(self) -> Floats | None:
+        factors = self.preprocessing.factors
+        return None if factors is None else np.square(factors)
 
     @cached_property
     def _total_variance(self) -> Any:
-        return np.square(self.std / self.scale).sum()
+        return np.square(self.preprocessing.std / self.preprocessing.scale).sum()
 
     @cached_property
     def _residual_share(self) -> float:
@@ -87,123 +170,19 @@ class Scorer:
     def _uncentred_growth(self) -> float:
         """How many times larger the terms of a squared length are if the mean stays in."""
         with np.errstate(over="ignore"):
-            mean = np.square(self.centre.point / self.scale).sum()
+            mean = np.square(self.preprocessing.centre.point / self.preprocessing.scale).sum()
         return float(1 + 2 * mean / self._total_variance)
 
     @cached_property
     def _jitter(self) -> Floats | None:
         """How far each constant column may stray by rounding; None if that could never show."""
-        jitter: Floats = _JITTER_ULPS * self.resolution * (self.std == 0)
+        jitter: Floats = (
+            _JITTER_ULPS * self.preprocessing.resolution * (self.preprocessing.std == 0)
+        )
         left = max(self._residual_share, 0) * self._total_variance
         return jitter if jitter.max() > 1e-5 * left**0.5 else None
 
     @cached_property
     def _squares_fit_float32(self) -> bool:
-        return bool(1e-10 < self.std[self.std > 0].min() <= self.std.max() < 1e10)
-
-    @cached_property
-    def _back(self) -> Floats:
-        return self.components * self.scale
-
-    @cached_property
-    def _back_with_mean(self) -> dict[np.dtype[Any], Floats]:
-        matrix = np.vstack([self._back, self.centre.point])
-        return {FLOAT64: matrix, FLOAT32: matrix.astype(FLOAT32)}
-
-    def scores(self, block: Block, out: Floats | None = None) -> Matrix:
-        """(rows, k)."""
-        return self._checked(block, self._plain(block, out))
-
-    def whitened_scores(self, block: Block, out: Floats | None = None) -> Matrix:
-        """(rows, k), of variance 1; 0 along an axis that has no variance."""
-        return self._checked(block, self._whitening(block, out))
-
-    def _checked(self, block: Block, scores: Matrix) -> Matrix:
-        require_finite_result(block, scores[:, 0], self.allow_missing)
-        return scores
-
-    def reconstructions(self, block: Block, out: Floats | None = None) -> Matrix:
-        """(rows, d), in the data's units."""
-        return self._restored(self.scores(block), out)
-
-    def from_scores(self, whitened: bool, block: Block, out: Floats | None = None) -> Matrix:
-        """(rows, d), from a block whose values are scores."""
-        values = block.values
-        scores = cast(values, FLOAT64) if is_on_device(values) else as_floats(values)
-        require_finite_result(block, scores, self.allow_missing)
-        if whitened:
-            scores = scores * beside(scores, np.sqrt(self.variances))
-        is_single = np.min(block.precision) >= EPS32 and not is_on_device(values)
-        return self._restored(cast(scores, FLOAT32) if is_single else scores, out)
-
-    def _restored(self, scores: Matrix, out: Floats | None) -> Matrix:
-        # A column of ones lets the same product add the mean.
-        dtype = dtype_of(scores)
-        count, width = scores.shape
-        # Copying a few columns at a time is quicker where each lies together.
-        is_narrow = width < _NARROW and isinstance(out, np.ndarray)
-        padded = empty(BY_COLUMN if is_narrow else scores, (count, width + 1), dtype)
-        padded[:, :width], padded[:, width] = scores, 1
-        rows = times(padded, beside(scores, self._back_with_mean[dtype]), out)
-        if self.empty_columns:
-            rows[:, list(self.empty_columns)] = np.nan
-        return namespace(rows).expm1(rows) if self.log1p else rows
-
-    def analysed(self, block: Block) -> Matrix:
-        """(rows, d): dense, centred, in float64 and the analysed units, until the next block."""
-        return centred(block, self.centre, self._factors)
-
-    def residuals(self, block: Block) -> Matrix:
-        """(rows, d): what the axes leave of each row, dense, in float64 and the analysed units."""
-        rows = self.analysed(block)
-        axes = beside(rows, self.components)
-        residuals = rows - times(times(rows, axes.T), axes)
-        if self._jitter is not None:
-            residuals *= abs(residuals) > beside(residuals, self._jitter)
-        return residuals
-
-    def scores_and_errors(self, block: Block) -> tuple[Matrix, Matrix]:
-        """The scores, and each row's squared residual in the analysed units."""
-        if not self._squares_fit_float32:
-            block = replace(block, precision=EPS64)
-        product = self._plain.for_block(block)
-        if self._residual_share < 10 * _TRUSTED_RESIDUAL[product.dtype] * self._uncentred_growth:
-            product = self._plain.for_block(block, centre_fully=True)
-        shifted = product.shift(block)
-        scores = self._checked(block, product.of_shifted(shifted))
-        trusted = _TRUSTED_RESIDUAL[product.dtype]
-        if self._residual_share < 10 * trusted and not is_sparse(shifted):
-            errors = self._by_subtracting_rows(product, shifted, scores)
-            lengths, trusted = errors + row_squares(scores), trusted**2
-        else:
-            lengths, pulls = self._lengths(product, shifted)
-            errors = lengths - pulls - row_squares(scores)
-        trusted = trusted if self._jitter is None else np.inf
-        # Put this way round, it also doubts the NaN of a square that overflowed.
-        doubtful = np.flatnonzero(~to_host(errors >= trusted * lengths))
-        if len(doubtful):
-            chosen = block if len(doubtful) == len(block.rows) else block.take(doubtful)
-            exact = [row_squares(self.residuals(piece)) for piece in chosen.dense_pieces()]
-            errors[beside(errors, doubtful)] = cast(stack_rows(exact), product.dtype)
-        return scores, errors
-
-    def _lengths(self, product: Product, shifted: Matrix) -> tuple[Matrix, Matrix]:
-        """Two terms whose difference is each row's squared distance from the mean."""
-        weights, offset = self._weights, product.centre.offset
-        pulled = offset if weights is None else offset * weights
-        lengths = row_squares(shifted, weights, product.dtype) + float(offset @ pulled)
-        return lengths, shifted @ beside(shifted, 2 * pulled, product.dtype)
-
-    def _by_subtracting_rows(self, product: Product, shifted: Matrix, scores: Matrix) -> Matrix:
-        """Dearer than subtracting squared lengths, but cancels only half as many digits."""
-        out = np.empty_like(shifted) if type(shifted) is np.ndarray else None
-        gaps = times(scores, beside(scores, self._back, product.dtype), out)
-        gaps -= shifted
-        offset = product.centre.offset
-        if (np.abs(offset) > _HARMLESS_OFFSET * self.std).any():
-            subtract_row(gaps, beside(gaps, -offset, product.dtype), gaps)
-        return row_squares(gaps, self._weights, product.dtype)
-
-    def errors(self, block: Block) -> Matrix:
-        """(rows,): the squared residuals."""
-        return self.scores_and_errors(block)[1]
+        std = self.preprocessing.std
+        return bool(1e-10 < std[std > 0].min() <= std.max() < 1e10)

@@ -201,7 +201,7 @@ def test_auto_asks_for_no_more_axes_than_rows_are_left(shape, n_left):
 def test_large_data_is_searched_only_as_far_as_the_noise(monkeypatch, sizes, asked):
     counts, decompose = [], search.decompose
     monkeypatch.setattr(search, "_WHOLE_SPECTRUM_AXES", 10)
-    monkeypatch.setattr(search, "decompose", lambda *a: counts.append(a[1].n_axes) or decompose(*a))
+    monkeypatch.setattr(search, "decompose", lambda *a: counts.append(a[1].count) or decompose(*a))
     rng = np.random.default_rng(16)
     rows = (rng.normal(size=(900, len(sizes))) * sizes) @ rng.normal(size=(len(sizes), 700))
     assert ea.fit(rows + rng.normal(size=rows.shape), "auto").n_components == len(sizes)

@@ -304,7 +304,7 @@ def test_imputing_is_never_the_default_and_bad_input_is_named():
         (lambda: ea.impute(infinite), "Column 2 is inf at row 7"),
         (lambda: ea.fit(holed, missing="impute").transform(infinite), "Column 2 is inf at row 7"),
         (lambda: ea.impute(np.full((4, 3), np.nan)), "every cell is missing"),
-        (lambda: ea.impute(holed, 9), "at most 4 axes"),
+        (lambda: ea.impute(holed, 9), "at most 4 components"),
         (lambda: ea.impute(holed, 0), "n_components=0"),
     ):
         with pytest.raises(ea.EigenaxisError, match=words):

@@ -266,6 +266,8 @@ def test_a_sentinel_value_is_flagged_and_named(dtype, sentinel):
 def test_spe_keeps_its_digits_however_small_the_residual(noise, dtype, offset, rtol, standardize):
     rows = (planted(3000, 12, 3, noise) + offset).astype(dtype)
     model = ea.fit(rows, 3, standardize)
-    analysed = (rows.astype(float) - model.centre.origin - model.centre.offset) / model.scale
+    analysed = (
+        rows.astype(float) - model.preprocessing.centre.origin - model.preprocessing.centre.offset
+    ) / model.scale
     residuals = analysed - analysed @ model.components.T @ model.components
     assert_allclose(ea.outliers(model, rows).spe, np.square(residuals).sum(axis=1), rtol=rtol)

@@ -70,7 +70,7 @@ def test_bad_data(name, solver):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n_components": 4}, "3 columns has at most 3 axes"),
+        ({"n_components": 4}, "3 columns has at most 3 components"),
         *(({"n_components": bad}, "whole number") for bad in (0, -1, 1.5, True, "all", np.nan)),
         ({"ddof": -1}, "ddof must be"),
         ({"ddof": 1, "weights": np.full(20, 0.05 + 1e-16)}, "n is their sum"),
@@ -95,7 +95,7 @@ def test_bad_options(options, message):
 
 
 def test_more_axes_than_rows():
-    with pytest.raises(ea.EigenaxisError, match="3 rows has at most 3 axes"):
+    with pytest.raises(ea.EigenaxisError, match="3 rows has at most 3 components"):
         ea.fit(GOOD.T, 4)
 
 
@@ -114,7 +114,7 @@ def test_bad_rows_to_score():
             score(with_cell(np.inf, (9000, 3)))
     with pytest.raises(ea.EigenaxisError, match="row 7 are too large"):
         moments.mahalanobis(with_cell(1e300))
-    with pytest.raises(ea.EigenaxisError, match="only 2 axes"):
+    with pytest.raises(ea.EigenaxisError, match="only 2 components"):
         model.truncate(3)
     with pytest.raises(ea.EigenaxisError, match=r"shape \(20, 2\)"):
         model.transform(GOOD, out=np.empty((20, 3)))

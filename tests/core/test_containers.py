@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -258,3 +259,23 @@ def test_progress_shows_on_a_terminal_only(is_terminal, monkeypatch):
     ea.fit(VALUES, missing="drop")
     assert ("pass 1" in stream.getvalue() and "60 rows" in stream.getvalue()) == is_terminal
     assert not stream.getvalue().rstrip("\r").rpartition("\r")[2].strip()
+
+
+def test_names_that_look_like_positions_are_only_names(tmp_path):
+    named = ea.fit(VALUES, 2, columns=["#2", "#1", "#0"])
+    picked = ea.fit(VALUES, 2, columns=[2, 0])
+    for model, columns in [(named, [0, 1, 2]), (picked, [2, 0])]:
+        expected = ea.fit(VALUES[:, columns], 2).transform(VALUES[:, columns])
+        model.save(tmp_path / "model")
+        for version in (model, ea.load(tmp_path / "model")):
+            assert_allclose(version.transform(VALUES), expected, atol=1e-12)
+    moments = ea.moments(pd.DataFrame(VALUES, columns=["#2", "#1", "#0"]))
+    assert_allclose(moments.center(VALUES), VALUES - VALUES.mean(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize(("setting", "arithmetic"), [("highest", "float32"), ("high", "float64")])
+def test_pytorch_before_its_settings_for_each_backend(torch, monkeypatch, setting, arithmetic):
+    monkeypatch.setattr(torch, "backends", SimpleNamespace(mkldnn=SimpleNamespace()))
+    monkeypatch.setattr(torch, "get_float32_matmul_precision", lambda: setting)
+    data = (RNG.standard_normal((3000, 100)) * np.linspace(3, 1, 100)).astype(np.float32)
+    assert ea.fit(torch.tensor(data), 5).info.arithmetic == arithmetic

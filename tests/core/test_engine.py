@@ -1,4 +1,4 @@
-"""Threads, memory, interruption, repeatability, and the choice of route."""
+"""Threads, memory, interruption, repeatability, and the choice of solver."""
 
 import gc
 import multiprocessing
@@ -20,12 +20,12 @@ from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import eigenaxis as ea
-from eigenaxis.solvers.choice import choose_solver
+from eigenaxis.options import FitOptions
+from eigenaxis.solvers.choice import choose_by_cost
 from eigenaxis.solvers.costs import Shape
-from eigenaxis.solvers.lanczos import Budget, OverBudgetError
-from eigenaxis.solvers.problem import parse_request
-from eigenaxis.sources.opening import open_source
-from eigenaxis.sources.threads import single_threaded_blas
+from eigenaxis.solvers.lanczos import Budget, SlowConvergenceError
+from eigenaxis.sources.opening import open_dataset
+from eigenaxis.threads import Workers
 
 RNG = np.random.default_rng(0)
 TALL = RNG.standard_normal((60_011, 40)) * np.linspace(3, 1, 40) + 1e6
@@ -35,12 +35,11 @@ def blas_threads():
     return {lib["filepath"]: lib["num_threads"] for lib in threadpool_info()}
 
 
-@pytest.mark.usefixtures("any_kernel")
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
 @pytest.mark.parametrize("columns", [1, 2, 10, 33, 65, 300])
-def test_blocks_and_tiles_of_every_width(columns, dtype, order, monkeypatch):
-    monkeypatch.setattr("eigenaxis.sources.base._CELLS_PER_THREAD", 100_000)
+def test_blocks_of_every_width(columns, dtype, order, monkeypatch):
+    monkeypatch.setattr("eigenaxis.sources.passes._CELLS_PER_THREAD", 100_000)
     rows = 700_003 // max(columns, 4)
     data = np.asarray(RNG.random((rows, columns)) * np.linspace(200, 50, columns), dtype, order)
     exact, single = svd_pca(data), dtype == np.float32
@@ -82,9 +81,9 @@ def test_the_users_thread_limit_is_obeyed():
         return [threading.get_ident()]
 
     with threadpool_limits(1):
-        assert open_source(TALL).reduce(kernel, 40) == [threading.get_ident()]
+        assert open_dataset(TALL).reduce_stripes(kernel, 40) == [threading.get_ident()]
     with threadpool_limits(2):
-        assert len(set(open_source(TALL).reduce(kernel, 40))) == 2
+        assert len(set(open_dataset(TALL).reduce_stripes(kernel, 40))) == 2
 
 
 def _fit_in_child(connection):
@@ -96,7 +95,7 @@ def test_a_child_forked_during_a_fit_works():
     expected, before = ea.fit(TALL, 3).variances, blas_threads()
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    with single_threaded_blas():
+    with Workers():
         child = context.Process(target=_fit_in_child, args=(sender,))
         child.start()
     assert receiver.poll(60)
@@ -108,7 +107,7 @@ def test_a_child_forked_during_a_fit_works():
 
 _ENDLESS_FIT = """
 import signal, threading, numpy as np, threadpoolctl, eigenaxis as ea
-from eigenaxis.sources.opening import open_source
+from eigenaxis.sources.opening import open_dataset
 signal.signal(signal.SIGINT, signal.default_int_handler)
 endless = np.lib.stride_tricks.as_strided(np.arange(50.0), (10**12, 50), (0, 8))
 def announce(block):
@@ -117,7 +116,7 @@ def announce(block):
     return block
 before = threadpoolctl.threadpool_info()
 try:
-    ea.fit(open_source(endless).with_step(announce))
+    ea.fit(open_dataset(endless).with_steps(announce))
 except KeyboardInterrupt:
     for helper in set(threading.enumerate()) - {threading.main_thread()}:
         helper.join(10)
@@ -128,7 +127,7 @@ except KeyboardInterrupt:
 def test_iterating_is_not_given_up_just_short_of_its_end():
     budget = Budget(seconds=1.0, spent=1.05)
     budget.require(0.1)
-    with pytest.raises(OverBudgetError):
+    with pytest.raises(SlowConvergenceError):
         budget.require(0.5)
 
 
@@ -201,8 +200,8 @@ def test_importing_loads_little_besides_numpy():
         (Shape(10**6, 10**6, density=1e-5), 10, "krylov"),
     ],
 )
-def test_the_route_follows_from_the_shape(shape, count, solver):
-    assert choose_solver(shape, parse_request(count, False), "in place").solver == solver
+def test_the_solver_follows_from_the_shape(shape, count, solver):
+    assert choose_by_cost(shape, FitOptions(count).target(), "in place").solver.name == solver
 
 
 def test_krylov_is_chosen_for_a_steep_spectrum_and_left_for_a_flat_one():
@@ -218,7 +217,7 @@ def test_krylov_is_chosen_for_a_steep_spectrum_and_left_for_a_flat_one():
 
 
 def test_krylov_never_returns_an_unconverged_answer(monkeypatch):
-    monkeypatch.setattr("eigenaxis.solvers.lanczos.MOST_PASSES", 6)
+    monkeypatch.setattr("eigenaxis.solvers.lanczos.MAX_PASSES", 6)
     with pytest.raises(ea.EigenaxisError, match="had not converged"):
         ea.fit(RNG.standard_normal((600, 500)), 3, solver="krylov")
 

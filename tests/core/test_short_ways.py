@@ -17,8 +17,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import eigenaxis as ea
-from eigenaxis.sources.opening import open_source
-from eigenaxis.stats import products
+from eigenaxis.sources.opening import open_dataset
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -46,7 +45,6 @@ def test_a_constant_column_of_a_small_array_has_no_variance(count, constant):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("width", [7, 8, 13, 47])
-@pytest.mark.usefixtures("any_kernel")
 def test_bytes_at_their_extremes_multiply_exactly(width, order, dtype):
     limits = np.iinfo(dtype)
     is_high = np.random.default_rng(width).random((150_001, width)) < 0.999
@@ -68,41 +66,8 @@ def test_widths_that_are_padded(width, dtype):
     assert_meets_contract(model, svd_pca(data), single=dtype == np.float32)
 
 
-@pytest.mark.parametrize("seed", range(12))
-@pytest.mark.usefixtures("any_kernel")
-def test_products_with_a_tail(seed):
-    rng = np.random.default_rng(seed)
-    count, width, few = (int(rng.integers(1, most)) for most in (9000, 70, 13))
-    values = np.asarray(rng.standard_normal((count, width)), order="CF"[seed % 2])
-    matrix, left = rng.standard_normal((width, few)), rng.standard_normal((count, few))
-    assert_allclose(products.times(values, matrix), values @ matrix, atol=1e-12)
-    assert_allclose(products.transposed_times(left, values), left.T @ values, atol=1e-10)
-    assert_allclose(products.column_sums(values, None, values.dtype), values.sum(0), atol=1e-10)
-    assert_allclose(products.column_squares(values), np.square(values).sum(0))
-    assert_allclose(products.row_squares(values), np.square(values).sum(1))
-    products.subtract_row(values, matrix[:, 0], out := np.empty_like(values))
-    assert_array_equal(out, values - matrix[:, 0])
-
-
-@pytest.mark.parametrize("seed", range(36))
-@pytest.mark.usefixtures("any_kernel")
-def test_thin_products_along_every_side(seed):
-    rng = np.random.default_rng(seed)
-    sides = [int(rng.integers(*span)) for span in [(1, 20), (1, 200), (5_000, 20_000)]]
-    count, terms, width = np.roll(sides, seed)
-    left, right, out = (
-        np.asarray(rng.standard_normal(shape), order=rng.choice(["C", "F"]))
-        for shape in [(count, terms), (terms, width), (count, width)]
-    )
-    expected = left @ right
-    assert_allclose(products.times(left, right), expected, atol=1e-10)
-    assert_allclose(products.transposed_times(left.T, right), expected, atol=1e-10)
-    assert products.times(left, right, out) is out
-    assert_allclose(out, expected, atol=1e-10)
-
-
 @pytest.mark.parametrize("seed", range(16))
-def test_wide_sparse_data_by_iterating_on_rows(seed):
+def test_wide_sparse_data(seed):
     rng = np.random.default_rng(seed)
     count, width = int(rng.integers(60, 200)), int(rng.integers(500, 3000))
     data = rng.poisson(3 / np.arange(3, width + 3), (count, width)) * (0.7 if seed % 2 else 1.0)
@@ -132,7 +97,7 @@ def test_residuals_are_right_whether_or_not_the_mean_is_taken_out(dtype, bound, 
     model = ea.fit(data, 3)
     # These rows lie all but within the axes, so their lengths cancel.
     data[:20] = model.reconstruct(data[:20]) + 1e-2 * rng.standard_normal((20, 40))
-    centred = (data - model.centre.origin) - model.centre.offset
+    centred = (data - model.preprocessing.centre.origin) - model.preprocessing.centre.offset
     residuals = centred - centred @ model.components.T @ model.components
     assert_allclose(model.reconstruction_error(data), np.square(residuals).sum(axis=1), rtol=bound)
 
@@ -159,7 +124,7 @@ def test_gram_gives_a_flat_spectrum_whole_and_iterates_on_a_falling_one():
     assert len(ea.fit(flat, 20).spectrum) == 699
     falling = sparse.diags_array(np.arange(1, 701) ** -0.5) @ flat
     model = ea.fit(falling, 5, solver="gram")
-    assert model.info.passes > 3
+    assert model.spectrum is None
     assert_meets_contract(model, svd_pca(falling.toarray()), tolerance=1e-12)
 
 
@@ -214,7 +179,9 @@ def test_helper_threads_end_when_idle_and_hold_no_rows():
     data = np.zeros((100_000, 40))
     reference = weakref.ref(data)
     with threadpool_limits(2):
-        threads = open_source(data).reduce(lambda _stripe: [threading.current_thread()], 40)
+        threads = open_dataset(data).reduce_stripes(
+            lambda _stripe: [threading.current_thread()], 40
+        )
     del data
     for _ in range(1000):
         if reference() is None and not threads[1].is_alive():

@@ -106,7 +106,9 @@ def test_a_reused_buffer_and_a_refused_batch_do_no_harm():
     assert_same_fit(ours, PCA(2).fit(X))
 
 
-@pytest.mark.parametrize(("n", "cause"), [(0, "empty"), (1, "only one row"), (2, "at most 2 axes")])
+@pytest.mark.parametrize(
+    ("n", "cause"), [(0, "empty"), (1, "only one row"), (2, "at most 2 components")]
+)
 def test_too_few_rows_so_far(n, cause):
     X = table(10, 5)
     ours = IncrementalPCA(3).partial_fit(X[:n])

@@ -3,16 +3,15 @@
 import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from eigenaxis.analysis.imputing.census import take_census
 from eigenaxis.analysis.imputing.imputer import empty_column_notes, fit_imputer
-from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
-from eigenaxis.filling import zero_columns
-from eigenaxis.model import Missing, Model
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Step
-from eigenaxis.sources.steps import drop_incomplete_rows
+from eigenaxis.model import Model
+from eigenaxis.options import FitOptions
+from eigenaxis.preprocessing import zero_columns
+from eigenaxis.sources.blocks import Step, drop_incomplete_rows
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.sample import kept_if_small, require_rereadable
 from eigenaxis.wording import Note
 
 
@@ -20,7 +19,7 @@ from eigenaxis.wording import Note
 class Cleaned:
     """Complete rows, without the odd ones if the fit is robust."""
 
-    source: Source
+    dataset: Dataset
     empty_columns: tuple[int, ...] = ()
     filled_share: float = 0.0
     notes: tuple[Note, ...] = ()
@@ -32,62 +31,64 @@ class Cleaned:
         """The model of these rows, with a record of how they came about."""
         empty = {model.column_names[at] for at in self.empty_columns}
         notes = [*self.notes, *(kept for note in model.notes for kept in _without(empty, note))]
-        if self.screened is not None:
-            left_out = _left_out_note(self.screened, model.n_rows or 0)
-            if left_out.code == "outliers.left_out":
-                notes = [said for note in notes for said in _of_kept_rows(note)]
-            notes.append(left_out)
+        left_out = 0 if self.screened is None else _difference(self.screened, model.n_rows or 0)
+        if self.screened is not None and left_out:
+            notes = [said for note in notes for said in _of_kept_rows(note)]
+            notes.append(
+                Note("outliers.left_out", {"count": left_out, "share": left_out / self.screened})
+            )
+        elif self.screened is not None:
+            notes.append(Note("outliers.none_left_out"))
         return replace(
             model,
+            preprocessing=replace(model.preprocessing, empty_columns=self.empty_columns),
             notes=tuple(notes),
             info=model.info._replace(passes=model.info.passes + self.passes),
             robust=self.screened is not None,
+            outliers_left_out=left_out,
             filled_share=self.filled_share,
-            empty_columns=self.empty_columns,
         )
 
 
-def clean(
-    source: Source, n_components: Any, standardize: bool, missing: Missing, robust: bool
-) -> Cleaned:
-    """For a source from `prepare`, given the same `missing`."""
-    require_rereadable(source, 'missing="impute"' if missing == "impute" else "robust=True")
-    cleaned = dropped(source) if missing == "drop" else Cleaned(source)
-    cleaned = replace(cleaned, source=kept_if_small(cleaned.source))
-    if robust:
+def clean(dataset: Dataset, options: FitOptions) -> Cleaned:
+    """For a dataset that has the `steps_for_fitting` of these options."""
+    is_imputing = options.missing == "impute"
+    require_rereadable(dataset, 'missing="impute"' if is_imputing else "robust=True")
+    cleaned = without_empty_columns(dataset) if options.missing == "drop" else Cleaned(dataset)
+    cleaned = replace(cleaned, dataset=kept_if_small(cleaned.dataset))
+    if options.robust:
         # Cells are filled twice: to judge the rows, and then from the clean rows alone.
-        steps = fit_imputer(cleaned.source, None, standardize).steps if missing == "impute" else ()
-        cleaned = _screened(cleaned, standardize, steps)
-    return _imputed(cleaned, n_components, standardize) if missing == "impute" else cleaned
+        steps = fit_imputer(cleaned.dataset, None, options.standardize).steps if is_imputing else ()
+        cleaned = _screened(cleaned, options.standardize, steps)
+    return _imputed(cleaned, options) if is_imputing else cleaned
 
 
-def dropped(source: Source) -> Cleaned:
-    """A source that drops incomplete rows, but not for a column that has no values at all."""
-    every_row = copy.copy(source)
-    every_row.steps = tuple(step for step in source.steps if step is not drop_incomplete_rows)
+def without_empty_columns(dataset: Dataset) -> Cleaned:
+    """A dataset that drops incomplete rows, but not for a column that has no values at all."""
+    every_row = copy.copy(dataset)
+    every_row.steps = tuple(step for step in dataset.steps if step is not drop_incomplete_rows)
     if not (empty := take_census(every_row).empty_columns):
-        return Cleaned(source, passes=1)
-    source = every_row.with_step(partial(zero_columns, empty)).with_step(drop_incomplete_rows)
-    return Cleaned(source, empty, notes=empty_column_notes(empty, source), passes=1)
+        return Cleaned(dataset, passes=1)
+    dataset = every_row.with_steps(partial(zero_columns, empty), drop_incomplete_rows)
+    return Cleaned(dataset, empty, notes=empty_column_notes(empty, dataset), passes=1)
 
 
-def _imputed(cleaned: Cleaned, n_components: Any, standardize: bool) -> Cleaned:
-    source = cleaned.source
-    imputer = fit_imputer(source, n_components, standardize, only_these_rows=True)
+def _imputed(cleaned: Cleaned, options: FitOptions) -> Cleaned:
+    dataset = cleaned.dataset
+    imputer = fit_imputer(dataset, options.n_components, options.standardize, only_these_rows=True)
     if imputer.n_filled or imputer.empty_columns:
-        for step in imputer.steps:
-            source = source.with_step(step)
+        dataset = dataset.with_steps(*imputer.steps)
     passes = cleaned.passes + 1 + imputer.rounds
     facts = imputer.empty_columns, imputer.filled_share, imputer.notes
-    return Cleaned(source, *facts, passes, cleaned.screened)
+    return Cleaned(dataset, *facts, passes, cleaned.screened)
 
 
 def _screened(cleaned: Cleaned, standardize: bool, steps: tuple[Step, ...]) -> Cleaned:
     from eigenaxis.analysis.outliers.robust import find_screen
 
-    screen, weight = find_screen(cleaned.source, standardize, steps)
-    source = cleaned.source.with_step(screen)
-    return replace(cleaned, source=source, screened=weight, passes=cleaned.passes + 2)
+    screen, weight = find_screen(cleaned.dataset, standardize, steps)
+    dataset = cleaned.dataset.with_steps(screen)
+    return replace(cleaned, dataset=dataset, screened=weight, passes=cleaned.passes + 2)
 
 
 def _without(empty: set[str], note: Note) -> list[Note]:
@@ -104,9 +105,6 @@ def _of_kept_rows(note: Note) -> list[Note]:
     return [note, Note("imputing.kept_rows_only")] if counts_cells else [note]
 
 
-def _left_out_note(given: float, kept: float) -> Note:
-    count = round(given - kept, 6)
-    if count <= 0:
-        return Note("outliers.none_left_out")
-    whole = int(count) if count == int(count) else count
-    return Note("outliers.left_out", {"count": whole, "share": count / given})
+def _difference(given: float, kept: float) -> float:
+    count = max(round(given - kept, 6), 0)
+    return int(count) if count == int(count) else count

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 
 # Far beyond any limit, and small enough to square.
 _MOST_SPREADS = 1e50

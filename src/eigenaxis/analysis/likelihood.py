@@ -6,23 +6,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import weights_of
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import EPS64, Floats
 from eigenaxis.limits import require_memory
-from eigenaxis.model import Model
+from eigenaxis.model import Model, scorer_of
 from eigenaxis.scoring import Scorer
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import EPS64, Floats, Matrix, beside, to_host
-from eigenaxis.stats.products import row_squares
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.dataset import Dataset
 
 # A smaller share of the total is lost in the rounding of the kept variances.
-_TRUSTED_REMAINDER = {"float32": 1e-3, "float64": 1e-6}
+_TRUSTED_REMAINDER = {False: 1e-3, True: 1e-6}
 # A row of the data itself may stray this many times the typical rounding.
 _ROUNDING_ALLOWANCE = 8.0
 
 
-def discarded_variance(model: Model, source: Source | None) -> float:
+def discarded_variance(model: Model, dataset: Dataset | None) -> float:
     """The variance that the kept axes leave. Where that is tiny, the rows are read for it."""
     count = model.n_components
     if model.spectrum is not None:
@@ -31,20 +29,19 @@ def discarded_variance(model: Model, source: Source | None) -> float:
             return 0.0
     else:
         remainder = model.total_variance - float(model.variances.sum())
-    if remainder > _TRUSTED_REMAINDER[model.info.arithmetic] * model.total_variance:
+    if remainder > _TRUSTED_REMAINDER[model.info.arithmetic == "float64"] * model.total_variance:
         return remainder
-    if source is None or model.n_rows is None:
+    if dataset is None or model.n_rows is None:
         is_lost = remainder <= model.n_columns * EPS64 * model.total_variance
         return 0.0 if is_lost and model.spectrum is None else remainder
-    squares = source.reduce(partial(_squared_residuals, model.scorer()), count) or 0.0
+    squares = dataset.reduce(partial(_squared_residuals, scorer_of(model)), count) or 0.0
     remainder = squares / (model.n_rows - model.ddof)
-    is_rounding = remainder <= np.square(model.resolution / model.scale).sum()
+    is_rounding = remainder <= np.square(model.preprocessing.resolution / model.scale).sum()
     return 0.0 if is_rounding and model.spectrum is None else remainder
 
 
-def _squared_residuals(scorer: Scorer, stripe: Stripe) -> float:
-    blocks = stripe.blocks_with_weight(at_least=256)
-    return float(sum(to_host(scorer.errors(block)) @ weights_of(block) for block in blocks))
+def _squared_residuals(scorer: Scorer, block: Block) -> float:
+    return float(scorer.errors(block) @ block.row_weights())
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,7 @@ class AxesAndNoise:
 
     def covariance(self) -> Floats:
         """(d, d), in the data's units."""
-        return self._matrix(self._variances, self.noise, self.scorer.scale)
+        return self._matrix(self._variances, self.noise, self.scorer.preprocessing.scale)
 
     def inverse_covariance(self) -> Floats:
         """(d, d), in the data's units."""
@@ -76,29 +73,30 @@ class AxesAndNoise:
                 "fewer axes, so that some noise is left, or use np.linalg.pinv(get_covariance())."
             )
         elsewhere = 1 / self.noise if len(self._variances) < self._size else 0.0
-        return self._matrix(1 / self._variances, elsewhere, 1 / self.scorer.scale)
+        return self._matrix(1 / self._variances, elsewhere, 1 / self.scorer.preprocessing.scale)
 
-    def log_densities(self, block: Block) -> Matrix:
+    def log_densities(self, block: Block) -> Floats:
         """(rows,). A singular Gaussian has its density within its subspace, and −∞ outside."""
         if self._rank < self._size:
             return self._within_subspace(block)
         if len(self._variances) == self._size:
-            return self._peak - row_squares(self.scorer.scores(block), 1 / self._variances) / 2
+            return self._peak - self.scorer.scores(block).row_squares(1 / self._variances) / 2
         scores, errors = self.scorer.scores_and_errors(block)
-        return self._peak - (row_squares(scores, 1 / self._variances) + errors / self.noise) / 2
+        return self._peak - (scores.row_squares(1 / self._variances) + errors / self.noise) / 2
 
-    def _within_subspace(self, block: Block) -> Matrix:
+    def _within_subspace(self, block: Block) -> Floats:
         scorer = self._spanning
         scores, errors = scorer.scores_and_errors(replace(block, precision=EPS64))
-        squares = to_host(row_squares(scores, 1 / scorer.variances))
-        magnitudes = np.square(np.hypot(scorer.centre.point, scorer.std) / scorer.scale).sum()
+        squares = scores.row_squares(1 / scorer.variances)
+        magnitudes = np.square(
+            np.hypot(scorer.preprocessing.centre.point, scorer.preprocessing.std)
+            / scorer.preprocessing.scale
+        ).sum()
         spacing = max(self.precision, float(np.max(block.precision)))
         # A distant row shows up the rounding of the axes, as well as its own.
         tilt = (spacing**2 + self._size * EPS64**2) * scorer.variances.sum() * (1 + squares)
         allowed = _ROUNDING_ALLOWANCE**2 * (spacing**2 * magnitudes + tilt)
-        return beside(
-            scores, np.where(to_host(errors) > allowed, -np.inf, self._peak - squares / 2)
-        )
+        return np.where(errors > allowed, -np.inf, self._peak - squares / 2)
 
     def _matrix(self, along_axes: Floats, elsewhere: float, scale: Floats) -> Floats:
         require_memory(
@@ -113,7 +111,7 @@ class AxesAndNoise:
 
     @property
     def _size(self) -> int:
-        return len(self.scorer.scale)
+        return len(self.scorer.preprocessing.scale)
 
     @cached_property
     def _variances(self) -> Floats:
@@ -135,9 +133,11 @@ class AxesAndNoise:
         variances = self._variances[: self._rank]
         logs = np.log(variances).sum() + self._rank * math.log(2 * math.pi)
         if self._rank == self._size:
-            logs += 2 * np.log(self.scorer.scale).sum()
+            logs += 2 * np.log(self.scorer.preprocessing.scale).sum()
             logs += (self._size - len(variances)) * math.log(self.noise or 1.0)
         else:
-            stretch = np.linalg.qr((self._spanning.components * self.scorer.scale).T, mode="r")
+            stretch = np.linalg.qr(
+                (self._spanning.components * self.scorer.preprocessing.scale).T, mode="r"
+            )
             logs += 2 * np.log(np.abs(np.diagonal(stretch))).sum()
         return float(-logs / 2)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.matrices import Floats
 
 _NOTABLE_CORRELATION = 0.4
 _SHARE_OF_STRONGEST = 0.9

@@ -10,29 +10,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import weights_of
-from eigenaxis.decompose import decompose, decompose_moments
+from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import memory_size
 from eigenaxis.model import Model
+from eigenaxis.options import FitOptions
+from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.solvers.choice import direct_solver_fits
-from eigenaxis.solvers.problem import parse_request, scaling_for
-from eigenaxis.sources.arrays import ArraySource, copied, join_blocks
-from eigenaxis.sources.base import Source
+from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import (
-    EPS64,
-    Columns,
-    as_floats,
-    is_on_device,
-    is_sparse,
-    stored_cells,
-    to_host,
-)
-from eigenaxis.stats.centring import centred
+from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.rank import Scaling
+from eigenaxis.stats.scaling import Scaling
 from eigenaxis.stats.scatter import Scatter, measure, range_error
+from eigenaxis.stats.standardized import Standardized
+from eigenaxis.storage import Dense
 
 _HELD_SHARE_OF_MEMORY = 1 / 8
 _SPARE_AXES = 32
@@ -66,55 +58,57 @@ class Running:
         return (self.by_column.n_rows or 0) if self.by_column else 0
 
     @property
-    def most_axes(self) -> int:
+    def max_rank(self) -> int:
         """How many axes can be asked for so far."""
         seen = self.by_column
         return min(int(max(seen.count, seen.weight)), self.n_columns) if seen else 0
 
-    def plus(self, source: Source) -> "Running":
+    def plus(self, dataset: Dataset) -> "Running":
         """With one more batch, which is not kept: the caller may fill it again."""
-        rows = source.n_rows or 0
+        rows = dataset.n_rows or 0
         is_bounded = direct_solver_fits(self.n_columns)
         if is_bounded and self.held_rows + rows >= self.n_columns:
-            if (scatter := measure(source)) is None:
+            if (scatter := measure(dataset)) is None:
                 return self
-            by_column = self._merged(replace(scatter, sums=scatter.sums.diagonal().copy()), source)
+            by_column = self._merged(replace(scatter, sums=scatter.sums.diagonal().copy()), dataset)
             folded = scatter if (earlier := self._scatter()) is None else earlier + scatter
             return replace(self._emptied(), by_column=by_column, folded=folded)
-        cells = rows * self.n_columns * (source.density or 1.0)
+        cells = rows * self.n_columns * (dataset.density or 1.0)
         if not (is_bounded or self.approximate or self.held_cells + cells <= _most_cells()):
             raise self._too_wide()
-        if (scatter := measure(source, diagonal=True)) is None:
+        if (scatter := measure(dataset, diagonal=True)) is None:
             return self
-        running = replace(self, by_column=self._merged(scatter, source))
-        for part in source.parts():
+        running = replace(self, by_column=self._merged(scatter, dataset))
+        for part in dataset.parts():
             for piece in part.dense_pieces() if self.approximate else [part]:
                 running = running._holding(_kept(piece))
                 if self.approximate and not is_bounded and running._is_full():
                     running = running._condensed()
         return running
 
-    def model(self, n_axes: int, ddof: int) -> tuple[Model, Source | None]:
+    def model(self, n_axes: int, ddof: int) -> tuple[Model, Dataset | None]:
         """The fit of every row seen, and those rows if they are all still held."""
-        request = parse_request(n_axes, self.standardize)
+        options = FitOptions(n_axes, self.standardize, ddof)
         if self.lost is not None:
             return self._approximate_model(n_axes, ddof), None
         if self.folded is not None and (scatter := self._scatter()) is not None:
-            return decompose_moments(Moments(scatter, ddof, self.names), request, ddof), None
-        source = self._held_source()
-        return decompose(source, request, ddof), source
+            return decompose(
+                Moments(scatter, ddof, Schema(self.n_columns, self.names)), options
+            ), None
+        dataset = self._held_source()
+        return decompose(dataset, options), dataset
 
-    def _merged(self, by_column: Scatter, source: Source) -> Scatter:
+    def _merged(self, by_column: Scatter, dataset: Dataset) -> Scatter:
         merged = by_column if self.by_column is None else self.by_column + by_column
         if (error := range_error(merged)) is not None:
-            raise error.worded(source.names, str)
+            raise error.located(dataset.names)
         return merged
 
     def _emptied(self) -> "Running":
         return replace(self, held=(), held_rows=0, held_cells=0) if self.held else self
 
     def _holding(self, block: Block) -> "Running":
-        rows, cells = len(block.rows), stored_cells(block.values)
+        rows, cells = len(block.rows), block.values.n_stored
         if not rows:
             return self
         return replace(
@@ -129,20 +123,8 @@ class Running:
         return self.folded + recent if self.folded and recent else self.folded or recent
 
     def _held_source(self) -> ArraySource:
-        blocks = list(self.held)
-        if any(block.weights is not None for block in blocks):
-            blocks = [replace(block, weights=weights_of(block)) for block in blocks]
-        if any(is_sparse(block.values) for block in blocks):
-            blocks = [
-                block.holding(as_floats(block.values))
-                if isinstance(block.values, Columns)
-                else block
-                for block in blocks
-            ]
-        joined = join_blocks(blocks)
-        source = ArraySource(joined.values, self.names, joined.weights)
-        source.precision = joined.precision
-        return source
+        joined = Block.join(self.held)
+        return ArraySource(joined.values, self.names, joined.weights, joined.precision)
 
     def _too_wide(self) -> TooWideError:
         return TooWideError(
@@ -169,16 +151,20 @@ class Running:
         rows = np.empty((self.held_rows, self.n_columns))
         start = 0
         for block in self.held:
-            rows[start : start + len(block.rows)] = centred(
-                replace(block, scratch={}), centre, factors
-            )
+            rows[start : start + len(block.rows)] = block.values.centred(centre, {}).array * factors
             start += len(block.rows)
-        source = ArraySource(rows, self.names, np.concatenate([*map(weights_of, self.held)]))
-        return decompose(source, parse_request(n_axes, False))
+        dataset = ArraySource(
+            rows, self.names, np.concatenate([*map(Block.row_weights, self.held)])
+        )
+        return decompose(dataset, FitOptions(n_axes))
+
+    def _scaling(self, n_axes: int | None) -> Scaling:
+        assert self.by_column is not None
+        return Standardized(self.by_column, FitOptions(n_axes, self.standardize)).scaling
 
     def _condensed(self) -> "Running":
         """Two rows on each leading axis, either side of the mean, stand in for those held."""
-        scaling = scaling_for(self.by_column, parse_request(None, self.standardize))
+        scaling = self._scaling(None)
         count = self._sketch_axes
         model = self._held_model(count, scaling)
         weight = float(model.n_rows or 0)
@@ -186,12 +172,12 @@ class Running:
         rows = np.vstack([reach, -reach]) + model.mean
         rows *= scaling.std if self.standardize else 1.0
         rows += scaling.scatter.centre.point
-        block = Block(rows, np.full(len(rows), weight / len(rows)), range(len(rows)), EPS64, {})
+        block = Block.of(Dense(rows), np.full(len(rows), weight / len(rows)))
         lost = (self.lost or 0.0) + weight * float(model.variances[-1])
         return replace(self._emptied(), lost=lost)._holding(block)
 
     def _approximate_model(self, n_axes: int, ddof: int) -> Model:
-        scaling = scaling_for(self.by_column, parse_request(n_axes, self.standardize))
+        scaling = self._scaling(n_axes)
         scatter, model = scaling.scatter, self._held_model(n_axes, scaling)
         inflation = scatter.inflation(ddof)
         factor = 1.0 if self.standardize else inflation
@@ -204,10 +190,12 @@ class Running:
             total_variance=scaling.total_variance * factor,
             spectrum=None,
             spectrum_estimate=None,
-            centre=scatter.centre,
-            std=scaling.std * math.sqrt(inflation),
-            resolution=scaling.resolution,
-            standardized=self.standardize,
+            preprocessing=Preprocessing.of(
+                scatter.centre,
+                scaling.std * math.sqrt(inflation),
+                scaling.resolution,
+                self.standardize,
+            ),
             n_rows=scatter.n_rows,
             ddof=ddof,
             info=model.info._replace(reason=reason, passes=1, error_bound=error),
@@ -220,6 +208,6 @@ def _most_cells() -> float:
 
 def _kept(block: Block) -> Block:
     """A copy on the host, without the rows of weight 0."""
-    block = block.counted()
+    block = block.without_weightless()
     block = replace(block, rows=range(len(block.rows)))
-    return copied(block.holding(to_host(block.values)) if is_on_device(block.values) else block)
+    return block.with_values(block.values.on_host()).copy()

@@ -6,9 +6,9 @@ import numpy as np
 
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.names import axis_names
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.names import component_names
 from eigenaxis.wording import Note
 
 TIED = 1e-9
@@ -40,7 +40,7 @@ def standard_errors(model: Model) -> Labelled:
     freedom = sample_size(model, "A standard error") - 1
     factors = _correlation_factors(model) if model.standardized else 1.0
     errors = model.variances * np.sqrt(2 * factors / freedom)
-    return Labelled(errors, axis_names(model.n_components), ["standard_error"], "axis")
+    return Labelled(errors, component_names(model.n_components), ["standard_error"], "axis")
 
 
 def _correlation_factors(model: Model) -> Floats:

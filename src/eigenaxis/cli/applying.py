@@ -15,7 +15,8 @@ from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
 from eigenaxis.loading import load
-from eigenaxis.model import Missing, Model
+from eigenaxis.model import Model
+from eigenaxis.options import Missing
 from eigenaxis.sources.tables import TableSource
 from eigenaxis.wording import Note
 
@@ -93,8 +94,8 @@ class NewRows:
 def run_transform(whiten: bool, **given: Any) -> None:
     """`eigenaxis transform`."""
 
-    def scores(rows: NewRows, source: TableSource) -> Iterator[pl.DataFrame]:
-        return rows.model.transform_batches(source, whiten, missing=rows.missing)
+    def scores(rows: NewRows, dataset: TableSource) -> Iterator[pl.DataFrame]:
+        return rows.model.transform_batches(dataset, whiten, missing=rows.missing)
 
     _apply(scores, **given)
 
@@ -104,9 +105,9 @@ def run_reconstruct(**given: Any) -> None:
     _apply(_reconstructions, **given)
 
 
-def _reconstructions(rows: NewRows, source: TableSource) -> Iterator[pl.DataFrame]:
+def _reconstructions(rows: NewRows, dataset: TableSource) -> Iterator[pl.DataFrame]:
     model = rows.model
-    for frame in model.reconstruct_batches(source, missing=rows.missing):
+    for frame in model.reconstruct_batches(dataset, missing=rows.missing):
         if has_own_names(model) and not rows.table.named:
             names, _ = unique_names([*model.column_names, *frame.columns[: -model.n_columns]])
             frame.columns = names[model.n_columns :] + names[: model.n_columns]
@@ -132,10 +133,10 @@ def _apply(
 def _counting_lost(
     rows: NewRows, compute: Callable[[NewRows, TableSource], Iterable[pl.DataFrame]], carry: bool
 ) -> Iterator[pl.DataFrame]:
-    source = rows.source(carry)
-    n_carried = len(set(source.labels) - set(rows.columns))
+    dataset = rows.source(carry)
+    n_carried = len(set(dataset.labels) - set(rows.columns))
     lost = n_rows = 0
-    for frame in compute(rows, source):
+    for frame in compute(rows, dataset):
         n_rows += frame.height
         # Of a row's results, only those of a column that was empty in the fit can be NaN alone.
         results = frame.get_columns()[n_carried:][: len(rows.model.empty_columns) + 1]

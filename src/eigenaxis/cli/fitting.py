@@ -10,14 +10,17 @@ import eigenaxis as ea
 from eigenaxis.analysis.imputing.contents import count_contents
 from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
+from eigenaxis.analysis.units import reason_to_standardize
 from eigenaxis.cli.holes import loses_most, require_most_complete
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import named_columns, rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
-from eigenaxis.model import Missing, Model
-from eigenaxis.solvers.problem import require_count_within
+from eigenaxis.model import Model
+from eigenaxis.options import Missing, require_count_within
+from eigenaxis.preprocessing import Log1p
+from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.tables import TableSource
 from eigenaxis.views.summary import MOST_DESCRIBED_AXES, file_names, remarks, show_model
 from eigenaxis.wording import Note
@@ -31,7 +34,7 @@ class FitOptions:
     """The options that decide a model."""
 
     n_components: Any
-    standardize: bool
+    standardize: bool | None
     ddof: int | None
     columns: Sequence[str]
     exclude: Sequence[str]
@@ -40,6 +43,7 @@ class FitOptions:
     log1p: bool
     robust: bool
     calibrate: bool
+    reason_to_standardize: Note | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,16 @@ def run_fit(
     outputs.finish(notes if as_json else remarks(notes))
 
 
+def with_scaling_decided(table: Table, options: FitOptions) -> FitOptions:
+    """For the commands that give findings, where the user has not said whether to standardise."""
+    if options.standardize is not None:
+        return options
+    weights = None if options.weights is None else named_columns(table, [options.weights])[0]
+    dataset = open_dataset(table, _analysed_columns(table, options, weights), weights)
+    reason = reason_to_standardize(dataset.with_steps(Log1p()) if options.log1p else dataset)
+    return replace(options, standardize=reason is not None, reason_to_standardize=reason)
+
+
 def fit_table(table: Table, options: FitOptions, reading: dict[str, Any]) -> Fitted:
     """The model, whose notes also tell what the options left out."""
     weights = None if options.weights is None else named_columns(table, [options.weights])[0]
@@ -116,7 +130,8 @@ def fit_table(table: Table, options: FitOptions, reading: dict[str, Any]) -> Fit
         require_count_within(options.n_components, None, len(columns))
     model = _fit(table, columns, weights, options)
     used = {*columns, weights}
-    notes = list(model.notes)
+    reason = options.reason_to_standardize
+    notes = [*([] if reason is None else [reason]), *model.notes]
     if excluded := [name for name in table.columns if name not in used]:
         notes.append(Note("fit.excluded", {"columns": excluded, "count": len(excluded)}))
     if weights is not None:
@@ -146,7 +161,7 @@ def _fit(table: Table, columns: list[str], weights: str | None, options: FitOpti
         model = ea.fit(
             table,
             options.n_components,
-            options.standardize,
+            bool(options.standardize),
             options.ddof,
             weights,
             columns,
@@ -159,8 +174,7 @@ def _fit(table: Table, columns: list[str], weights: str | None, options: FitOpti
         if options.missing is None and table.n_rows:
             _require_most_complete(table, columns)
         raise
-    dropped = sum(n.parameters["count"] for n in model.notes if n.code == "fit.rows_dropped")
-    if options.missing is None and loses_most(dropped, table.estimated_rows):
+    if options.missing is None and loses_most(model.rows_dropped, table.estimated_rows):
         _require_most_complete(table, columns)
     return model
 

@@ -12,13 +12,13 @@ import eigenaxis as ea
 from eigenaxis.analysis.outliers.judging import outlier_batches_by, rule_for
 from eigenaxis.analysis.outliers.verdicts import Outliers
 from eigenaxis.cli.applying import NewRows
-from eigenaxis.cli.fitting import FitOptions, fit_table
+from eigenaxis.cli.fitting import FitOptions, fit_table, with_scaling_decided
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
-from eigenaxis.preparing import prepare
+from eigenaxis.sources.opening import open_dataset
 from eigenaxis.views.outlier_summary import MOST_ROWS, Findings, OddRow, show_outliers
 from eigenaxis.views.summary import file_names, remarks
 
@@ -41,17 +41,21 @@ def run_outliers(
     most = None if as_json else MOST_ROWS
     if model is None:
         options = replace(options, n_components=options.n_components or "auto")
-        fitted = fit_table(read(files, **reading), options, reading)
+        fitted = fit_table(
+            table := read(files, **reading), with_scaling_decided(table, options), reading
+        )
         judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
-        rule = rule_for(judge, prepare(table, judge.columns, fitted.weights), alpha, True)
+        rule = rule_for(
+            judge, open_dataset(table, judge.columns, fitted.weights).for_fitting(), alpha, True
+        )
         batches = outlier_batches_by(rule, judge, fitted.rows(outputs.holds_labels))
         with outputs.saving(fitted.save, save):
             _write(outputs, _tallied(batches, found, most))
     else:
         _refuse_fitting(given | {"save": save})
         rows = NewRows.open(model, files, options.columns, options.missing, reading)
-        source = rows.source(outputs.holds_labels)
-        batches = ea.outlier_batches(rows.model, source, alpha, missing=rows.missing)
+        dataset = rows.source(outputs.holds_labels)
+        batches = ea.outlier_batches(rows.model, dataset, alpha, missing=rows.missing)
         _write(outputs, _tallied(batches, found, most, rows.require_most_scored))
         judge, table, notes = rows.model, rows.table, rows.notes
     _add_labels(found, table, {*judge.column_names, *named_columns(table, options.exclude)})
@@ -66,7 +70,7 @@ def run_outliers(
 def _refuse_fitting(given: dict[str, Any]) -> None:
     for name, value in given.items():
         if name not in ("columns", "missing") and not (
-            value is None or value is False or value == []
+            value is None or (value is False and name != "standardize") or value == []
         ):
             flag = "-k" if name == "n_components" else f"--{name}"
             raise EigenaxisError(f"{flag} is for fitting, and --model is fitted already. Drop one.")

@@ -157,10 +157,11 @@ def fitting(default_axes: str) -> Decorator[Any]:
             f"0.9 or 90%, or auto for those that stand out from noise. Default: {default_axes}.",
         ),
         click.option(
-            "--standardize",
-            "--standardise",
-            is_flag=True,
-            help="Divide each column by its standard deviation. Use it when units differ.",
+            "--standardize/--no-standardize",
+            "--standardise/--no-standardise",
+            default=None,
+            help="Divide each column by its standard deviation, as suits different units. By "
+            "default, report and outliers do so if a few columns would rule by their scale.",
         ),
         click.option(
             "--ddof",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
-from eigenaxis.cli.fitting import FitOptions, Fitted, fit_table
+from eigenaxis.cli.fitting import FitOptions, Fitted, fit_table, with_scaling_decided
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
@@ -38,7 +38,7 @@ def run_report(
     reading = take_reading_options(given)
     table = read(files, **reading)
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
-    options = FitOptions(**given)
+    options = with_scaling_decided(table, FitOptions(**given))
     fitted = _fit_recommended(table, options, reading)
     page = ea.report(
         *_to_share(fitted, options, color, label),

@@ -26,7 +26,7 @@ def named_columns(table: Table, names: Sequence[str]) -> list[str]:
 
 def rows_to_score(table: Table, columns: Sequence[str], carry: bool) -> TableSource:
     """These columns, with results that carry all the others."""
-    source = TableSource(table, columns)
+    dataset = TableSource(table, columns)
     filled = {*table.columns, *table.labels}
-    source.labels = [name for name in table.names if name in filled] if carry else []
-    return source
+    dataset.labels = [name for name in table.names if name in filled] if carry else []
+    return dataset

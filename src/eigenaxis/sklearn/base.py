@@ -11,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigenaxis.analysis.likelihood import AxesAndNoise
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
+from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.scoring import Scorer
 from eigenaxis.sklearn.inputs import Rows, float_type, home_of, on_host, placed, take
-from eigenaxis.sources.base import RowFunction
-from eigenaxis.sources.matrices import FLOAT64, Floats
-from eigenaxis.stats.centring import Centre
+from eigenaxis.sources.dataset import Schema
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.storage import Centre
 
 # Stands in for a variance that is not known, and makes the scorer take its most careful route.
 _UNKNOWN_VARIANCE = 1e-200
@@ -87,7 +89,11 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._require_fitted(X, "inverse_transform")
         scorer = self._scorer(needs_variances=self.whiten)
         function = RowFunction(
-            partial(scorer.from_scores, self.whiten), len(scorer.std), None, True, takes_out=True
+            partial(scorer.from_scores, self.whiten),
+            scorer.schema.n_columns,
+            None,
+            True,
+            takes_out=True,
         )
         scores, dtype = take(self, X), float_type(self.components_)
         return scores.map(function, len(self.components_), dtype)
@@ -133,22 +139,22 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         scorer = self._scorer(needs_variances=self.whiten)
         compute = scorer.whitened_scores if self.whiten else scorer.scores
         function = RowFunction(compute, len(scorer.components), None, takes_out=True)
-        scores = rows.map(function, len(scorer.std), float_type(self.components_))
+        scores = rows.map(function, scorer.schema.n_columns, float_type(self.components_))
         return scores if self.components_.shape[0] else scores[:, :0]
 
     def _scorer(self, needs_variances: bool) -> Scorer:
         originals: Originals | None = getattr(self, "_originals", None)
         if originals is None:
             return self._assigned_scorer(needs_variances)
-        changed, fitted = originals.changed_in(self), originals.model.scorer()
+        changed, fitted = originals.changed_in(self), scorer_of(originals.model)
         if not changed and originals.count:
             return fitted
         scorer = self._assigned_scorer(needs_variances)
-        if len(scorer.std) != len(fitted.std):
+        if scorer.schema.n_columns != fitted.schema.n_columns:
             return scorer
-        return replace(
-            scorer, std=fitted.std, centre=scorer.centre if "mean_" in changed else fitted.centre
-        )
+        own, known = scorer.preprocessing, fitted.preprocessing
+        centre = own.centre if "mean_" in changed else known.centre
+        return replace(scorer, preprocessing=replace(own, std=known.std, centre=centre))
 
     def _assigned_scorer(self, needs_variances: bool) -> Scorer:
         """From the attributes alone, as when a program has loaded them from a file."""
@@ -167,8 +173,10 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             variances = np.full(count, _UNKNOWN_VARIANCE)
         mean = np.broadcast_to(self._floats("mean_", 0.0).squeeze(), width)
         scale = np.broadcast_to(self._floats("scale_", 1.0), width)
-        arrays = np.ones(width), scale, components, variances[: len(components)]
-        return Scorer(Centre(mean, np.zeros(width)), *arrays, False, (), allow_missing=False)
+        assigned = Preprocessing(
+            Centre(mean, np.zeros(width)), scale, np.ones(width), np.zeros(width)
+        )
+        return Scorer(assigned, components, variances[: len(components)], Schema(width))
 
     def _floats(self, name: str, default: Any) -> Floats:
         value = getattr(self, name, None)
@@ -179,7 +187,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         scorer = self._scorer(needs_variances=True)
         precision = float(np.finfo(float_type(self.components_)).eps)
         gaussian = AxesAndNoise(scorer, float(self.noise_variance_), precision)
-        is_as_fitted = hasattr(self, "model_") and scorer is self.model_.scorer()
+        is_as_fitted = hasattr(self, "model_") and scorer is scorer_of(self.model_)
         return gaussian if is_as_fitted else gaussian.rediagonalised()
 
     def _like_components(self, matrix: Floats) -> Any:

@@ -9,14 +9,14 @@ from sklearn.exceptions import NotFittedError
 
 from eigenaxis.analysis.likelihood import discarded_variance
 from eigenaxis.analysis.running import Running, TooWideError
+from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.fitting import fit
+from eigenaxis.floats import FLOAT64
 from eigenaxis.model import Model
+from eigenaxis.options import TOLERANCES, FitOptions
 from eigenaxis.sklearn.base import FittedAxes, count_rows, require_enough_weight, results
 from eigenaxis.sklearn.inputs import Rows, take
-from eigenaxis.solvers.problem import TOLERANCES
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import FLOAT64
+from eigenaxis.sources.dataset import Dataset
 
 _SOLVED = frozenset(
     {"components_", "explained_variance_", "explained_variance_ratio_", "singular_values_"}
@@ -73,20 +73,20 @@ class IncrementalPCA(FittedAxes, decomposition.IncrementalPCA):  # type: ignore[
         """Start afresh from these rows. A weight counts as that many repeats of its row."""
         rows = take(self, X)
         weights = rows.weights(sample_weight)
-        source = rows.source(weights)
-        start = self._start(source)
-        most = min(count_rows(rows, weights), source.n_columns)
+        dataset = rows.dataset(weights)
+        start = self._start(dataset)
+        most = min(count_rows(rows, weights), dataset.n_columns)
         running = None
         with suppress(TooWideError):
-            running = rows.attempt(start.plus, source)
-        model = rows.attempt(self._exact_model, running, source, self.n_components or most)
-        solved = _results(model, most, source)
+            running = rows.attempt(start.plus, dataset)
+        model = rows.attempt(self._exact_model, running, dataset, self.n_components or most)
+        solved = _results(model, most, dataset)
         rows.record_features()
         self.__dict__.update(solved)
         self._running = running
         self.n_components_ = model.n_components
         self.n_samples_seen_ = model.n_rows if running is None else running.n_rows
-        self.batch_size_ = self.batch_size or 5 * source.n_columns
+        self.batch_size_ = self.batch_size or 5 * dataset.n_columns
         return self
 
     def partial_fit(
@@ -94,34 +94,34 @@ class IncrementalPCA(FittedAxes, decomposition.IncrementalPCA):  # type: ignore[
     ) -> Self:
         """Add a batch of any size. One that is refused leaves the estimator as it was."""
         rows = take(self, X, least_rows=0)
-        source = rows.source(rows.weights(sample_weight))
+        dataset = rows.dataset(rows.weights(sample_weight))
         is_first = "_running" not in vars(self)
-        running = self._start(source) if is_first else self._continued(rows)
+        running = self._start(dataset) if is_first else self._continued(rows)
         if getattr(self, "n_samples_seen_", 0) != running.n_rows:
             raise EigenaxisError(
                 "n_samples_seen_ has been assigned to, but partial_fit goes on from its own record "
                 "of the batches. To resume later, pickle the estimator. To make older rows count "
                 "for less, give newer ones a larger sample_weight."
             )
-        running = rows.attempt(running.plus, source)
+        running = rows.attempt(running.plus, dataset)
         if is_first:
             rows.record_features()
         for name in _SOLVED.intersection(vars(self)):
             delattr(self, name)
         self._running = running
         self.n_samples_seen_ = running.n_rows
-        self.n_components_ = running.n_axes or running.most_axes
+        self.n_components_ = running.n_axes or running.max_rank
         return self
 
-    def _start(self, source: Source) -> Running:
+    def _start(self, dataset: Dataset) -> Running:
         self._check_parameters()
-        if (self.n_components or 0) > source.n_columns:
+        if (self.n_components or 0) > dataset.n_columns:
             raise EigenaxisError(
-                f"n_components={self.n_components} invalid for n_features={source.n_columns}. "
+                f"n_components={self.n_components} invalid for n_features={dataset.n_columns}. "
                 "Ask for fewer, or pass None to keep all."
             )
         options = self.n_components, self.standardize, self.approximate
-        return Running(source.n_columns, *options, source.names)
+        return Running(dataset.n_columns, *options, dataset.names)
 
     def _continued(self, rows: Rows) -> Running:
         rows.check_features()
@@ -140,14 +140,14 @@ class IncrementalPCA(FittedAxes, decomposition.IncrementalPCA):  # type: ignore[
             return replace(running, approximate=True)
         return running
 
-    def _exact_model(self, running: Running | None, source: Source, count: int) -> Model:
+    def _exact_model(self, running: Running | None, dataset: Dataset, count: int) -> Model:
         """From the covariance already measured, unless the rows would give more digits."""
         if running is not None and running.folded is not None:
             model, _ = running.model(count, ddof=1)
-            is_precise = model.info.error_bound <= TOLERANCES[source.float_type].variance
+            is_precise = model.info.error_bound <= TOLERANCES[dataset.float_type].eigenvalue
             if is_precise and model.variances[-1] > 0:
                 return model
-        return fit(source, count, self.standardize, ddof=1)
+        return decompose(dataset, FitOptions(count, self.standardize, ddof=1))
 
     def __getattr__(self, name: str) -> Any:
         known = self.__dict__
@@ -163,19 +163,19 @@ class IncrementalPCA(FittedAxes, decomposition.IncrementalPCA):  # type: ignore[
 
 
 def _solved(running: Running) -> dict[str, Any]:
-    most = running.most_axes
+    most = running.max_rank
     try:
         if not most:
             raise EigenaxisError("Every batch was empty.")
         if running.by_column and running.by_column.count > 1:
             require_enough_weight(running.n_rows)
-        model, source = running.model(running.n_axes or most, ddof=1)
+        model, dataset = running.model(running.n_axes or most, ddof=1)
     except EigenaxisError as error:
         raise NoAxesYetError(f"The batches so far give no axes. {error}") from None
-    return _results(model, most, source)
+    return _results(model, most, dataset)
 
 
-def _results(model: Model, most: int, source: Source | None) -> dict[str, Any]:
+def _results(model: Model, most: int, dataset: Dataset | None) -> dict[str, Any]:
     count, n_rows = model.n_components, model.n_rows or 0
-    noise = discarded_variance(model, source) / (most - count) if count < most else 0.0
+    noise = discarded_variance(model, dataset) / (most - count) if count < most else 0.0
     return results(model, count, noise, FLOAT64) | {"var_": model.std**2 * (1 - 1 / n_rows)}

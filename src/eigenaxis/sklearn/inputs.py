@@ -10,20 +10,16 @@ from sklearn import get_config
 from sklearn.utils.validation import check_array, validate_data
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import EPS64, FLOAT32, FLOAT64, Floats
 from eigenaxis.sources.arrays import ArraySource
-from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.batches import is_frame, open_batch
 from eigenaxis.sources.checks import as_weights, is_number
+from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
-from eigenaxis.sources.matrices import (
-    EPS64,
-    FLOAT32,
-    FLOAT64,
-    Floats,
-    is_on_device,
-    is_sparse,
-    to_host,
-)
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.storage import to_host
+from eigenaxis.storage.device import is_device_array
+from eigenaxis.storage.sparse import is_scipy_sparse
 
 T = TypeVar("T")
 
@@ -44,7 +40,7 @@ class Rows:
     """A matrix, or a frame of numbers."""
     dtype: np.dtype[Any]
     """The one that scikit-learn would convert to."""
-    frame: Source | None = None
+    frame: Dataset | None = None
     """The frame, opened."""
     like: Any = None
     """An array whose library and device the results take, under array API dispatch."""
@@ -55,7 +51,7 @@ class Rows:
         n_rows, n_columns = self.values.shape
         return n_rows, n_columns
 
-    def source(self, weights: Floats | None = None) -> Source:
+    def dataset(self, weights: Floats | None = None) -> Dataset:
         """To fit."""
         if self.frame is not None and weights is None:
             return self.frame.for_fitting()
@@ -111,12 +107,12 @@ class Rows:
         dtype = FLOAT32 if self.dtype == fitted == FLOAT32 else FLOAT64
         rows, out = self.values, None
         if type(rows) is not np.ndarray or rows.dtype not in (dtype, np.int64):
-            rows = self.source()
-            if not is_on_device(self.values):
+            rows = self.dataset()
+            if not is_device_array(self.values):
                 out = np.empty(function.shape(self.shape[0]), dtype)
             if dtype == FLOAT64 and isinstance(rows, ArraySource):
                 rows.precision, rows.float_type = EPS64, FLOAT64
-        return placed(self.attempt(map_rows, rows, None, n_columns, function, (), out), self.like)
+        return placed(self.attempt(map_rows, rows, Schema(n_columns), function, (), out), self.like)
 
 
 def take(estimator: Any, X: Any, least_rows: int = 1) -> Rows:
@@ -128,7 +124,7 @@ def take(estimator: Any, X: Any, least_rows: int = 1) -> Rows:
                 return rows
         elif _is_foreign(X) and get_config()["array_api_dispatch"]:
             like = X
-            values = X if is_on_device(X) and not getattr(X, "is_mps", False) else on_host(X)
+            values = X if is_device_array(X) and not getattr(X, "is_mps", False) else on_host(X)
         elif isinstance(X, list | tuple | np.memmap):
             with suppress(ValueError):
                 values = np.asarray(X)
@@ -142,14 +138,14 @@ def _from_frame(estimator: Any, X: Any) -> Rows | None:
     if len(getattr(X, "shape", ())) != 2 or 0 in X.shape:
         return None
     try:
-        source = open_batch(X, None, None)
+        dataset = open_batch(X, None, None)
     except EigenaxisError:
         return None
-    return None if source.labels else Rows(estimator, X, X, source.float_type, source)
+    return None if dataset.labels else Rows(estimator, X, X, dataset.float_type, dataset)
 
 
 def _is_table(values: Any, least_rows: int, on_device: bool) -> bool:
-    if type(values) is np.ndarray or np.ma.isMaskedArray(values) or is_sparse(values):
+    if type(values) is np.ndarray or np.ma.isMaskedArray(values) or is_scipy_sparse(values):
         is_real = values.dtype.kind in "fiub"
     else:
         is_real = on_device and "complex" not in str(values.dtype)
@@ -165,7 +161,7 @@ def float_type(values: Any) -> np.dtype[Any]:
 
 def _is_foreign(values: Any) -> bool:
     return not isinstance(values, np.ndarray) and (
-        is_on_device(values) or (hasattr(values, "__dlpack__") and hasattr(values, "device"))
+        is_device_array(values) or (hasattr(values, "__dlpack__") and hasattr(values, "device"))
     )
 
 
@@ -173,7 +169,7 @@ def on_host(values: Any) -> Any:
     """An array of another library as NumPy's; anything else as it is."""
     if not _is_foreign(values):
         return values
-    return to_host(values) if is_on_device(values) else np.from_dlpack(values, device="cpu")
+    return to_host(values) if is_device_array(values) else np.from_dlpack(values, device="cpu")
 
 
 def home_of(values: Any) -> tuple[Any, Any] | None:

@@ -7,14 +7,17 @@ from sklearn import decomposition
 
 from eigenaxis.analysis.choosing.rules import minka_rank
 from eigenaxis.analysis.likelihood import discarded_variance
+from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.fitting import fit
 from eigenaxis.model import Model
+from eigenaxis.options import FitOptions
 from eigenaxis.sklearn.base import FittedAxes, count_rows, results
 from eigenaxis.sklearn.inputs import Rows, float_type, on_host, take
 from eigenaxis.solvers.choice import FEW_COLUMNS
-from eigenaxis.sources.base import RowFunction, Source
-from eigenaxis.sources.matrices import is_sparse
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.sources.progress import Progress
+from eigenaxis.storage.sparse import is_scipy_sparse
 
 # scikit-learn keeps axes until a share is exceeded, where `fit` stops once it is reached.
 _JUST_OVER = 1 + 4e-12
@@ -87,7 +90,7 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
         """Each row's log-likelihood under probabilistic PCA, (n_samples,)."""
         rows, gaussian = self._new_rows(X, "score_samples"), self._gaussian()
         function = RowFunction(gaussian.log_densities, None, ["log_likelihood"])
-        return rows.map(function, len(gaussian.scorer.std), float_type(self.components_))
+        return rows.map(function, gaussian.scorer.schema.n_columns, float_type(self.components_))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`."""
@@ -97,14 +100,14 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
         self._check_parameters()
         rows = take(self, X)
         weights = rows.weights(sample_weight)
-        n_rows, source = count_rows(rows, weights), rows.source(weights)
-        most = min(n_rows, source.n_columns)
-        model = rows.attempt(self._solve, source, self._wanted(rows, n_rows, most))
+        n_rows, dataset = count_rows(rows, weights), rows.dataset(weights)
+        most = min(n_rows, dataset.n_columns)
+        model = rows.attempt(self._solve, dataset, self._wanted(rows, n_rows, most))
         count = 0 if self.n_components == 0 else model.n_components
         if count == most:
             noise = 0.0
         else:
-            left = discarded_variance(model, source) if count else model.total_variance
+            left = discarded_variance(model, dataset) if count else model.total_variance
             noise = left / (most - count)
         rows.record_features()
         self.__dict__.update(results(model, count, noise, rows.dtype, rows.like))
@@ -117,7 +120,7 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
         if wanted is None:
             # ARPACK cannot give the last axis, and programs may count on that width.
             solver = self.svd_solver
-            is_arpack = solver == "arpack" or (solver == "auto" and is_sparse(rows.values))
+            is_arpack = solver == "arpack" or (solver == "auto" and is_scipy_sparse(rows.values))
             return max(most - is_arpack, 1)
         if isinstance(wanted, str):
             if n_rows < rows.shape[1]:
@@ -135,21 +138,23 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
             )
         return max(int(wanted), 1)
 
-    def _solve(self, source: Source, wanted: int | float | None) -> Model:
-        model = fit(source, wanted, self.standardize, ddof=1, solver=self._route(source))
+    def _solve(self, dataset: Dataset, wanted: int | float | None) -> Model:
+        options = FitOptions(wanted, self.standardize, ddof=1, solver=self._solver(dataset))
+        with Progress():
+            model = decompose(dataset, options)
         if wanted is not None:
             return model
         variances = np.pad(model.variances, (0, model.n_columns - model.n_components))
         return model.truncate(minka_rank(variances, model.n_rows or 0))
 
-    def _route(self, source: Source) -> Literal["auto", "covariance", "gram"]:
+    def _solver(self, dataset: Dataset) -> Literal["auto", "covariance", "gram"]:
         """Iterating stops once it is accurate enough, so do without it where that costs little."""
-        if self.svd_solver not in _LAST_DIGIT_SOLVERS or source.n_columns <= FEW_COLUMNS:
+        if self.svd_solver not in _LAST_DIGIT_SOLVERS or dataset.n_columns <= FEW_COLUMNS:
             return "auto"
-        shorter, longer = sorted((source.n_rows or 0, source.n_columns))
+        shorter, longer = sorted((dataset.n_rows or 0, dataset.n_columns))
         if shorter**2 * longer > _CHEAP_DIRECT_PRODUCTS:
             return "auto"
-        return "covariance" if shorter == source.n_columns else "gram"
+        return "covariance" if shorter == dataset.n_columns else "gram"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,1 +1,1 @@
-"""Routes from a source to its leading axes. They see neither labels nor files."""
+"""Ways from the standardized matrix to its leading eigenpairs. They see no labels or files."""

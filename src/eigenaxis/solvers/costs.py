@@ -1,24 +1,26 @@
 """Rough running times, in seconds on two cores. Only their ratios matter.
 
-They are fixed, not measured on the spot, so that the same input always takes the same route.
+They are fixed, not measured on the spot, so that the same input always takes the same solver.
 """
 
 from functools import lru_cache
 from typing import NamedTuple
 
-from eigenaxis.sources.base import MEMORY_BYTES_PER_SECOND
-from eigenaxis.stats.cross_products import SPARSE_PRODUCT_COST
+from eigenaxis.sources.dataset import MEMORY_BYTES_PER_SECOND
+from eigenaxis.storage.sparse import SPARSE_PRODUCT_COST
 
+FIRST_COUNT_FOR_SHARE = 16
+"""How many components Krylov seeks at first, when a share of the variance is wanted."""
 _BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
 _SPARSE_SECONDS_PER_BYTE = 1.2e-11
 _BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
 _SECONDS_PER_STEP = 2e-4
 _SECONDS_TO_START_THREADS = 5e-4
-_MOST_TILED_WIDTH = 62_500
+_MAX_TILED_WIDTH = 62_500
 
 
 class Shape(NamedTuple):
-    """What the cost of each route depends on."""
+    """What the cost of each solver depends on."""
 
     rows: int
     columns: int
@@ -63,17 +65,17 @@ def _cross_products(shape: Shape, size: int, length: int) -> float:
 
 
 def covariance(shape: Shape, count: int) -> float:
-    """The whole covariance route."""
+    """The whole covariance solver."""
     size = shape.columns
     return _cross_products(shape, size, shape.rows) + leading_pairs(size, count)
 
 
 def gram(shape: Shape, count: int) -> float:
-    """The whole Gram route."""
+    """The whole Gram solver."""
     size = shape.rows
-    axes = krylov_pass(shape, count // 2) + 6e-11 * count**2 * shape.columns
+    components = krylov_pass(shape, count // 2) + 6e-11 * count**2 * shape.columns
     products = _cross_products(shape, size, shape.columns)
-    return 2e-4 + summary_pass(shape) + products + leading_pairs(size, count) + axes
+    return 2e-4 + summary_pass(shape) + products + leading_pairs(size, count) + components
 
 
 def leading_pairs(size: int, count: int) -> float:
@@ -93,7 +95,7 @@ def krylov_pass(shape: Shape, block: int) -> float:
     """Multiplying a block of vectors by the data and then by its transpose."""
     if shape.density is None:
         # Products too wide for BLAS's small kernel are packed first.
-        packing = 1.3 if shape.columns * block > _MOST_TILED_WIDTH else 0.0
+        packing = 1.3 if shape.columns * block > _MAX_TILED_WIDTH else 0.0
         in_memory = shape._replace(bytes_per_second=MEMORY_BYTES_PER_SECOND).reading
         return (
             0.8 * shape.reading + packing * in_memory + shape.arithmetic(4 * shape.entries * block)
@@ -117,7 +119,7 @@ def krylov_step(shape: Shape, count: int, block: int) -> float:
 
 
 def passes_in_noise(count: int, block: int) -> float:
-    """About how many passes it takes to pick axes out of a flat spectrum."""
+    """About how many passes it takes to pick components out of a flat spectrum."""
     return 30 + 5 * count / block
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 
 _FLATTEST_CURVE = 0.2
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import open_array
-from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.blocks import Step
-from eigenaxis.sources.matrices import Matrix, stack_rows
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.storage import concatenate_arrays
 
 _FRAME_TYPES = frozenset({"DataFrame", "LazyFrame", "Series", "Table", "RecordBatch"})
 _FRAME_PACKAGES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
@@ -27,8 +28,8 @@ def _is_frame_type(own: type) -> bool:
     )
 
 
-def open_batch(data: Any, columns: Sequence[Any] | None, weights: Any) -> Source:
-    """A source for one frame or matrix."""
+def open_batch(data: Any, columns: Sequence[Any] | None, weights: Any) -> Dataset:
+    """A dataset for one frame or matrix."""
     if not is_frame(data):
         return open_array(data, columns, weights)
     from eigenaxis.sources.frames import FrameSource
@@ -43,10 +44,8 @@ def as_one_row(row: Any) -> Any:
     return [row] if isinstance(row, list | tuple) else row.reshape(1, -1)
 
 
-def map_batch(
-    batch: Source, steps: Sequence[Step], function: RowFunction, out: Matrix | None = None
-) -> Any:
-    """Map one batch of a larger source, through that source's steps."""
+def map_batch(batch: Dataset, steps: Sequence[Step], function: RowFunction, out: Any = None) -> Any:
+    """Map one batch of a larger dataset, through that dataset's steps."""
     batch.steps = (*batch.steps, *steps)
     return batch.map(function, out)
 
@@ -59,7 +58,7 @@ def join_results(results: Sequence[Any]) -> Any:
             "Make them all frames or all arrays, or ask for the results in batches."
         )
     if not is_frame(results[0]):
-        return stack_rows(results)
+        return concatenate_arrays(results)
     from eigenaxis.sources.frames import concatenate
 
     return concatenate(results)

@@ -8,43 +8,25 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.sources.blocks import DataError
-from eigenaxis.sources.matrices import (
-    FLOAT64,
-    Columns,
-    Floats,
-    Matrix,
-    as_floats,
-    is_on_device,
-    is_sparse,
-    to_host,
-)
+from eigenaxis.storage import Storage, to_host, wrap
+from eigenaxis.storage.columns import Columns
+from eigenaxis.storage.dense import column_floats
+from eigenaxis.storage.device import is_device_array
+from eigenaxis.storage.sparse import Sparse, is_scipy_sparse
 
 _EXACT_INTEGERS = 2.0**53
 
 
-def array_columns(
-    columns: Sequence[Any] | None, count: int
-) -> tuple[tuple[str, ...] | None, list[int] | None]:
-    """The names, and the positions to pick if not all."""
-    if columns is None:
-        return None, None
-    if all(isinstance(column, str) for column in columns):
-        if len(set(columns)) != count or len(columns) != count:
-            raise EigenaxisError(
-                f"An array has no column names, so columns must give {count} different names, "
-                f"one for each column, or else positions to pick. It gives {len(set(columns))}."
-            )
-        return tuple(map(str, columns)), None
-    positions = as_positions(columns, count)
-    return tuple(f"#{position}" for position in positions), positions
-
-
-def picked_positions(names: Sequence[str] | None) -> list[int] | None:
-    """The positions, if these are the names that `array_columns` gives to picked columns."""
-    if names and all(name[:1] == "#" and name[1:].isdecimal() for name in names):
-        return [int(name[1:]) for name in names]
-    return None
+def require_names(names: Sequence[str], count: int) -> tuple[str, ...]:
+    """Names for the columns of an array, checked."""
+    if len(set(names)) != count or len(names) != count:
+        raise EigenaxisError(
+            f"An array has no column names, so columns must give {count} different names, "
+            f"one for each column, or else positions to pick. It gives {len(set(names))}."
+        )
+    return tuple(map(str, names))
 
 
 def as_positions(columns: Sequence[Any], count: int) -> list[int]:
@@ -61,14 +43,17 @@ def as_positions(columns: Sequence[Any], count: int) -> list[int]:
     return positions
 
 
-def as_matrix(data: Any) -> Matrix:
+def as_storage(data: Any) -> Storage:
     """A two-dimensional matrix of real numbers, uncopied if it is one. 1-D data is one column."""
-    if is_on_device(data):
-        values = _from_device(data)
-    elif is_sparse(data):
-        values = _from_sparse(data)
-    elif type(data) is np.ndarray and data.dtype.kind in "fiub":
+    values: Any
+    if isinstance(data, Storage):
+        return data
+    if type(data) is np.ndarray and data.dtype.kind in "fiub":
         values = data
+    elif is_device_array(data):
+        values = _from_device(data)
+    elif is_scipy_sparse(data):
+        values = _from_sparse(data)
     else:
         values = _from_host(data)
     if isinstance(values, Columns):
@@ -82,10 +67,10 @@ def as_matrix(data: Any) -> Matrix:
         )
     if values.shape[1] == 0:
         raise EigenaxisError("The data has no columns.")
-    return values
+    return Sparse.of(values) if is_scipy_sparse(values) else wrap(values)
 
 
-def _from_device(data: Any) -> Matrix:
+def _from_device(data: Any) -> Any:
     _require_real(data.dtype)
     if getattr(data, "is_mps", False):
         raise EigenaxisError("Apple's GPU has no float64, which exact sums need. Pass data.cpu().")
@@ -94,7 +79,7 @@ def _from_device(data: Any) -> Matrix:
     return data.detach() if hasattr(data, "detach") else data
 
 
-def _from_sparse(data: Any) -> Matrix:
+def _from_sparse(data: Any) -> Any:
     _require_real(data.dtype)
     data = data.reshape(-1, 1) if data.ndim == 1 else data
     if data.ndim != 2:
@@ -103,11 +88,11 @@ def _from_sparse(data: Any) -> Matrix:
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
-    return sys.modules["scipy.sparse"].csr_array(rows)
+    return rows
 
 
 def as_if_canonical(data: Any) -> Any:
-    """A view of sparse floats that `as_matrix` will not copy and sort, as it would term counts."""
+    """A view of sparse floats that `as_storage` will not copy and sort, as it would term counts."""
     if data.format != "csr" or data.dtype.kind != "f":
         return data
     view = sys.modules["scipy.sparse"].csr_array(data)
@@ -115,7 +100,7 @@ def as_if_canonical(data: Any) -> Any:
     return view
 
 
-def _from_host(data: Any) -> Matrix:
+def _from_host(data: Any) -> Any:
     if hasattr(data, "mask") and np.ma.is_masked(data):
         _require_real(data.dtype)
         return data
@@ -138,7 +123,7 @@ def _from_host(data: Any) -> Matrix:
     return _from_objects(np.asarray(data, dtype=object))
 
 
-def _from_objects(cells: Any) -> Matrix:
+def _from_objects(cells: Any) -> Any:
     """Numbers from Python objects, where None is a missing cell and text is an error."""
     if cells.ndim > 2 or not cells.size:
         return np.empty(cells.shape)
@@ -208,8 +193,8 @@ def _require_real(dtype: object) -> None:
 def as_numbers(data: Any, what: str) -> Floats:
     """A small argument, as a new array of finite floats."""
     try:
-        _require_real(np.asarray(data).dtype)
-        values = np.array(data, dtype=FLOAT64)
+        _require_real((given := to_host(data)).dtype)
+        values = np.array(given, dtype=FLOAT64)
     except (TypeError, ValueError):
         raise EigenaxisError(f"{what} must be an array of real numbers.") from None
     if not np.isfinite(values).all():
@@ -228,17 +213,16 @@ def as_weights(weights: Any, n_rows: int | None) -> Floats | None:
         )
     try:
         is_masked = isinstance(weights, np.ndarray) and hasattr(weights, "mask")
-        values = as_floats(weights) if is_masked else np.asarray(to_host(weights), dtype=FLOAT64)
+        values = (
+            column_floats(weights) if is_masked else np.asarray(to_host(weights), dtype=FLOAT64)
+        )
     except (TypeError, ValueError):
         raise EigenaxisError("The weights must be numbers, one for each row.") from None
     if values.ndim != 1 or n_rows not in (None, len(values)):
         raise wrong_weight_count(values.shape, n_rows)
     if len(values) and not (values.min() >= 0 and values.max() < np.inf):
         row = int(np.flatnonzero(~(values >= 0) | np.isinf(values))[0])
-        problem = (
-            f"The weight at {{row}} is {values[row]:g}. Weights must be finite, and 0 or more."
-        )
-        raise DataError(problem, row)
+        raise DataError("data.bad_weight", row=row, value=values[row])
     return values
 
 

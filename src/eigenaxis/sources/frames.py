@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.files.forking import require_polars
+from eigenaxis.floats import EPS32, EPS64, float_type_for
 from eigenaxis.names import find_columns
-from eigenaxis.sources.arrays import in_memory, map_into
-from eigenaxis.sources.base import RowFunction, Source
+from eigenaxis.sources.arrays import ArraySource, map_into
 from eigenaxis.sources.blocks import Block, DataError
-from eigenaxis.sources.checks import aligned, as_positions, as_weights, is_number
+from eigenaxis.sources.checks import as_positions, as_weights, is_number
+from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.frame_columns import (
     BEYOND_NUMPY,
     FLOATS,
@@ -23,22 +25,16 @@ from eigenaxis.sources.frame_columns import (
     kinds_of,
     values_of,
 )
-from eigenaxis.sources.matrices import (
-    BY_COLUMN,
-    EPS32,
-    EPS64,
-    Columns,
-    Matrix,
-    float_type_for,
-    precision_of,
-)
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.storage import Dense, Storage
+from eigenaxis.storage.columns import Columns
 
 # Columns that cannot be read in place (chunked, or with nulls) are copied a slice at a time.
 _SLICE_CELLS = 1 << 22
 _LONG_COLUMN_ROWS = 16_384
 
 
-class FrameSource(Source):
+class FrameSource(Dataset):
     """Results come back as the same kind of frame, with its index and label columns."""
 
     n_rows: int
@@ -59,7 +55,7 @@ class FrameSource(Source):
         try:
             self._weights = as_weights(self._in_row_order(weights, weight_at), self.n_rows)
         except DataError as error:
-            raise error.worded(None, self.locate) from None
+            raise error.located(None, self.locate) from None
         dtypes = set(self._dtypes)
         self._is_whole = weight_at is None and self._takes_all(columns, dtypes)
         if self._is_whole:
@@ -95,7 +91,7 @@ class FrameSource(Source):
             if contents_of(self._frame, column, self._dtypes[column]) != "numbers":
                 raise self._not_numeric(column)
             return values_of(self._frame[:, column], self._dtypes[column])
-        return aligned(weights, self._native.index) if self._is_pandas else weights
+        return weights
 
     def _choose(self, columns: Sequence[Any] | None, weight_at: int | None) -> None:
         contents = [
@@ -160,9 +156,9 @@ class FrameSource(Source):
         size = self._slice_rows if whole is None else max(self.n_rows, 1)
         for start in range(0, self.n_rows, size):
             rows = range(start, min(start + size, self.n_rows))
-            values = self._matrix(rows) if whole is None else whole
+            values = self._storage(rows) if whole is None else Dense(whole)
             weights = None if self._weights is None else self._weights[rows.start : rows.stop]
-            yield Block(values, weights, rows, precision_of(values), {})
+            yield Block.of(values, weights, start)
 
     @property
     def _slice_rows(self) -> int:
@@ -181,29 +177,31 @@ class FrameSource(Source):
         values: NDArray[Any] = self._numbers(range(self.n_rows)).to_numpy()
         return values if values.dtype.kind in self._kinds else None
 
-    def _matrix(self, rows: range) -> Matrix:
+    def _storage(self, rows: range) -> Storage:
         piece = self._numbers(rows)
         if self._kinds and len(rows) < _LONG_COLUMN_ROWS:
             is_arrow = self._library.is_pyarrow()
             values = (nw.from_native(piece, eager_only=True) if is_arrow else piece).to_numpy()
             if values.dtype.kind in self._kinds:
-                return values
+                return Dense(values)
         if self._library.is_polars() and self._kinds == "f":
             return Columns([column.to_numpy() for column in piece.get_columns()])
         dtypes = (self._dtypes[at] for at in self._positions)
         columns = nw.from_native(piece, eager_only=True).iter_columns()
         return Columns(list(map(values_of, columns, dtypes)))
 
-    def for_fitting(self) -> Source:
+    def for_fitting(self) -> Dataset:
         """A frame that is one part anyway is converted once, not on every pass."""
         if self._one_array is None and self.n_rows > self._slice_rows:
             return self
-        source = in_memory(list(self.parts()), self)
-        source.steps = self.steps
-        return source
+        dataset = ArraySource.of_blocks(list(self.parts()), self)
+        dataset.steps = self.steps
+        return dataset
 
-    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
-        result = map_into(self, self.parts(), function, self.n_rows, BY_COLUMN, out)
+    def map(self, function: RowFunction, out: Any = None) -> Any:
+        result = map_into(
+            self, self.parts(), function, self.n_rows, partial(np.empty, order="F"), out
+        )
         if out is not None:
             return out
         names = function.names or (
@@ -255,6 +253,7 @@ def _pandas_index(*names: Any) -> Any:
 def _opened(data: Any) -> tuple[Any, nw.Implementation, list[Any]]:
     """The data as a native frame, its library, and its columns' keys."""
     if nw.dependencies.is_polars_dataframe(data):
+        require_polars("use a Polars frame")
         return data, nw.Implementation.POLARS, data.columns
     if nw.dependencies.is_pandas_dataframe(data) and data.columns.is_unique:
         return data, nw.Implementation.PANDAS, data.columns.tolist()

@@ -1,4 +1,4 @@
-"""From whatever the caller passed to a source."""
+"""From whatever the caller passed to a dataset."""
 
 import os
 import sys
@@ -9,13 +9,13 @@ import numpy as np
 
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.sources.arrays import open_array
-from eigenaxis.sources.base import Source
 from eigenaxis.sources.batches import is_frame, open_batch
-from eigenaxis.sources.checks import picked_positions
+from eigenaxis.sources.dataset import Dataset, Schema
+from eigenaxis.sources.row_order import in_row_order
 from eigenaxis.sources.streams import StreamSource
 
 
-def open_source(data: Any, columns: Iterable[Any] | None = None, weights: Any = None) -> Source:
+def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any = None) -> Dataset:
     """Open any kind of data.
 
     `columns` picks by name or position; for an array, strings name the columns instead.
@@ -27,41 +27,42 @@ def open_source(data: Any, columns: Iterable[Any] | None = None, weights: Any = 
         raise EigenaxisError("columns is empty. List at least one, or pass None for all.")
     if type(data) is np.ndarray:
         return open_array(data, chosen, weights)
-    if isinstance(data, Source):
+    if isinstance(data, Dataset):
         if chosen is not None or weights is not None:
-            raise EigenaxisError("The columns and weights of an open source cannot be changed.")
+            raise EigenaxisError("The columns and weights of an open dataset cannot be changed.")
         return data
     if (table := as_table(data)) is not None:
         from eigenaxis.sources.tables import open_table
 
-        return open_table(table, chosen, weights)
+        return open_table(table, chosen, in_row_order(weights, table, "weights"))
     if is_dask(data):
-        from eigenaxis.sources.cluster import open_dask
+        from eigenaxis.sources.dask import open_dask
 
         return open_dask(data, chosen, weights)
     if is_batches(data):
         return StreamSource(data, chosen, weights)
-    return open_batch(data, chosen, weights)
+    return open_batch(data, chosen, in_row_order(weights, data, "weights"))
 
 
-def open_rows(rows: Any, names: Sequence[str] | None, n_columns: int) -> Source:
+def open_rows(rows: Any, schema: Schema) -> Dataset:
     """Open rows to be scored: by name where both sides have names, otherwise by position."""
     rows = as_table(rows) or rows
+    n_columns, names, picked = schema
     is_named = is_frame(rows) or hasattr(rows, "map_partitions") or getattr(rows, "named", False)
     # A stream may yield frames. Arrays take the names as their own, which checks their width.
     columns: Sequence[Any] | None = names if is_named or is_batches(rows) else None
     # Columns that were picked from an array by position are picked from it again.
-    if (picked := picked_positions(names)) and np.shape(getattr(rows, "shape", ())) == (2,):
+    if picked and np.shape(getattr(rows, "shape", ())) == (2,):
         columns = picked if max(picked) < rows.shape[1] and not is_named else columns
-    source = open_source(rows, columns)
-    if source.n_columns != n_columns:
+    dataset = open_dataset(rows, columns)
+    if dataset.n_columns != n_columns:
         expected = f" ({listing(names)})" if names else ""
         raise EigenaxisError(
-            f"These rows have {source.n_columns} numeric columns, but {n_columns} are "
+            f"These rows have {dataset.n_columns} numeric columns, but {n_columns} are "
             f"expected{expected}. Pass the same columns, in the same order."
         )
-    source.names = source.names or (None if names is None else tuple(names))
-    return source
+    dataset.names = dataset.names or names
+    return dataset
 
 
 def as_table(data: Any) -> Any:

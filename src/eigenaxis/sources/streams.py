@@ -10,32 +10,32 @@ from typing import Any
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import memory_size
-from eigenaxis.sources.arrays import copied, in_memory, join_blocks
-from eigenaxis.sources.base import RowFunction, Source, check_output
+from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.batches import as_one_row, is_frame, join_results, map_batch, open_batch
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import as_weights, wrong_weight_count
-from eigenaxis.sources.matrices import Matrix, kind_of, stored_cells
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.passes import RowFunction, check_output
 from eigenaxis.sources.progress import Progress
 
 _SMALL_BATCH_CELLS = 1 << 16
 _FEW_ROWS = 512
 _JOINED_CELLS = 1 << 21
-_MOST_JOINED_BATCHES = 1024
+_MAX_JOINED_BATCHES = 1024
 _ALWAYS_KEPT_CELLS = 1 << 19
-_MOST_KEPT_CELLS_IF_REREADABLE = 1 << 25
+_MAX_KEPT_CELLS_IF_REREADABLE = 1 << 25
 
 
 @dataclass
 class _Reading:
     """Shared by the copies that `with_step` makes, since they read the same stream."""
 
-    begun_batches: Iterator[Source] | None
+    begun_batches: Iterator[Dataset] | None
     begun_parts: Iterator[Block] | None = None
     counted: int | None = None
 
 
-class StreamSource(Source):
+class StreamSource(Dataset):
     """The first batch settles the columns. A batch's buffer may be reused by its producer."""
 
     bytes_per_second = 3e9
@@ -55,10 +55,10 @@ class StreamSource(Source):
             )
         self.n_columns, self.names, self.labels = first.n_columns, first.names, first.labels
         self.float_type, self.density = first.float_type, first.density
-        self.has_true_float32 = first.has_true_float32
+        self.has_true_float32, self.picked = first.has_true_float32, first.picked
         self._reading = _Reading(itertools.chain([first], batches))
 
-    def _open(self, start: Callable[[], Iterable[Any]]) -> Iterator[Source]:
+    def _open(self, start: Callable[[], Iterable[Any]]) -> Iterator[Dataset]:
         batches = start()
         if is_frame(batches) or hasattr(batches, "shape") or not isinstance(batches, Iterable):
             raise EigenaxisError(
@@ -69,33 +69,36 @@ class StreamSource(Source):
         for number, batch in enumerate(batches):
             if _is_empty(batch):
                 continue
-            source = self._open_batch(batch, number)
-            if source.n_rows:
-                source.locate = partial(self._locate_from, first_row)
-                first_row += source.n_rows
-                yield source
+            dataset = self._open_batch(batch, number)
+            if dataset.n_rows:
+                dataset.locate = partial(self._locate_from, first_row)
+                first_row += dataset.n_rows
+                yield dataset
 
     def _locate_from(self, first_row: int, row: int) -> str:
         return self.locate(first_row + row)
 
-    def _open_batch(self, batch: Any, number: int) -> Source:
+    def _open_batch(self, batch: Any, number: int) -> Dataset:
+        # As a DataLoader gives the batches of a TensorDataset of one tensor.
+        is_wrapped = isinstance(batch, list | tuple) and len(batch) == 1
+        batch = batch[0] if is_wrapped and getattr(batch[0], "ndim", 0) == 2 else batch
         framed = is_frame(batch)
         is_flat_list = isinstance(batch, list | tuple) and not hasattr(batch[0], "__len__")
         if is_flat_list or getattr(batch, "ndim", None) == 1:
             batch = as_one_row(batch)
         columns = self.names if framed and self.names else self._columns
         try:
-            source = open_batch(batch, columns, self._weight_column)
+            dataset = open_batch(batch, columns, self._weight_column)
         except EigenaxisError as error:
             raise EigenaxisError(f"In batch {number}: {error}") from None
-        if source.n_columns != getattr(self, "n_columns", source.n_columns):
+        if dataset.n_columns != getattr(self, "n_columns", dataset.n_columns):
             raise EigenaxisError(
-                f"Batch {number} has {source.n_columns} columns, but the first has "
+                f"Batch {number} has {dataset.n_columns} columns, but the first has "
                 f"{self.n_columns}. Every batch must have the same columns."
             )
-        return source
+        return dataset
 
-    def _batches(self) -> Iterator[Source]:
+    def _batches(self) -> Iterator[Dataset]:
         begun, self._reading.begun_batches = self._reading.begun_batches, None
         if begun is not None:
             return begun
@@ -110,7 +113,7 @@ class StreamSource(Source):
         begun, self._reading.begun_parts = self._reading.begun_parts, None
         return begun or _joining_small(self._numbered(self._batches()))
 
-    def _numbered(self, batches: Iterable[Source]) -> Iterator[Block]:
+    def _numbered(self, batches: Iterable[Dataset]) -> Iterator[Block]:
         count = 0
         for batch in batches:
             for part in batch.parts():
@@ -139,29 +142,29 @@ class StreamSource(Source):
     def expected_rows(self) -> int | None:
         return self._reading.counted or self.n_rows
 
-    def for_fitting(self) -> Source:
+    def for_fitting(self) -> Dataset:
         """Rows that are few, or smaller than their covariance would be, are kept in memory."""
-        most = _MOST_KEPT_CELLS_IF_REREADABLE
+        most = _MAX_KEPT_CELLS_IF_REREADABLE
         if not self.rereadable and self.n_columns**2 > most:
             most = memory_size() // 32
         room = max(_ALWAYS_KEPT_CELLS, min(self.n_columns**2, most))
         parts, kept = self.parts(), deque[Block]()
         for part in parts:
-            if (room := room - stored_cells(part.values)) < 0:
+            if (room := room - part.values.n_stored) < 0:
                 kept.append(part)
                 draining = (kept.popleft() for _ in range(len(kept)))
                 self._reading.begun_parts = itertools.chain(draining, parts)
                 return self
-            kept.append(copied(part))
-        source = in_memory(list(kept), self)
-        source.steps = self.steps
-        return source
+            kept.append(part.copy())
+        dataset = ArraySource.of_blocks(list(kept), self)
+        dataset.steps = self.steps
+        return dataset
 
     def map_batches(self, function: RowFunction) -> Iterator[Any]:
         for batch in self._with_progress(self._batches()):
             yield map_batch(batch, self.steps, function)
 
-    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
+    def map(self, function: RowFunction, out: Any = None) -> Any:
         if out is None:
             return join_results(list(self.map_batches(function)))
         check_output(out, function.shape(len(out)))
@@ -175,7 +178,7 @@ class StreamSource(Source):
         check_output(out, function.shape(start))
         return out
 
-    def _with_progress(self, batches: Iterable[Source]) -> Iterator[Source]:
+    def _with_progress(self, batches: Iterable[Dataset]) -> Iterator[Dataset]:
         with closing(Progress()) as progress:
             progress.start_pass(self.expected_rows)
             for batch in batches:
@@ -195,19 +198,19 @@ def _joining_small(parts: Iterable[Block]) -> Iterator[Block]:
     cells = 0
     for part in parts:
         count, width = len(part.rows), part.values.shape[1]
-        size = stored_cells(part.values)
+        size = part.values.n_stored
         is_small = size < _SMALL_BATCH_CELLS or (count < _FEW_ROWS and size < _JOINED_CELLS)
-        if waiting and not (is_small and kind_of(part.values) == kind_of(waiting[0].values)):
-            yield join_blocks(waiting)
+        if waiting and not (is_small and part.values.kind == waiting[0].values.kind):
+            yield Block.join(waiting)
             waiting, cells = [], 0
         if not is_small:
             yield part
             continue
-        waiting.append(copied(part))
+        waiting.append(part.copy())
         cells += size
         enough = min(max(_JOINED_CELLS // 8, 2 * _FEW_ROWS * width), _JOINED_CELLS)
-        if cells >= enough or len(waiting) >= _MOST_JOINED_BATCHES:
-            yield join_blocks(waiting)
+        if cells >= enough or len(waiting) >= _MAX_JOINED_BATCHES:
+            yield Block.join(waiting)
             waiting, cells = [], 0
     if waiting:
-        yield join_blocks(waiting)
+        yield Block.join(waiting)

@@ -11,10 +11,11 @@ from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import open_array
-from eigenaxis.sources.base import RowFunction, Source
 from eigenaxis.sources.batches import map_batch
 from eigenaxis.sources.blocks import DataError
 from eigenaxis.sources.checks import as_positions, as_weights
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.streams import StreamSource
 from eigenaxis.wording import Note
 
@@ -89,14 +90,13 @@ def _weighted_batches(table: Table, columns: list[str], weights: str) -> Iterato
         try:
             as_weights(frame[weights].to_numpy(), None)
         except DataError as error:
-            raise DataError(error.problem, start + (error.row or 0)).worded(
-                None, table.locate
-            ) from None
+            error.parameters["row"] += start
+            raise error.located(None, table.locate) from None
         start += frame.height
         yield frame
 
 
-def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Source:
+def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Dataset:
     """`columns` are names, or positions among the numeric columns."""
     if columns is None:
         skipped = find_columns([weights], table.names) if isinstance(weights, str) else []
@@ -113,8 +113,9 @@ def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Sou
     if table.array is None or table.named or table.labels or isinstance(weights, str):
         return TableSource(table, chosen, weights)
     is_all = tuple(chosen) == table.columns
-    source = open_array(
+    dataset = open_array(
         table.array, None if is_all else find_columns(chosen, table.columns), weights
     )
-    source.locate, source.names = table.locate, None if is_all else tuple(chosen)
-    return source
+    dataset.locate, dataset.names = table.locate, None if is_all else tuple(chosen)
+    dataset.picked = None
+    return dataset

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import EPS64, Floats
 from eigenaxis.sources.checks import as_numbers
-from eigenaxis.sources.matrices import EPS64, Floats, precision_of
-from eigenaxis.stats.centring import Centre
-from eigenaxis.stats.rank import ERROR_MARGIN, Scaling
+from eigenaxis.stats.scaling import ERROR_MARGIN, Scaling
 from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter
+from eigenaxis.storage import Centre
+from eigenaxis.storage.dense import precision_of
 
 
 def scatter_from_covariance(
@@ -21,14 +22,14 @@ def scatter_from_covariance(
     matrix = np.atleast_2d(as_numbers(covariance, "The covariance"))
     size = len(matrix)
     if matrix.shape != (size, size) or not size:
-        raise EigenaxisError(f"A covariance must be square, but this has shape {matrix.shape}.")
-    precision = max(precision_of(np.asarray(covariance)), EPS64)
+        raise EigenaxisError("moments.not_square", shape=matrix.shape)
+    precision = max(precision_of(np.asarray(covariance).dtype), EPS64)
     _require_covariance(matrix, 4 * ERROR_MARGIN * size * precision)
     centre = np.zeros(size) if mean is None else as_numbers(mean, "The mean").reshape(-1)
     if len(centre) != size:
-        raise EigenaxisError(f"The mean has {len(centre)} values, for a covariance of size {size}.")
+        raise EigenaxisError("moments.mean_size", count=len(centre), size=size)
     if n_rows is not None and not 0 < n_rows < math.inf:
-        raise EigenaxisError(f"n_rows must be a positive number, but is {n_rows!r}.")
+        raise EigenaxisError("moments.bad_n_rows", value=n_rows)
     count = UNKNOWN_COUNT if n_rows is None else max(math.ceil(n_rows), size + 1)
     weight = 1.0 if n_rows is None else float(n_rows)
     blank = Scatter(count, weight, Centre(centre, np.zeros(size)), matrix, 0.0, np.zeros(size))
@@ -40,20 +41,15 @@ def _require_covariance(matrix: Floats, slack: float) -> None:
     variances = matrix.diagonal()
     if variances.min() < 0:
         at = int(np.argmin(variances))
-        raise EigenaxisError(f"The variance at [{at}, {at}] is {variances[at]:g}, below zero.")
+        raise EigenaxisError("moments.negative_variance", at=at, value=variances[at])
     sizes = np.sqrt(np.where(variances > 0, variances, variances.max() or 1.0))
     scaled = matrix / sizes / sizes[:, None]
     if (asymmetry := np.abs(scaled - scaled.T)).max() > slack:
         row, column = np.unravel_index(np.argmax(asymmetry), asymmetry.shape)
-        raise EigenaxisError(
-            f"A covariance must be symmetric, but [{row}, {column}] is {matrix[row, column]:g} "
-            f"and [{column}, {row}] is {matrix[column, row]:g}."
-        )
+        entries = {"upper": matrix[row, column], "lower": matrix[column, row]}
+        raise EigenaxisError("moments.asymmetric", row=row, column=column, **entries)
     if np.linalg.eigvalsh(scaled)[0] < -slack:
-        raise EigenaxisError(
-            "This is not a covariance: it has a negative eigenvalue, so some direction would "
-            "have negative variance. Check its entries, or give them to more digits."
-        )
+        raise EigenaxisError("moments.indefinite")
 
 
 @np.errstate(all="ignore")
@@ -65,7 +61,7 @@ def mapped(scaling: Scaling, matrix: Floats) -> Scatter:
     rounding = scatter.rounding @ squares
     reach = (np.abs(matrix) * scaling.std[:, None]).max(axis=0)
     if not ((reach == 0) | ((reach > 1e-140) & (reach < 1e140))).all():
-        raise EigenaxisError("The map gives spreads outside 1e-140 to 1e140. Scale the matrix.")
+        raise EigenaxisError("moments.map_out_of_range")
     varies = sums.diagonal() > 4 * ERROR_MARGIN * rounding
     sums = (sums + sums.T) * (np.outer(varies, varies) / 2)
     magnitude = np.hypot(centre.point, np.sqrt(sums.diagonal() / scatter.weight))

@@ -11,32 +11,42 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eigenaxis.errors import EigenaxisError, listing, require_choice
+from eigenaxis.floats import Floats
 from eigenaxis.names import default_names, find_columns
-from eigenaxis.sources.base import RowFunction
+from eigenaxis.options import checked_ddof
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import aligned, as_numbers
-from eigenaxis.sources.mapping import map_rows, require_finite_result
-from eigenaxis.sources.matrices import Floats, Matrix
+from eigenaxis.sources.dataset import Dataset, Schema
+from eigenaxis.sources.mapping import map_rows
+from eigenaxis.sources.passes import RowFunction
 from eigenaxis.stats.algebra import mapped, reordered, scatter_from_covariance, shrunk
-from eigenaxis.stats.centring import centred
-from eigenaxis.stats.distance import OFF_SUBSPACE_WAYS, Whitening
-from eigenaxis.stats.rank import Scaling
-from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, checked_ddof, range_error
+from eigenaxis.stats.mahalanobis import OFF_SUBSPACE_WAYS, Whitening
+from eigenaxis.stats.scaling import Scaling
+from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, measure, range_error
+from eigenaxis.storage import Centre, Dense
 from eigenaxis.wording import Note
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
-    """Immutable and mergeable: ``moments(a) + moments(b)`` is the moments of both sets of rows.
+    """The count, mean and covariance of d columns. Immutable, and mergeable with ``+``.
 
-    Make one with `eigenaxis.moments` or `Moments.from_covariance`. Variances have the divisor
-    n − `ddof`. Methods that take `rows` accept any kind of data and return the same kind.
+    Make one with `eigenaxis.moments` or `Moments.from_covariance`. Methods that take `rows` accept
+    any kind of data and return the same kind of container. They raise `EigenaxisError` for other
+    columns than these, and for missing or infinite cells.
+
+    Attributes:
+        ddof: Variances have the divisor n − ddof.
+
+    >>> import eigenaxis as ea
+    >>> both = ea.moments([[5, 3], [4, 4]]) + ea.moments([[1, 1], [2, 0]])
+    >>> both.mean.tolist(), both.covariance.round(10).tolist()
+    ([3.0, 2.0], [[2.5, 2.0], [2.0, 2.5]])
     """
 
     scatter: Scatter
-    ddof: int = 0
-    columns: tuple[str, ...] | None = None
-    """The column names; None if the data had none."""
+    ddof: int
+    schema: Schema
     reading_notes: tuple[Note, ...] = ()
 
     @classmethod
@@ -48,13 +58,27 @@ class Moments:
         ddof: int = 0,
         columns: Iterable[str] | None = None,
     ) -> "Moments":
-        """Moments with a given covariance, whose divisor was `n_rows` − `ddof`."""
+        """Return the moments that have this covariance.
+
+        Args:
+            covariance: (d, d), whose divisor was `n_rows` − `ddof`.
+            mean: (d,); zeros by default.
+            n_rows: Needed to merge, to change the divisor, and for outlier limits.
+            ddof: 0 or 1.
+            columns: The d names; by default a frame's own.
+
+        Raises:
+            EigenaxisError: If the matrix is not symmetric, or has a negative eigenvalue.
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]]).std.tolist()
+        [2.0, 1.0]
+        """
         ddof = checked_ddof(ddof)
         own_names = getattr(covariance, "columns", None)
         mean = aligned(mean, None if own_names is None else [str(name) for name in own_names])
         scatter = scatter_from_covariance(covariance, mean, n_rows, ddof)
         columns = own_names if columns is None else columns
-        return cls(scatter, ddof, _names(columns, len(scatter.rounding)))
+        return cls(scatter, ddof, _schema(columns, len(scatter.rounding)))
 
     @property
     def n_rows(self) -> float | None:
@@ -62,28 +86,33 @@ class Moments:
         return self.scatter.n_rows
 
     @property
+    def n_columns(self) -> int:
+        """d, the number of variables."""
+        return self.schema.n_columns
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The column names; None if the data had none."""
+        return self.schema.names
+
+    @property
     def notes(self) -> tuple[Note, ...]:
         """What was assumed or left out."""
         return self.reading_notes + dropped_rows_notes(self.scatter)
 
     @property
-    def n_columns(self) -> int:
-        """The number of variables."""
-        return len(self.scatter.rounding)
-
-    @property
     def mean(self) -> Floats:
-        """(d,)."""
+        """(d,): each column's mean."""
         return self.scatter.centre.point
 
     @property
     def covariance(self) -> Floats:
-        """(d, d)."""
+        """(d, d), with the divisor n − `ddof`."""
         return self.scatter.sums * (self._inflation / self.scatter.weight)
 
     @property
     def std(self) -> Floats:
-        """(d,); exactly 0 for a constant column."""
+        """(d,): each column's standard deviation; exactly 0 for a constant one."""
         return self._scaling.std * math.sqrt(self._inflation)
 
     @property
@@ -100,45 +129,63 @@ class Moments:
         return self._whitening.rank
 
     def center(self, rows: Any) -> Any:
-        """The rows less the mean."""
-        return self._map(
-            rows, RowFunction(partial(self._centred, None), self.n_columns, None, True)
-        )
+        """Return the rows less the mean, (n, d).
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]], [1, 1]).center([5, 3]).tolist()
+        [4.0, 2.0]
+        """
+        return self._map_centred(rows, None)
 
     def standardize(self, rows: Any) -> Any:
-        """The centred rows divided by the standard deviations; 0 in a constant column."""
-        factors = self._scaling.factors / math.sqrt(self._inflation)
-        return self._map(
-            rows, RowFunction(partial(self._centred, factors), self.n_columns, None, True)
-        )
+        """Return the centred rows over the standard deviations, (n, d); 0 in a constant column.
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]], [1, 1]).standardize([5, 3]).tolist()
+        [2.0, 2.0]
+        """
+        return self._map_centred(rows, self._scaling.factors / math.sqrt(self._inflation))
 
     def variance_along(self, direction: ArrayLike) -> float:
-        """wᵀΣw, for the unit vector w in this direction."""
+        """Return wᵀΣw, for the unit vector w along d numbers that are not all 0.
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]]).variance_along([3, 0])
+        4.0
+        """
         unit = self._unit(direction)
         return max(float(unit @ self.covariance @ unit), 0.0)
 
     def reconstruction_error_along(self, direction: ArrayLike) -> float:
-        """The mean squared distance of the rows from the line through the mean: tr Σ − wᵀΣw."""
+        """Return the mean squared distance of the rows from a line through the mean: tr Σ − wᵀΣw.
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]]).reconstruction_error_along([3, 0])
+        1.0
+        """
         return max(float(np.trace(self.covariance)) - self.variance_along(direction), 0.0)
 
     def linear_map(self, matrix: ArrayLike, columns: Iterable[str] | None = None) -> "Moments":
-        """The moments of y = Aᵀx, for A of shape (d, m), or a vector for one projection."""
+        """Return the moments of y = Aᵀx, for A of shape (d, m) or (d,), with m names in `columns`.
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]]).linear_map([1, 10]).covariance.tolist()
+        [[104.0]]
+        """
         values = as_numbers(aligned(matrix, self.columns), "The matrix")
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or len(values) != self.n_columns or not values.size:
-            raise EigenaxisError(
-                f"The matrix must have one row for each of the {self.n_columns} columns, "
-                f"but has shape {values.shape}. For axes held as rows, pass their transpose."
-            )
-        return Moments(mapped(self._scaling, values), self.ddof, _names(columns, values.shape[1]))
+            raise EigenaxisError("moments.map_shape", count=self.n_columns, shape=values.shape)
+        return Moments(mapped(self._scaling, values), self.ddof, _schema(columns, values.shape[1]))
 
     def shrink(
         self, amount: float, toward: Literal["identity", "diagonal"] = "identity"
     ) -> "Moments":
-        """Blend the covariance with (tr Σ / d)·I, or with its own diagonal, which keeps units."""
+        """Return moments whose covariance is blended, by 0 to 1, with a diagonal one.
+
+        That is (tr Σ / d)·I for "identity", or its own diagonal, which keeps the units.
+
+        >>> Moments.from_covariance([[4, 0], [0, 1]]).shrink(0.5).covariance.tolist()
+        [[3.25, 0.0], [0.0, 1.75]]
+        """
         require_choice("toward", toward, ("identity", "diagonal"))
         if not 0 <= amount <= 1:
-            raise EigenaxisError(f"amount must lie between 0 and 1, but is {amount!r}.")
+            raise EigenaxisError("moments.bad_amount", value=amount)
         return replace(self, scatter=shrunk(self.scatter, amount, toward == "diagonal"))
 
     def mahalanobis(
@@ -147,29 +194,43 @@ class Moments:
         squared: bool = False,
         off_subspace: Literal["error", "ignore", "infinite"] = "error",
     ) -> Any:
-        """Each row's distance from the mean, in standard deviations.
+        """Return each row's distance from the mean in standard deviations, (n,), or its square.
 
         With a singular covariance, the distance is measured within the data's subspace.
         `off_subspace` says what becomes of a row that leaves it by more than rounding.
+
+        >>> float(Moments.from_covariance([[4, 0], [0, 1]]).mahalanobis([2, 1], squared=True))
+        2.0
         """
         require_choice("off_subspace", off_subspace, OFF_SUBSPACE_WAYS)
         compute = partial(_distances, self._whitening, self._inflation, squared, off_subspace)
-        return self._map(rows, RowFunction(compute, None, ["mahalanobis"]))
+        function = RowFunction(compute, None, ["mahalanobis"], products=self.n_columns)
+        return map_rows(rows, self.schema, function)
 
     def log_density(self, rows: Any) -> Any:
-        """The logarithm of the Gaussian density N(row; mean, covariance)."""
+        """Return the logarithm of the Gaussian density N(row; mean, covariance), (n,).
+
+        Raises:
+            EigenaxisError: If the covariance is singular.
+
+        >>> float(Moments.from_covariance([[1]]).log_density([0]).round(4))
+        -0.9189
+        """
         size = self.n_columns
         if self.rank < size:
-            raise EigenaxisError(
-                f"The covariance has rank {self.rank} of {size}, so there is no density. "
-                "Use shrink(amount) first, or leave out the constant or dependent columns."
-            )
+            raise EigenaxisError("moments.singular", rank=self.rank, size=size)
         peak = self._whitening.log_determinant + size * math.log(2 * math.pi * self._inflation)
         compute = partial(_log_densities, self._whitening, self._inflation, -peak / 2)
-        return self._map(rows, RowFunction(compute, None, ["log_density"]))
+        return map_rows(
+            rows, self.schema, RowFunction(compute, None, ["log_density"], products=size)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an archive that `eigenaxis.load` reads back exactly."""
+        """Write a file, whole or not at all, that `eigenaxis.load` reads back exactly.
+
+        Raises:
+            EigenaxisError: If the path cannot be written to, or holds a table.
+        """
         from eigenaxis.files.archive import write_archive
 
         scatter = self.scatter
@@ -178,38 +239,34 @@ class Moments:
             "weight": scatter.weight,
             "dropped": scatter.dropped,
             "ddof": self.ddof,
-            "columns": self.columns,
             "notes": [vars(note) for note in self.reading_notes],
         }
-        arrays = {
-            "origin": scatter.centre.origin,
-            "offset": scatter.centre.offset,
+        arrays = vars(scatter.centre) | {
             "sums": scatter.sums,
             "precision": np.broadcast_to(scatter.precision, self.n_columns),
             "rounding": scatter.rounding,
         }
-        write_archive(path, "moments", facts, arrays)
+        write_archive(path, "moments", facts | self.schema.as_facts(), arrays)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
         if self.n_rows is None or other.n_rows is None:
-            raise EigenaxisError("Merging needs both row counts. Give from_covariance n_rows.")
+            raise EigenaxisError("moments.merge_without_count")
         if self.ddof != other.ddof:
-            raise EigenaxisError(f"One has ddof={self.ddof} and one {other.ddof}. Use the same.")
+            raise EigenaxisError("moments.merge_ddof", first=self.ddof, second=other.ddof)
         if self.n_columns != other.n_columns:
             raise EigenaxisError(
-                f"Moments of {self.n_columns} and of {other.n_columns} columns cannot be merged. "
-                "Use the same columns for both."
+                "moments.merge_columns", first=self.n_columns, second=other.n_columns
             )
         addend = other.scatter
         if self.columns and other.columns and self.columns != other.columns:
             addend = reordered(addend, find_columns(self.columns, other.columns))
-        scatter, columns = self.scatter + addend, self.columns or other.columns
+        scatter, schema = self.scatter + addend, self.schema if self.columns else other.schema
         if (error := range_error(scatter)) is not None:
-            raise error.worded(columns, str)
+            raise error.located(schema.names)
         new_notes = tuple(note for note in other.reading_notes if note not in self.reading_notes)
-        return Moments(scatter, self.ddof, columns, self.reading_notes + new_notes)
+        return Moments(scatter, self.ddof, schema, self.reading_notes + new_notes)
 
     def __radd__(self, other: int) -> "Moments":
         """So that the built-in `sum`, which starts from 0, works."""
@@ -236,23 +293,24 @@ class Moments:
     def _whitening(self) -> Whitening:
         return Whitening(self.scatter)
 
-    def _map(self, rows: Any, function: RowFunction) -> Any:
-        return map_rows(rows, self.columns, self.n_columns, function)
-
-    def _centred(self, factors: Floats | None, block: Block) -> Matrix:
-        values = centred(block, self.scatter.centre, factors)
-        require_finite_result(block, values)
-        return values
+    def _map_centred(self, rows: Any, factors: Floats | None) -> Any:
+        compute = partial(_centred, self.scatter.centre, factors)
+        return map_rows(rows, self.schema, RowFunction(compute, self.n_columns, None, dense=True))
 
     def _unit(self, direction: ArrayLike) -> Floats:
         vector = as_numbers(aligned(direction, self.columns), "The direction").squeeze().reshape(-1)
         if len(vector) != self.n_columns or not vector.any():
-            raise EigenaxisError(
-                f"The direction must be {self.n_columns} numbers, not all zero, but is {vector}."
-            )
+            raise EigenaxisError("moments.bad_direction", count=self.n_columns, value=str(vector))
         vector = vector / np.abs(vector).max()
         unit: Floats = vector / np.linalg.norm(vector)
         return unit
+
+
+def moments_of(dataset: Dataset, ddof: int = 0) -> Moments:
+    """From one pass. It is an error if no row is left."""
+    if (scatter := measure(dataset)) is None:
+        raise EigenaxisError("fit.no_complete_rows")
+    return Moments(scatter, ddof, dataset.schema, tuple(dataset.notes))
 
 
 def divisor_name(ddof: int) -> str:
@@ -260,24 +318,31 @@ def divisor_name(ddof: int) -> str:
     return f"n − {ddof}" if ddof else "n"
 
 
-def _distances(
-    whitening: Whitening, inflation: float, squared: bool, off_subspace: str, block: Block
-) -> Matrix:
-    squares = whitening.squared_distances(block, off_subspace) / inflation
-    return squares if squared else squares**0.5
-
-
-def _log_densities(whitening: Whitening, inflation: float, peak: float, block: Block) -> Matrix:
-    return peak - whitening.squared_distances(block, "error") / (2 * inflation)
-
-
-def _names(columns: Iterable[Any] | None, count: int) -> tuple[str, ...] | None:
-    names = None if columns is None else tuple(map(str, columns))
-    if names is not None and (len(names) != count or len(set(names)) != count):
-        raise EigenaxisError(f"columns must give {count} different names, not {listing(names)}.")
-    return names
-
-
 def dropped_rows_notes(scatter: Scatter) -> tuple[Note, ...]:
     """The note on rows left out for missing cells, if any were."""
     return (Note("fit.rows_dropped", {"count": scatter.dropped}),) if scatter.dropped else ()
+
+
+def _centred(centre: Centre, factors: Floats | None, block: Block) -> Dense:
+    rows = block.values.centred(centre, block.scratch)
+    rows = rows if factors is None else rows.scale_columns(factors)
+    block.require_finite_result(rows.array)
+    return rows
+
+
+def _distances(
+    whitening: Whitening, inflation: float, squared: bool, off_subspace: str, block: Block
+) -> Floats:
+    squares = whitening.squared_distances(block, off_subspace) / inflation
+    return squares if squared else np.sqrt(squares)
+
+
+def _log_densities(whitening: Whitening, inflation: float, peak: float, block: Block) -> Floats:
+    return peak - whitening.squared_distances(block, "error") / (2 * inflation)
+
+
+def _schema(columns: Iterable[Any] | None, count: int) -> Schema:
+    names = None if columns is None else tuple(map(str, columns))
+    if names is not None and (len(names) != count or len(set(names)) != count):
+        raise EigenaxisError("moments.bad_names", count=count, names=list(names))
+    return Schema(count, names)

@@ -1,62 +1,24 @@
-"""Centred rows times a matrix: the one operation behind scores, distances and Krylov passes."""
+"""Centred rows times a matrix, in the cheapest arithmetic that keeps the scores accurate."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from eigenaxis.floats import EPS, EPS32, FLOAT32, FLOAT64, Floats, float_type_for
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import (
-    EPS32,
-    EPS64,
-    FLOAT32,
-    FLOAT64,
-    Floats,
-    Matrix,
-    beside,
-    float_type_for,
-    has_true_float32,
-    is_sparse,
-    stored_cells,
-)
-from eigenaxis.stats.centring import Centre, Shift
-from eigenaxis.stats.products import subtract_row, times
+from eigenaxis.storage import Affine, Centre, Dense, Storage
 
-# A score may be off by this share of its standard deviation, when computed...
+# A score may be off by this share of its standard deviation through float32 products...
 _FLOAT32_ERROR = 3e-5
+# ...and by this share through leaving the mean in until after the product.
 _UNCENTRED_ERROR = {FLOAT32: 4e-6, FLOAT64: 5e-14}
 _FEW_CELLS = 1 << 12
 
 
-class Product:
-    """``(rows - centre) @ matrix`` in one dtype: the origin before, the offset after."""
-
-    def __init__(self, centre: Centre, matrix: Floats, dtype: np.dtype[Any]) -> None:
-        self.centre, self.dtype = centre, dtype
-        self.shift = Shift(centre.origin, dtype)
-        self._matrix = np.ascontiguousarray(matrix, dtype)
-        self._bias = (centre.offset @ self._matrix).astype(dtype)
-
-    def of_shifted(self, shifted: Matrix, out: Floats | None = None) -> Matrix:
-        """The product, from what `shift` gave. It is put in `out` if BLAS can write there."""
-        product = times(shifted, beside(shifted, self._matrix), out)
-        subtract_row(product, beside(shifted, self._bias), product)
-        return product
-
-    def __call__(self, block: Block, out: Floats | None = None) -> Matrix:
-        return self.of_shifted(self.shift(block), out)
-
-
-def centre_for(
-    centre: Centre, std: Floats, dtype: np.dtype[Any], sparse: bool, subtract: bool = True
-) -> Centre:
-    """Sparse data is shifted only in the columns where the mean outweighs the spread."""
-    return centre.for_subtracting(dtype, subtract and (not sparse or np.abs(centre.point) > std))
-
-
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Picks, for each kind of block, the cheapest `Product` that keeps the scores accurate."""
+    """``(rows - centre) @ matrix``. It works out an `Affine` for each kind of block, once."""
 
     centre: Centre
     std: Floats
@@ -64,32 +26,29 @@ class Projection:
     matrix: Floats
     score_std: Floats
     """Of each column of the result; 0 where no relative accuracy is owed."""
-    _products: dict[Any, Product] = field(default_factory=dict)
+    _affines: dict[Any, Affine] = field(default_factory=dict)
 
-    def for_block(self, block: Block, centre_fully: bool = False) -> Product:
-        """The product to use on this block. `centre_fully` shifts even where scores need not."""
+    def __call__(self, block: Block, out: Floats | None = None) -> Dense:
+        return block.values.project(self.affine_for(block), block.scratch, out)
+
+    def affine_for(self, block: Block, centre_fully: bool = False) -> Affine:
+        """`centre_fully` subtracts the origin even where the scores do not need that."""
         values = block.values
-        is_few = stored_cells(values) <= _FEW_CELLS
-        single = not is_few and float_type_for(block.precision) == FLOAT32
-        key = (single and has_true_float32(values), is_sparse(values), is_few, centre_fully)
-        if key not in self._products:
-            self._products[key] = self._choose(*key)
-        return self._products[key]
+        is_few = values.n_stored <= _FEW_CELLS
+        is_single = not is_few and float_type_for(block.precision) == FLOAT32
+        key = type(values), is_single and values.has_true_float32, is_few or centre_fully
+        if key not in self._affines:
+            self._affines[key] = self._choose(values, *key[1:])
+        return self._affines[key]
 
-    def __call__(self, block: Block, out: Floats | None = None) -> Matrix:
-        return self.for_block(block)(block, out)
-
-    def _choose(self, single: bool, sparse: bool, is_few: bool, centre_fully: bool) -> Product:
-        dtype, subtract = FLOAT64, True
-        if not is_few:
-            if single and EPS32 * self._magnification(self.std) <= _FLOAT32_ERROR:
-                dtype = FLOAT32
-            eps = EPS32 if dtype == FLOAT32 else EPS64
-            uncentred = eps * self._magnification(np.hypot(self.std, self.centre.point))
-            subtract = centre_fully or not uncentred <= _UNCENTRED_ERROR[dtype]
-        return Product(
-            centre_for(self.centre, self.std, dtype, sparse, subtract), self.matrix, dtype
+    def _choose(self, values: Storage, is_single: bool, centre_fully: bool) -> Affine:
+        is_single = is_single and EPS32 * self._magnification(self.std) <= _FLOAT32_ERROR
+        dtype, mean = FLOAT32 if is_single else FLOAT64, self.centre.point
+        centre_fully = centre_fully or not (
+            EPS[dtype] * self._magnification(np.hypot(self.std, mean)) <= _UNCENTRED_ERROR[dtype]
         )
+        columns = centre_fully and values.columns_to_shift(mean, self.std)
+        return Affine(self.centre.for_shifting(dtype, columns), self.matrix, dtype)
 
     def _magnification(self, sizes: Floats) -> float:
         """How much larger the terms of a score are than the score, for values of these sizes."""

@@ -71,6 +71,8 @@ def _finding(heading: str, said: list[str | Note], lang: str) -> Finding:
 
 def _read(view: Overview, lang: str) -> Iterator[str | Note]:
     model, survey = view.model, view.survey
+    decisions = [note for note in model.notes if note.code == "fit.chose_to_standardize"]
+    yield from (note.text(lang) for note in decisions)
     treatment = "report.standardized" if model.standardized else "report.centred"
     yield say(
         treatment, lang, rows=survey.count, count=model.n_columns, divisor=divisor_name(model.ddof)
@@ -86,7 +88,7 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
     if model.log1p:
         yield say("report.log1p", lang)
     for note in model.notes:
-        if not note.is_about_axes:
+        if not (note.is_about_axes or note in decisions):
             shared = _unquoted(note, survey.is_personal)
             yield shared if note.code in _ROUTINE else shared.text(lang)
     if survey.incomplete and not survey.is_fitted:

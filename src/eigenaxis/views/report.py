@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from eigenaxis.views.charts.points import PLAIN, Paint, Points
 from eigenaxis.views.charts.text import clean
 from eigenaxis.views.findings import contents, described_axes, findings
 from eigenaxis.views.language import resolve_language
-from eigenaxis.views.pages import Page, asset, render_page
+from eigenaxis.views.pages import Page, asset, render_page, vega_script
 from eigenaxis.wording import say
 
 _MOST_LISTED_ROWS = 10
@@ -94,7 +93,7 @@ def report(
     )
     with ThreadPoolExecutor(1) as pool:
         # Bundling takes as long as all the rest does on a small table.
-        library = pool.submit(_vega)
+        library = pool.submit(vega_script)
         view = overview(model, data if table is None else table, wishes)
         content = _content(view, lang, is_colour_given=color is not None)
     page = render_page(
@@ -110,12 +109,6 @@ def report(
     if path is not None:
         page.save(path)
     return Report(page.html, page.title, page.inputs, content["contents"])
-
-
-@cache
-def _vega() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script."""
-    return str(import_extra("vl_convert", "report").javascript_bundle())
 
 
 def _title(files: Sequence[PathLike], lang: str) -> str:
@@ -243,7 +236,7 @@ def _add_changing(
 ) -> None:
     model, has_plane = view.pictured.truncate(len(view.survey.axes)), len(view.survey.axes) > 1
     # Otherwise a wide array's default names would be made again for every variant.
-    model = replace(model, columns=model.column_names)
+    model = replace(model, schema=model.schema._replace(names=model.column_names))
     for number, pair in enumerate(pairs):
         if has_plane:
             gallery.add(

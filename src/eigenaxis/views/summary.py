@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from eigenaxis.analysis.loadings import leading_variables
 from eigenaxis.model import Model
-from eigenaxis.names import axis_names
+from eigenaxis.names import component_names
 from eigenaxis.stats.moments import divisor_name
 from eigenaxis.views.phrasing import figure
 from eigenaxis.views.terminal import Terminal
@@ -33,6 +33,7 @@ _TOPICS = {
     **dict.fromkeys(_LEFT_OUT.split(), "left_out"),
     **dict.fromkeys(_METHOD.split(), "method"),
     "files.sheet": "analysed",
+    "fit.chose_to_standardize": "scaling",
     "choosing": "axes",
 }
 
@@ -63,6 +64,7 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
     treatment = "standardised" if model.standardized else "centred"
     share, total = _percent(model.variance_ratio.sum()), figure(model.total_variance)
     facts = {
+        "scaling": [],
         "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
         "left_out": [],
         "method": [say("log1p")] * model.log1p + [say(treatment, divisor=divisor_name(model.ddof))],
@@ -88,7 +90,9 @@ def _show_variances(terminal: Terminal, model: Model) -> None:
     variances = (figure(variance, padded=True) for variance in model.variances)
     figures = variances, map(_percent, shares), map(_percent, shares.cumsum())
     headings = [*map(terminal.say, ("axis", "variance", "share", "cumulative")), ""]
-    terminal.table(headings, zip(axis_names(len(shares)), *figures, bars, strict=False), "tnnnb")
+    terminal.table(
+        headings, zip(component_names(len(shares)), *figures, bars, strict=False), "tnnnb"
+    )
     if hidden := model.n_components - len(shares):
         terminal.line(terminal.say("more_axes", count=hidden), "dim")
 
@@ -98,7 +102,7 @@ def _show_leading_variables(terminal: Terminal, model: Model) -> None:
     leaders = leading_variables(model.truncate(count))
     rows = [
         ("" if at else axis, shortened(name), f"{weight:+.3f}", f"{correlation:+z.2f}")
-        for axis, variables in zip(axis_names(count), leaders, strict=True)
+        for axis, variables in zip(component_names(count), leaders, strict=True)
         for at, (name, weight, correlation, _) in enumerate(variables)
     ]
     headings = [*map(terminal.say, ("axis", "leading", "weight", "correlation"))]

@@ -33,9 +33,14 @@ class Note:
         return f"{self.text(lang).removesuffix('.')} ({flags})." if flags else self.text(lang)
 
     @property
+    def first_component(self) -> int:
+        """The first component that it concerns, from 1; 0 if it is about the data."""
+        return int(self.parameters.get("first_axis", 0))
+
+    @property
     def is_about_axes(self) -> bool:
-        """As opposed to about the data, whichever axes are kept."""
-        return "first_axis" in self.parameters or self.code.startswith("choosing.")
+        """As opposed to about the data, whichever components are kept."""
+        return bool(self.first_component) or self.code.startswith("choosing.")
 
     def __str__(self) -> str:
         return self.text()

@@ -10,10 +10,10 @@ from eigenaxis.analysis.choosing import rules
 from eigenaxis.analysis.choosing.noise import noise_edge, residual_edge
 from eigenaxis.analysis.labelled import Labelled, aligned
 from eigenaxis.analysis.uncertainty import TIED
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.names import printable
-from eigenaxis.solvers.dense import all_pairs
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.stats.symmetric import eigh_descending
 from eigenaxis.wording import Note, say
 
 # Real noise is never quite independent, so the floor is judged with this much to spare.
@@ -177,14 +177,15 @@ def _rescaled_floor(model: Model, n_rows: float) -> int | None:
     axes, variances = model.components[:width, model.std > 0], model.variances[:width]
     factors = np.sqrt((1 / variances) @ np.square(axes))
     root = np.sqrt(variances)[:, None] * axes * factors
-    values, vectors, *_ = all_pairs(root.T @ root)
+    values, vectors = eigh_descending(root.T @ root)
     rescaled = replace(
         model,
         components=vectors,
         variances=values,
         spectrum=values,
-        std=factors,
-        standardized=False,
+        preprocessing=replace(
+            model.preprocessing, std=factors, scale=np.ones(width), standardized=False
+        ),
     )
     count = _noise_floor(rescaled, n_rows)
     # In raw units the shared directions need not be the leading axes, unless those drop there too.

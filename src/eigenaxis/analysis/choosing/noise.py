@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import weights_of
 from eigenaxis.analysis.uncertainty import TIED
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Stripe
-from eigenaxis.sources.matrices import Floats, to_host
-from eigenaxis.sources.threads import single_threaded_blas
-from eigenaxis.stats.centring import Centre, centred
+from eigenaxis.preprocessing import Preprocessing
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.threads import run_small_products
 
 SHUFFLES = 99
 """Noise exceeds the largest of this many once in a hundred times."""
@@ -82,9 +81,9 @@ def is_cheap_to_shuffle(n_rows: float, n_columns: int) -> bool:
     return SHUFFLES * seconds <= _MOST_SHUFFLING_SECONDS
 
 
-def shuffled_thresholds(source: Source, model: Model, seed: int) -> Floats | None:
+def shuffled_thresholds(dataset: Dataset, model: Model, seed: int) -> Floats | None:
     """Each axis's largest variance among shuffled copies. None if rows have fractional weights."""
-    pieces = source.reduce(partial(_repeated_rows, model.centre, 1 / model.scale)) or []
+    pieces = dataset.reduce(partial(_repeated_rows, model.preprocessing), dense=True) or []
     whole = [piece for piece in pieces if piece is not None]
     if len(whole) < len(pieces):
         return None
@@ -94,20 +93,20 @@ def shuffled_thresholds(source: Source, model: Model, seed: int) -> Floats | Non
     generator = np.random.default_rng(seed)
     batch = max(1, _BATCH_CELLS // columns.size)
     largest = np.zeros(min(width, n_rows))
-    with single_threaded_blas():
-        for done in range(0, SHUFFLES, batch):
-            copies = np.tile(columns, (min(batch, SHUFFLES - done), 1, 1))
-            generator.permuted(copies, axis=2, out=copies)
-            products = copies @ copies.mT if width <= n_rows else copies.mT @ copies
-            largest = np.maximum(largest, np.linalg.eigvalsh(products).max(axis=0))
+    for done in range(0, SHUFFLES, batch):
+        copies = np.tile(columns, (min(batch, SHUFFLES - done), 1, 1))
+        generator.permuted(copies, axis=2, out=copies)
+        eigenvalues = run_small_products(partial(_eigenvalues, copies))
+        largest = np.maximum(largest, eigenvalues.max(axis=0))
     thresholds: Floats = largest[::-1] * ((1 + TIED) / (n_rows - model.ddof))
     return thresholds
 
 
-def _repeated_rows(centre: Centre, factors: Floats, stripe: Stripe) -> list[Floats | None]:
-    pieces: list[Floats | None] = []
-    for block in stripe.blocks(dense=True):
-        weights = weights_of(block)
-        rows = to_host(centred(block, centre, factors))
-        pieces.append(None if (weights % 1).any() else rows.repeat(weights.astype(int), axis=0))
-    return pieces
+def _eigenvalues(tables: Floats) -> Floats:
+    is_wide = tables.shape[1] <= tables.shape[2]
+    return np.linalg.eigvalsh(tables @ tables.mT if is_wide else tables.mT @ tables)
+
+
+def _repeated_rows(preprocessing: Preprocessing, block: Block) -> list[Floats | None]:
+    rows, weights = preprocessing.analysed(block).to_host(), block.row_weights()
+    return [None if (weights % 1).any() else rows.repeat(weights.astype(int), axis=0)]

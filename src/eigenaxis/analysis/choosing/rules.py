@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.uncertainty import TIED
-from eigenaxis.sources.matrices import EPS64, Floats
+from eigenaxis.floats import EPS64, Floats
 
 _QUADRATURE_STEPS = 2048
 

@@ -16,12 +16,13 @@ from eigenaxis.analysis.choosing.choice import (
 from eigenaxis.analysis.choosing.heavy_tails import FEW_SHUFFLES, tail_allowance
 from eigenaxis.analysis.cleaning import Cleaned, clean
 from eigenaxis.analysis.uncertainty import sample_size
-from eigenaxis.decompose import decompose, decompose_moments
+from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Missing, Model
-from eigenaxis.preparing import prepare
-from eigenaxis.solvers.problem import parse_request
-from eigenaxis.sources.base import Source
+from eigenaxis.model import Model
+from eigenaxis.options import FitOptions, Missing, SolverName
+from eigenaxis.preprocessing import steps_for_fitting
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments
 from eigenaxis.stats.scatter import measure
@@ -66,12 +67,14 @@ def choose_components(
     if not (isinstance(seed, int | np.integer) and seed >= 0):
         raise EigenaxisError(f"seed must be a whole number from 0 up, but is {seed!r}.")
     if not isinstance(data, Model | Moments):
+        options = FitOptions(None, standardize, missing=missing, log1p=log1p)
         with Progress():
-            source = prepare(data, columns, weights, missing, log1p)
-            cleaned = Cleaned(source)
-            if missing == "impute" or (missing == "drop" and source.rereadable):
-                cleaned = clean(source, None, standardize, missing, robust=False)
-            model, choice = _search(cleaned.source, standardize, 0, "auto", float(share), seed)
+            dataset = open_dataset(data, columns, weights).for_fitting()
+            dataset = dataset.with_steps(*steps_for_fitting(options))
+            cleaned = Cleaned(dataset)
+            if missing == "impute" or (missing == "drop" and dataset.rereadable):
+                cleaned = clean(dataset, options)
+            model, choice = _search(cleaned.dataset, options, float(share), seed)
             model = cleaned.described(model)
     elif weights is not None or columns is not None or log1p:
         raise EigenaxisError(
@@ -85,18 +88,15 @@ def choose_components(
     return replace(choice, notes=(*choice.notes, *about_data))
 
 
-def decompose_auto(
-    source: Source | Moments, standardize: bool, ddof: int = 0, solver: str = "auto"
-) -> Model:
+def decompose_auto(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model with the recommended axes, or with one if none is, and a note that says why."""
-    if isinstance(source, Moments):
-        model = decompose_moments(source, parse_request(None, standardize), ddof)
+    if isinstance(data, Moments):
+        model = decompose(data, replace(options, n_components=None))
         choice = _judge(model, None, DEFAULT_SHARE, 0)
     else:
-        model, choice = _search(source, standardize, ddof, solver, DEFAULT_SHARE, 0)
+        model, choice = _search(data, options, DEFAULT_SHARE, 0)
         if choice.n_components > model.n_components:
-            request = parse_request(choice.n_components, standardize, source.float_type)
-            model = decompose(source, request, ddof, solver)
+            model = decompose(data, replace(options, n_components=choice.n_components))
     count = max(choice.n_components, 1)
     model = model.truncate(count)
     # With `first_axis`, the note leaves a model that is cut shorter still.
@@ -107,7 +107,7 @@ def decompose_auto(
 
 def _as_model(data: Model | Moments, standardize: bool) -> Model:
     if isinstance(data, Moments):
-        return decompose_moments(data, parse_request(None, standardize), data.ddof)
+        return decompose(data, FitOptions(None, standardize, data.ddof))
     if standardize and not data.standardized:
         raise EigenaxisError(
             "standardize=True, but this model was fitted without it. Pass the data instead."
@@ -116,27 +116,27 @@ def _as_model(data: Model | Moments, standardize: bool) -> Model:
 
 
 def _search(
-    source: Source, standardize: bool, ddof: int, solver: str, share: float, seed: int
+    dataset: Dataset, options: FitOptions, share: float, seed: int
 ) -> tuple[Model, ComponentChoice]:
     """Decompose further only while later axes could change the answer."""
-    for count, route in _attempts(source, solver):
-        model = _at_most(count, source, standardize, ddof, route)
-        choice = _judge(model, source, share, seed)
+    for count, solver in _attempts(dataset, options.solver):
+        model = _at_most(dataset, replace(options, n_components=count, solver=solver))
+        choice = _judge(model, dataset, share, seed)
         if not choice.is_lower_bound and _shows_floor(model):
             break
     return model, choice
 
 
-def _at_most(count: int | None, source: Source, standardize: bool, ddof: int, solver: str) -> Model:
+def _at_most(dataset: Dataset, options: FitOptions) -> Model:
     """Only a pass tells how many rows are left once some are dropped, or have weight 0."""
-    request = parse_request(count, standardize, source.float_type)
+    count = options.count
     try:
-        return decompose(source, request, ddof, solver)
+        return decompose(dataset, options)
     except EigenaxisError:
-        scatter = measure(source, diagonal=True) if count else None
+        scatter = measure(dataset, diagonal=True) if count else None
         if scatter is None or scatter.count >= (count or 0):
             raise
-    return decompose(source, request._replace(n_axes=scatter.count), ddof, solver)
+    return decompose(dataset, replace(options, n_components=scatter.count))
 
 
 def _shows_floor(model: Model) -> bool:
@@ -146,31 +146,31 @@ def _shows_floor(model: Model) -> bool:
     return has_all or count >= _AXES_FOR_FLOOR or is_noise(model, model.n_rows or 0, count - 1)
 
 
-def _attempts(source: Source, solver: str) -> list[tuple[int | None, str]]:
+def _attempts(dataset: Dataset, solver: SolverName) -> list[tuple[int | None, SolverName]]:
     """How many axes to ask for, None being all, and from which solver."""
-    smaller = min(source.expected_rows or source.n_columns, source.n_columns)
-    cells = smaller * source.n_columns
-    is_plain_array = source.column_access == "in place" and source.density is None
+    smaller = min(dataset.expected_rows or dataset.n_columns, dataset.n_columns)
+    cells = smaller * dataset.n_columns
+    is_plain_array = dataset.column_access == "in place" and dataset.density is None
     if smaller in _FEW_ROWS and cells > _COSTLY_AXES_CELLS and is_plain_array and solver == "auto":
         # A small Gram matrix gives every variance anyway, and it is the axes that cost.
         return [(_AXES_FOR_FLOOR, "gram"), (None, "gram")]
-    if not source.rereadable or (
+    if not dataset.rereadable or (
         smaller <= _WHOLE_SPECTRUM_AXES and cells <= _WHOLE_SPECTRUM_CELLS
     ):
         return [(None, solver)]
     return [(count if count < smaller else None, solver) for count in _LEADING_AXES]
 
 
-def _judge(model: Model, source: Source | None, share: float, seed: int) -> ComponentChoice:
+def _judge(model: Model, dataset: Dataset | None, share: float, seed: int) -> ComponentChoice:
     n_rows = sample_size(model, "Choosing the number of axes")
     thresholds = None
-    if source and source.rereadable and noise.is_cheap_to_shuffle(n_rows, model.n_columns):
-        thresholds = noise.shuffled_thresholds(source, model, seed)
+    if dataset and dataset.rereadable and noise.is_cheap_to_shuffle(n_rows, model.n_columns):
+        thresholds = noise.shuffled_thresholds(dataset, model, seed)
     method = Note("choosing.shuffled", {"count": noise.SHUFFLES})
     if thresholds is None:
         thresholds = noise.closed_form_thresholds(model, n_rows, len(known_variances(model)))
         method = Note("choosing.closed_form")
-        if source and (allowance := tail_allowance(source, model, thresholds, seed)) > 1:
+        if dataset and (allowance := tail_allowance(dataset, model, thresholds, seed)) > 1:
             thresholds = thresholds * allowance
             method = Note("choosing.heavy_tails", {"count": FEW_SHUFFLES})
     return replace(weigh_rules(model, n_rows, thresholds, share), notes=(method,))

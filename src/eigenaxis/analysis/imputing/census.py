@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import weights_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler
-from eigenaxis.sources.base import Source, merge
-from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import Floats, as_floats
-from eigenaxis.stats.centring import Centre
+from eigenaxis.floats import Floats
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.storage import Centre
 
 
 @dataclass(frozen=True)
@@ -88,23 +87,16 @@ class Census:
         return Filler(Centre(mean, zeros), zeros + 1, np.empty((0, len(mean))), np.empty(0), 1.0)
 
 
-def take_census(source: Source) -> Census:
+def take_census(dataset: Dataset) -> Census:
     """An error if there is not one value."""
-    census = source.reduce(_of_stripe)
+    census = dataset.reduce(_of_block, dense=True)
     if census is None or not census.known_weight.any():
         raise EigenaxisError("The data has no values: it has no rows, or every cell is missing.")
     return census
 
 
-def _of_stripe(stripe: Stripe) -> Census | None:
-    total: Census | None = merge(map(_of_block, stripe.blocks(dense=True)))
-    return total
-
-
-def _of_block(block: Block) -> Census | None:
-    if not len((block := block.counted()).rows):
-        return None
-    census = Census.of(as_floats(block.values), weights_of(block))
+def _of_block(block: Block) -> Census:
+    census = Census.of(block.values.to_floats(), block.row_weights())
     if np.isinf([census.least, census.most]).any():
         block.require_finite(allow_missing=True)
     return census

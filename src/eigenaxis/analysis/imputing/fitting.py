@@ -12,12 +12,11 @@ from eigenaxis.analysis.imputing.fixed_point import Settled, settle
 from eigenaxis.analysis.imputing.rank import choose_rank
 from eigenaxis.analysis.imputing.unlinked import GroupedFiller, is_linked_after_all, unlinked_groups
 from eigenaxis.analysis.imputing.wild_rows import Fence, FencedFiller, find_fence
-from eigenaxis.analysis.row_sample import Sample, sample_rows
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import FLOAT32
+from eigenaxis.floats import FLOAT32
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.sample import Sample, sample_rows
 
 _SAMPLE_ROWS = 2000
 _TOLERANCE, _FLOAT32_TOLERANCE = 1e-8, 1e-6
@@ -41,23 +40,23 @@ class Fitted(NamedTuple):
 
 
 def fit_filler(
-    source: Source, census: Census, rank: int | None, most: int, standardize: bool
+    dataset: Dataset, census: Census, rank: int | None, most: int, standardize: bool
 ) -> Fitted:
     """The rank is chosen unless it is given and at most `most`."""
-    sample = sample_rows(source, _SAMPLE_ROWS) if most else None
+    sample = sample_rows(dataset, _SAMPLE_ROWS) if most else None
     if sample is None:
         return Fitted(census.mean_filler())
     fence, groups = find_fence(sample), unlinked_groups(sample)
     fit_rows = partial(_from_rows, rank=rank, standardize=standardize, is_linked=not groups)
     ordinary = census
     if fence is not None and fence.may_exclude(census.least, census.most):
-        ordinary = take_census(source.with_step(fence))
+        ordinary = take_census(dataset.with_steps(fence))
     if fence is None or ordinary.count == census.count:
-        fitted = fit_rows(source, sample, census)
+        fitted = fit_rows(dataset, sample, census)
     else:
-        fitted = _within(fence, source, census, ordinary, fit_rows, standardize)
+        fitted = _within(fence, dataset, census, ordinary, fit_rows, standardize)
     if groups:
-        rows = Block(sample.values, None, range(len(sample.values)), sample.precision, {})
+        rows = sample.block()
         rows = rows if fence is None else fence(rows)
         groups = tuple(
             each for each in groups if not is_linked_after_all(each, fitted.filler, rows)
@@ -73,14 +72,14 @@ def fit_filler(
 
 def _within(
     fence: Fence,
-    source: Source,
+    dataset: Dataset,
     census: Census,
     ordinary: Census,
-    fit_rows: Callable[[Source, Sample, Census], Fitted],
+    fit_rows: Callable[[Dataset, Sample, Census], Fitted],
     standardize: bool,
 ) -> Fitted:
     """The ordinary rows are filled from one another, and the wild ones from all the rows."""
-    fenced = source.with_step(fence)
+    fenced = dataset.with_steps(fence)
     sample = sample_rows(fenced, _SAMPLE_ROWS)
     assert sample is not None
     # A column that only wild rows have is, to the others, a constant at its mean.
@@ -96,13 +95,13 @@ def _within(
     wild = Settled(ordinary.mean_filler(), 0, True)
     if np.nanmax(np.abs([census.least, census.most])) < _MOST_SQUARED:
         wild_rank = min(fitted.rank + 1, census.most_rank)
-        wild = settle(source, fitted.filler, wild_rank, standardize, _WILD_TOLERANCE, _WILD_ROUNDS)
+        wild = settle(dataset, fitted.filler, wild_rank, standardize, _WILD_TOLERANCE, _WILD_ROUNDS)
     filler = FencedFiller(*_parts(fitted.filler), fence, wild.filler)
     return fitted._replace(filler=filler, rounds=fitted.rounds + wild.rounds)
 
 
 def _from_rows(
-    source: Source,
+    dataset: Dataset,
     sample: Sample,
     census: Census,
     rank: int | None,
@@ -115,7 +114,7 @@ def _from_rows(
         rank = choose_rank(sample, census.most_rank, standardize)
     most_rounds = _MOST_ROUNDS if is_linked else _UNLINKED_ROUNDS
     while rank:
-        fitted, has_converged = _settled(source, start, rank, standardize, most_rounds)
+        fitted, has_converged = _settled(dataset, start, rank, standardize, most_rounds)
         rounds += fitted.rounds
         if has_converged or not is_linked:
             return fitted._replace(is_chosen=is_chosen, rounds=rounds)
@@ -130,15 +129,15 @@ def _from_rows(
 
 
 def _settled(
-    source: Source, start: Filler, rank: int, standardize: bool, most_rounds: int
+    dataset: Dataset, start: Filler, rank: int, standardize: bool, most_rounds: int
 ) -> tuple[Fitted, bool]:
     """The filler of this rank or less, and whether it has converged."""
-    tolerance = _FLOAT32_TOLERANCE if source.float_type == FLOAT32 else _TOLERANCE
-    settled = settle(source, start, rank, standardize, tolerance, most_rounds)
+    tolerance = _FLOAT32_TOLERANCE if dataset.float_type == FLOAT32 else _TOLERANCE
+    settled = settle(dataset, start, rank, standardize, tolerance, most_rounds)
     rounds = settled.rounds
     # With no noise to hold it back, a spare component would fit any values at all in the holes.
     while rank > 1 and settled.filler.is_noiseless:
-        fewer = settle(source, start, rank - 1, standardize, tolerance, most_rounds)
+        fewer = settle(dataset, start, rank - 1, standardize, tolerance, most_rounds)
         rounds += fewer.rounds
         if not fewer.filler.is_noiseless:
             break

@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import is_small
 from eigenaxis.decompose import decompose
 from eigenaxis.filling import Filler, Holes, noise_variance
+from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model
+from eigenaxis.options import FitOptions
 from eigenaxis.solvers.choice import FEW_COLUMNS
-from eigenaxis.solvers.problem import parse_request
-from eigenaxis.sources.arrays import ArraySource, gathered
-from eigenaxis.sources.base import Source, run_kernel
-from eigenaxis.sources.matrices import FLOAT64, Floats
-from eigenaxis.stats.centring import Centre
+from eigenaxis.sources.arrays import ArraySource, gather
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.sample import is_small
+from eigenaxis.storage import Centre, Dense
 
 _REMEMBERED_STEPS = 7
 _RIDGE = 1e-13
@@ -41,13 +41,18 @@ class Settled(NamedTuple):
 
 
 def settle(
-    source: Source, start: Filler, rank: int, standardize: bool, tolerance: float, most_rounds: int
+    dataset: Dataset,
+    start: Filler,
+    rank: int,
+    standardize: bool,
+    tolerance: float,
+    most_rounds: int,
 ) -> Settled:
     """Iterate until no parameter moves by more than `tolerance` of its column's spread."""
-    complete = _completion(source)
+    complete = _completion(dataset)
     # With one axis more than the rank, which bounds the noise.
-    request = parse_request(rank + 1, standardize)
-    model = decompose(complete(start), request)
+    options = FitOptions(rank + 1, standardize)
+    model = decompose(complete(start), options)
     filler = _filler_of(model, rank)
     if not len(filler.variances):
         return Settled(filler, 1, True)
@@ -55,7 +60,7 @@ def settle(
     point = coding.encode(filler, None)
     best, stalled = np.inf, 0
     for rounds in range(2, most_rounds + 1):
-        filler = _filler_of(decompose(complete(filler), request), rank)
+        filler = _filler_of(decompose(complete(filler), options), rank)
         image = coding.encode(filler, point)
         change = float(np.abs(image - point).max())
         best, stalled = (change, 0) if change < 0.9 * best else (best, stalled + 1)
@@ -69,28 +74,33 @@ def settle(
     return Settled(filler, most_rounds, False)
 
 
-def _completion(source: Source) -> Callable[[Filler], Source]:
+def _completion(dataset: Dataset) -> Callable[[Filler], Dataset]:
     """Gives the rows with a filler's values in their holes, valid until its next call."""
-    block = source.plain_block()
-    if block is None or block.values.size > _MOST_STORED_CELLS or block.values.dtype.kind != "f":
-        return partial(_filled_while_read, source)
-    values = np.array(block.values, FLOAT64, order="C")
-    holes, completed = Holes.of(values), ArraySource(values, source.names)
-    completed.precision = block.precision
+    block = dataset.single_block()
+    if (
+        block is None
+        or math.prod(block.values.shape) > _MOST_STORED_CELLS
+        or not np.all(block.precision)
+    ):
+        return partial(_filled_while_read, dataset)
+    values = np.ascontiguousarray(block.values.to_floats())
+    holes, completed = Holes.of(values), ArraySource(values, dataset.names, None, block.precision)
+    block = block.with_values(Dense(values.copy()))
 
-    def complete(filler: Filler) -> Source:
-        values.ravel()[holes.cells] = run_kernel(partial(filler.estimates, block), holes)[1]
+    def complete(filler: Filler) -> Dataset:
+        with np.errstate(all="ignore"):
+            values.ravel()[holes.cells] = filler.estimates(block, holes)[1]
         return completed
 
     return complete
 
 
-def _filled_while_read(source: Source, filler: Filler) -> Source:
-    completed = source.with_step(filler)
+def _filled_while_read(dataset: Dataset, filler: Filler) -> Dataset:
+    completed = dataset.with_steps(filler)
     completed.float_type = FLOAT64
-    if source.n_columns > FEW_COLUMNS and isinstance(source, ArraySource) and is_small(source):
+    if dataset.n_columns > FEW_COLUMNS and isinstance(dataset, ArraySource) and is_small(dataset):
         # The solver may make many passes, and filling costs more than any of them.
-        return gathered(completed)
+        return gather(completed)
     return completed
 
 
@@ -102,7 +112,9 @@ def _filler_of(model: Model, rank: int) -> Filler:
         noise_variance(leading, count, model.total_variance, model.n_rows, varying) if count else 1
     )
     variances = np.maximum(leading[:count], noise)
-    return Filler(model.centre, model.scale, model.components[:count], variances, noise)
+    return Filler(
+        model.preprocessing.centre, model.scale, model.components[:count], variances, noise
+    )
 
 
 class _Coding:

@@ -11,18 +11,20 @@ import numpy as np
 
 from eigenaxis.analysis.imputing.census import Census, take_census
 from eigenaxis.analysis.imputing.fitting import Fitted, fit_filler
-from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
-from eigenaxis.filling import Filler, zero_columns
+from eigenaxis.filling import Filler
+from eigenaxis.floats import FLOAT32, Floats
 from eigenaxis.names import find_columns, names_at, printable
-from eigenaxis.preparing import prepare
-from eigenaxis.solvers.problem import parse_request, require_count_within
-from eigenaxis.sources.base import RowFunction, Source
+from eigenaxis.options import FitOptions, require_count_within
+from eigenaxis.preprocessing import zero_columns
 from eigenaxis.sources.batches import is_frame, join_results
 from eigenaxis.sources.blocks import Block, Step
-from eigenaxis.sources.mapping import map_rows, open_stepped
-from eigenaxis.sources.matrices import FLOAT32, Matrix, as_floats, beside, is_sparse
-from eigenaxis.sources.opening import as_table, open_rows
+from eigenaxis.sources.dataset import Dataset, Schema
+from eigenaxis.sources.mapping import map_rows
+from eigenaxis.sources.opening import as_table, open_dataset, open_rows
+from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.progress import Progress
+from eigenaxis.sources.sample import kept_if_small, require_rereadable
+from eigenaxis.storage.sparse import is_scipy_sparse
 from eigenaxis.wording import Note
 
 _EXACT_INTEGERS = 2**53
@@ -56,11 +58,11 @@ def impute(
         # The result holds every row anyway. Copies, since a producer may reuse its buffer.
         data = [copy.deepcopy(batch) for batch in data].__iter__
     data = as_table(data) or data
-    source = prepare(data, columns, weights, "impute")
-    fitted = fit_imputer(source, n_components, standardize, only_these_rows=True)
+    dataset = open_dataset(data, columns, weights).for_fitting()
+    fitted = fit_imputer(dataset, n_components, standardize, only_these_rows=True)
     if fitted.empty_columns:
         warnings.warn(printable(str(fitted.notes[0])), stacklevel=2)
-    return fitted.complete(data if columns is None or not _is_matrix(data) else source)
+    return fitted.complete(data if columns is None or not _is_matrix(data) else dataset)
 
 
 def imputer(
@@ -76,7 +78,9 @@ def imputer(
     >>> imputer([[1, 2], [2, 4], [3, None], [4, 8], [5, 10]]).n_filled
     1
     """
-    return fit_imputer(prepare(data, columns, weights, "impute"), n_components, standardize)
+    return fit_imputer(
+        open_dataset(data, columns, weights).for_fitting(), n_components, standardize
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +88,7 @@ class Imputer:
     """Fills each row's missing cells from the cells that it has. It holds no rows."""
 
     filler: Filler
-    columns: tuple[str, ...] | None
+    schema: Schema
     empty_columns: tuple[int, ...]
     """Positions of the columns that had no values. They are neither used nor filled."""
     n_components: int
@@ -94,6 +98,11 @@ class Imputer:
     rounds: int
     """Of filling and fitting. Each is a pass over the data."""
     notes: tuple[Note, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The column names; None if the data had none."""
+        return self.schema.names
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -107,10 +116,10 @@ class Imputer:
             return join_results(list(self.complete_batches(table)))
         if is_frame(rows):
             return self._complete_frame(rows)
-        if is_sparse(rows):
-            (whole,) = open_rows(rows, self.columns, self._function.width or 0).parts()
+        if is_scipy_sparse(rows):
+            (whole,) = open_rows(rows, self.schema).parts()
             return _complete_sparse(self.steps, self.empty_columns, whole, rows)
-        values = map_rows(rows, self.columns, len(self.filler.scale), self._function)
+        values = map_rows(rows, self.schema, self._function)
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and _is_huge(values):
             return _whole_numbers(np.asarray(rows), np.ma.getmaskarray(rows), values)
         return values
@@ -119,31 +128,31 @@ class Imputer:
         """As `complete`, a batch at a time, for more rows than memory holds."""
         if (table := as_table(rows)) is not None and table.array is None:
             return map(self._complete_frame, table.batches(table.columns, table.labels))
-        source = open_stepped(rows, self.columns, len(self.filler.scale), ())
-        return source.map_batches(self._function)
+        dataset = open_rows(rows, self.schema)
+        return dataset.map_batches(self._function)
 
     @property
     def _function(self) -> RowFunction:
         return RowFunction(self._complete_block, len(self.filler.scale), None, dense=True)
 
-    def _complete_block(self, block: Block) -> Matrix:
+    def _complete_block(self, block: Block) -> Floats:
         filled = block
         for step in self.steps:
             filled = step(filled)
-        values = as_floats(filled.values)
+        values = filled.values.to_floats()
         if empty := list(self.empty_columns):
-            values[:, empty] = as_floats(block.values)[:, empty]
-        return beside(block.values, values)
+            values[:, empty] = block.values.to_floats()[:, empty]
+        return values
 
     def _complete_frame(self, rows: Any) -> Any:
         """Only the columns that have holes are replaced, so all else keeps its type and place."""
         import narwhals as nw
 
-        source = open_rows(rows, self.columns, len(self.filler.scale))
-        values = source.map(self._function, np.empty((source.n_rows or 0, source.n_columns)))
+        dataset = open_rows(rows, self.schema)
+        values = dataset.map(self._function, np.empty((dataset.n_rows or 0, dataset.n_columns)))
         given = nw.from_native(rows, allow_series=True)
         frame = given.to_frame() if isinstance(given, nw.Series) else given
-        positions = find_columns(source.names or (), [str(key) for key in frame.columns])
+        positions = find_columns(dataset.names or (), [str(key) for key in frame.columns])
         pairs = (
             (frame[:, at], values[:, number])
             for number, at in enumerate(positions)
@@ -158,53 +167,52 @@ class Imputer:
 
 
 def fit_imputer(
-    source: Source, n_components: Any, standardize: bool, only_these_rows: bool = False
+    dataset: Dataset, n_components: Any, standardize: bool, only_these_rows: bool = False
 ) -> Imputer:
     """`n_components` is the rank if it is a count that leaves some axis out.
 
     With `only_these_rows`, nothing is fitted to data that has no missing cell.
     """
-    require_rereadable(source, "Imputing")
-    is_auto = isinstance(n_components, str) and n_components == "auto"
-    rank = None if is_auto else parse_request(n_components, standardize).n_axes
-    require_count_within(rank, None, source.n_columns)
+    require_rereadable(dataset, "Imputing")
+    rank = FitOptions(n_components, standardize).count
+    require_count_within(rank, None, dataset.n_columns)
     with Progress():
-        source = kept_if_small(source)
-        census = take_census(source)
+        dataset = kept_if_small(dataset)
+        census = take_census(dataset)
         if empty := census.empty_columns:
-            source = source.with_step(partial(zero_columns, empty))
+            dataset = dataset.with_steps(partial(zero_columns, empty))
         most = 0 if only_these_rows and not census.n_filled else census.most_rank
-        fitted = fit_filler(source, census, rank, most, standardize)
-    notes = (*empty_column_notes(empty, source), _filled_note(census, fitted, source))
+        fitted = fit_filler(dataset, census, rank, most, standardize)
+    notes = (*empty_column_notes(empty, dataset), _filled_note(census, fitted, dataset))
     counts = fitted.rank, census.n_filled, census.filled_share, fitted.rounds
-    return Imputer(fitted.filler, source.names, empty, *counts, notes)
+    return Imputer(fitted.filler, dataset.schema, empty, *counts, notes)
 
 
-def empty_column_notes(positions: tuple[int, ...], source: Source) -> tuple[Note, ...]:
+def empty_column_notes(positions: tuple[int, ...], dataset: Dataset) -> tuple[Note, ...]:
     """A note that names these columns, if there are any."""
     if not positions:
         return ()
-    empty = names_at(positions, source.names)
+    empty = names_at(positions, dataset.names)
     return (Note("imputing.empty_columns", {"columns": empty, "count": len(empty)}),)
 
 
-def _filled_note(census: Census, fitted: Fitted, source: Source) -> Note:
+def _filled_note(census: Census, fitted: Fitted, dataset: Dataset) -> Note:
     if not census.n_filled:
         return Note("imputing.nothing_missing")
     facts = {"count": census.n_filled, "share": census.filled_share, "rank": fitted.rank}
     if fitted.unlinked:
-        first, second = names_at(fitted.unlinked, source.names)
+        first, second = names_at(fitted.unlinked, dataset.names)
         return Note("imputing.unlinked", facts | {"first": first, "second": second})
     code = "means" if not fitted.rank else "chosen_rank" if fitted.is_chosen else "given_rank"
     return Note(f"imputing.{code}", facts)
 
 
 def _is_matrix(data: Any) -> bool:
-    """Whether `columns` picks by position, which only the opened source remembers."""
+    """Whether `columns` picks by position, which only the opened dataset remembers."""
     return not (is_frame(data) or hasattr(data, "map_partitions") or as_table(data))
 
 
-def _filled_column(column: Any, values: Matrix) -> Any:
+def _filled_column(column: Any, values: Floats) -> Any:
     """A narwhals series with these values in its holes; None if it has none."""
     import narwhals as nw
 
@@ -222,11 +230,11 @@ def _filled_column(column: Any, values: Matrix) -> Any:
     return nw.new_series(name, np.ascontiguousarray(values), backend=column.implementation)
 
 
-def _is_huge(values: Matrix) -> bool:
+def _is_huge(values: Floats) -> bool:
     return bool(np.abs(values).max(initial=0.0) >= _EXACT_INTEGERS)
 
 
-def _whole_numbers(given: Matrix, holes: Matrix, values: Matrix) -> Matrix:
+def _whole_numbers(given: Floats, holes: Floats, values: Floats) -> Floats:
     """Floats would round the observed cells, so the estimates are rounded instead."""
     whole = np.array(given)
     whole[holes] = values.reshape(given.shape)[holes].round()
@@ -235,10 +243,11 @@ def _whole_numbers(given: Matrix, holes: Matrix, values: Matrix) -> Matrix:
 
 @np.errstate(all="ignore")
 def _complete_sparse(steps: Iterable[Step], empty: tuple[int, ...], whole: Block, like: Any) -> Any:
-    given = whole.values
+    given: Any = whole.values
     for step in steps:
         whole = step(whole)
-    values = whole.values.astype(given.dtype)
+    filled: Any = whole.values
+    values = filled.scipy.astype(given.dtype)
     is_aside = np.isin(given.indices, empty)
     values.data[is_aside] = given.data[is_aside]
     return type(like)(values)

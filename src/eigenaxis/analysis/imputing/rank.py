@@ -6,9 +6,10 @@ import numpy as np
 
 from eigenaxis.analysis.imputing.census import take_census
 from eigenaxis.analysis.imputing.fixed_point import settle
-from eigenaxis.analysis.row_sample import Sample
+from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import EPS64, Floats
+from eigenaxis.sources.sample import Sample
+from eigenaxis.storage import Dense
 
 _HIDDEN_SHARE = 0.1
 _ENOUGH_HIDDEN = 500
@@ -24,9 +25,9 @@ def choose_rank(sample: Sample, most: int, standardize: bool) -> int:
     """From 1 to `most`. Always the same for the same data."""
     if most <= 1:
         return most
-    known = int(np.count_nonzero(~np.isnan(sample.values)))
+    known = int(np.count_nonzero(~np.isnan(sample.floats)))
     count = min(math.ceil(_ENOUGH_HIDDEN / (_HIDDEN_SHARE * max(known, 1))), _MOST_TRIALS)
-    lots = np.random.default_rng(0).random(sample.values.shape)
+    lots = np.random.default_rng(0).random(sample.floats.shape)
     trials = [_Trial(sample, lots // _HIDDEN_SHARE == at) for at in range(count)]
     most = min(most, _MOST_RANK, *(trial.most_rank for trial in trials))
     rank, best, least, failures = 1, 1, math.inf, 0
@@ -45,23 +46,25 @@ class _Trial:
     """The sample with some of its known cells hidden."""
 
     def __init__(self, sample: Sample, chosen: Floats) -> None:
-        known = ~np.isnan(sample.values)
+        known = ~np.isnan(sample.floats)
         self._hidden = chosen & known & (known & ~chosen).any(axis=0)
-        self._values = np.where(self._hidden, np.nan, sample.values)
+        self._values = np.where(self._hidden, np.nan, sample.floats)
         self._values[:, ~known.any(axis=0)] = 0.0
-        self._source = sample.source(self._values)
-        census = take_census(self._source)
+        self._dataset = sample.dataset(self._values)
+        census = take_census(self._dataset)
         self.most_rank, self.filler = census.most_rank, census.mean_filler()
         rows, columns = self._hidden.nonzero()
-        self._truth = sample.values[self._hidden]
+        self._truth = sample.floats[self._hidden]
         # Each column counts alike, whatever its unit.
         variances = np.nanvar(self._values, axis=0)
         factors = (census.most > census.least) / np.where(variances > 0, variances, np.inf)
         self._factors = sample.weights[rows] * factors[columns]
 
     def error(self, rank: int, standardize: bool) -> float:
-        settled = settle(self._source, self.filler, rank, standardize, _TOLERANCE, _MOST_ROUNDS)
+        settled = settle(self._dataset, self.filler, rank, standardize, _TOLERANCE, _MOST_ROUNDS)
         self.filler = settled.filler
         with np.errstate(all="ignore"):
-            filled = self.filler(Block(self._values, None, range(len(self._values)), EPS64, {}))
-        return float(self._factors @ np.square(filled.values[self._hidden] - self._truth))
+            filled = self.filler(Block.of(Dense(self._values)))
+        return float(
+            self._factors @ np.square(filled.values.to_floats()[self._hidden] - self._truth)
+        )

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, pdtr
 
-from eigenaxis.analysis.row_sample import Sample
 from eigenaxis.filling import Filler, Holes, Mask
+from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import Floats, as_floats
+from eigenaxis.sources.sample import Sample
+from eigenaxis.storage import Dense
 
 # Seldom is this share of the rows that holes at random would leave two columns in common.
 _SELDOM = 0.6
@@ -33,7 +34,7 @@ class Group(NamedTuple):
 
 def unlinked_groups(sample: Sample) -> tuple[Group, ...]:
     """None where the pattern has so many groups that it is no set of blocks."""
-    known = (~np.isnan(sample.values)).astype(np.float32)
+    known = (~np.isnan(sample.floats)).astype(np.float32)
     n_rows, counts = len(known), known.sum(axis=0).astype(np.intp)
     fewest = counts.min(initial=n_rows, where=counts > 0)
     candidates = np.flatnonzero(counts + fewest - n_rows <= _SELDOM * counts * fewest / n_rows)
@@ -63,15 +64,20 @@ def _are_unlinked(together: Floats, first: Floats, second: Floats, n_rows: int) 
 
 def is_linked_after_all(group: Group, filler: Filler, rows: Block) -> bool:
     """Whether, in the few rows that have both, the unlinked columns clearly help to predict."""
-    known = ~np.isnan(rows.values)
+    known = ~np.isnan(values := rows.values.to_floats())
     shared = np.flatnonzero(known[:, group.columns].any(1) & known[:, group.unlinked].any(1))
     if len(shared) <= _FREE_ROWS:
         return False
     rows = rows.take(shared)
-    truth, hidden = rows.values[:, group.columns], rows.values.copy()
+    truth, hidden = values[shared][:, group.columns], values[shared]
     hidden[:, group.columns] = np.nan
     with_them, without = (
-        np.nansum(np.square(filler(rows.holding(given)).values[:, group.columns] - truth), axis=0)
+        np.nansum(
+            np.square(
+                filler(rows.with_values(Dense(given))).values.to_floats()[:, group.columns] - truth
+            ),
+            axis=0,
+        )
         for given in (hidden, np.where(group.unlinked, np.nan, hidden))
     )
     ratios = with_them[without > 0] / without[without > 0]
@@ -88,13 +94,13 @@ class GroupedFiller(Filler):
 
     def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
         holes, values = self.inner.estimates(block, holes)
-        given = as_floats(block.values)
+        given = block.values.to_floats()
         for columns, unlinked in self.groups:
             rows = np.flatnonzero(holes.mask[:, columns].any(axis=1))
             if not len(rows):
                 continue
             linked = np.where(unlinked, np.nan, given[rows])
-            hidden, found = self.inner.estimates(block.take(rows).holding(linked))
+            hidden, found = self.inner.estimates(block.take(rows).with_values(Dense(linked)))
             is_blank = np.asarray(hidden.mask[:, self.components.any(axis=0)].all(axis=1))
             found = np.where(is_blank[hidden.rows], self.means[hidden.columns], found)
             values[np.isin(holes.columns, columns)] = found[np.isin(hidden.columns, columns)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenaxis.analysis.column_spread import ColumnSpread, scaled, weighted_quantile
-from eigenaxis.analysis.row_sample import Sample
 from eigenaxis.filling import Filler, Holes, Mask
+from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import Floats, as_floats
+from eigenaxis.sources.sample import Sample
 
 _FEWEST_ROWS, _SAMPLE_ROWS = 10, 500
 _LEAST_ORDINARY, _TAIL_QUANTILE = 0.75, 0.95
@@ -26,7 +26,7 @@ class Fence:
 
     def is_wild(self, block: Block) -> Mask:
         """Judged by the cells that each row has."""
-        pieces = (as_floats(piece.values) for piece in block.dense_pieces())
+        pieces = (piece.values.to_floats() for piece in block.dense_pieces())
         return np.concatenate([_sizes(p, self.median, self.unit) for p in pieces]) > self.limit
 
     def may_exclude(self, least: Floats, most: Floats) -> bool:
@@ -43,7 +43,7 @@ class Fence:
 def find_fence(sample: Sample) -> Fence | None:
     """It starts around three quarters of the rows, and widens until it comes to a gap."""
     drawn = np.argsort(sample.keys)[:_SAMPLE_ROWS]
-    values, weights = sample.values[drawn], sample.weights[drawn]
+    values, weights = sample.floats[drawn], sample.weights[drawn]
     if weights.sum() < _FEWEST_ROWS:
         return None
     columns = ColumnSpread.of(values, weights)

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from eigenaxis.analysis.labelled import row_names_of
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.roles import may_number_rows
+from eigenaxis.floats import Floats
 from eigenaxis.names import find_columns
 from eigenaxis.sources.batches import is_frame
 from eigenaxis.sources.checks import is_number
-from eigenaxis.sources.matrices import Floats, to_host
 from eigenaxis.sources.opening import as_table
 from eigenaxis.sources.row_order import column_as_text, in_row_order, row_order
+from eigenaxis.storage import to_host
 
 MOST_CATEGORIES = 1000
 _UNNAMED = "supplementary"

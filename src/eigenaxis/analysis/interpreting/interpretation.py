@@ -19,17 +19,16 @@ from eigenaxis.analysis.loadings import (
 )
 from eigenaxis.analysis.uncertainty import close_axes_notes, standard_errors
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.limits import require_memory
-from eigenaxis.model import Model
-from eigenaxis.names import axis_names, printable
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.names import component_names, printable
 from eigenaxis.scoring import Scorer
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import as_weights
-from eigenaxis.sources.matrices import Floats, to_host
+from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import as_table
 from eigenaxis.sources.row_order import in_row_order
-from eigenaxis.stats.products import row_squares
 from eigenaxis.wording import Note, say
 
 _EAGER_CELLS = 1 << 17
@@ -52,15 +51,15 @@ class Interpretation:
         self._data = data = as_table(data) or data
         if data is None and (supplementary is not None or weights is not None):
             raise EigenaxisError("supplementary and weights apply to rows. Pass the data too.")
-        self._source = source = None if data is None else _open(model, data)
-        self._weights = None if source is None else _read_weights(data, weights, source.n_rows)
+        self._dataset = dataset = None if data is None else _open(model, data)
+        self._weights = None if dataset is None else _read_weights(data, weights, dataset.n_rows)
         extra = Supplementary()
         columns = {} if supplementary is None else read_annotations(data, supplementary)
-        if source and columns:
-            extra = relate(model, source, columns, self._weights)
+        if dataset and columns:
+            extra = relate(model, dataset, columns, self._weights)
         self.supplementary_numbers, self.supplementary_categories = extra.numbers, extra.categories
         self._extra_notes, self._weight = extra.notes, extra.weight
-        n_rows = source.n_rows if source and as_table(data) is None else None
+        n_rows = dataset.n_rows if dataset and as_table(data) is None else None
         if n_rows is not None and n_rows * model.n_columns <= _EAGER_CELLS:
             _ = self._rows
 
@@ -155,11 +154,11 @@ class Interpretation:
 
     @cached_property
     def _axes(self) -> tuple[str, ...]:
-        return axis_names(self.model.n_components)
+        return component_names(self.model.n_components)
 
     @cached_property
     def _row_names(self) -> Any:
-        return read_row_names(self._data, self._source.labels if self._source else ())
+        return read_row_names(self._data, self._dataset.labels if self._dataset else ())
 
     def _by_column(self, values: Floats) -> Labelled:
         return Labelled(values, self.model.column_names, self._axes, "column")
@@ -170,9 +169,9 @@ class Interpretation:
     @cached_property
     def _rows(self) -> tuple[Floats, Floats]:
         """The scores, and each row's squared distance from the mean."""
-        if self._source is None:
+        if self._dataset is None:
             raise EigenaxisError("Results for rows need the rows. Call interpret(model, data).")
-        scores, lengths = _score_rows(self.model, self._source)
+        scores, lengths = _score_rows(self.model, self._dataset)
         weights = as_weights(self._weights, len(scores))
         is_scored = ~np.isnan(lengths)
         self._weight = float(is_scored.sum() if weights is None else weights @ is_scored)
@@ -204,15 +203,15 @@ def interpret(
     return Interpretation(model, data, supplementary, weights)
 
 
-def _open(model: Model, data: Any) -> Source:
+def _open(model: Model, data: Any) -> Dataset:
     if hasattr(data, "to_dask_array"):
         # Partitions do not know where their rows stand in the whole; an array's chunks do.
-        names = model.open(data).names or ()
+        names = scorer_of(model).open(data).names or ()
         data = data.rename(columns=str)[list(names)].astype(float).to_dask_array(lengths=True)
     elif hasattr(data, "compute_chunk_sizes") and math.isnan(data.shape[0]):
         data = data.copy().compute_chunk_sizes()
-    source = model.open(data)
-    return source if source.rereadable else source.for_fitting()
+    dataset = scorer_of(model).open(data)
+    return dataset if dataset.rereadable else dataset.for_fitting()
 
 
 def _read_weights(data: Any, weights: Any, n_rows: int | None) -> Floats | None:
@@ -224,29 +223,26 @@ def _read_weights(data: Any, weights: Any, n_rows: int | None) -> Floats | None:
     return as_weights(in_row_order(weights, data, "weights"), n_rows)
 
 
-def _score_rows(model: Model, source: Source) -> tuple[Floats, Floats]:
+def _score_rows(model: Model, dataset: Dataset) -> tuple[Floats, Floats]:
     require_memory(
-        3 * 8 * (source.expected_rows or 0) * model.n_components,
+        3 * 8 * (dataset.expected_rows or 0) * model.n_components,
         "Holding results for every row",
         "Keep fewer axes with model.truncate, or use model.transform_batches.",
     )
-    kernel = partial(_score_stripe, model.scorer())
-    pieces = source.reduce(kernel, min(model.n_components, 1024))
+    of_block = partial(_score_block, scorer_of(model))
+    pieces = dataset.reduce(of_block, model.n_components + 1, keep_weightless=True)
     if not pieces:
         raise EigenaxisError("The data has no rows.")
     scores, lengths = (
-        np.concatenate(piece, dtype=source.float_type) for piece in zip(*pieces, strict=True)
+        np.concatenate(piece, dtype=dataset.float_type) for piece in zip(*pieces, strict=True)
     )
     return scores, lengths
 
 
-def _score_stripe(scorer: Scorer, stripe: Stripe) -> list[tuple[Floats, Floats]]:
-    return [_score_block(scorer, block) for block in stripe.blocks(256, len(scorer.variances))]
-
-
-def _score_block(scorer: Scorer, block: Block) -> tuple[Floats, Floats]:
-    if len(scorer.variances) == len(scorer.std):
+def _score_block(scorer: Scorer, block: Block) -> list[tuple[Floats, Floats]]:
+    errors: Floats | float
+    if len(scorer.variances) == len(scorer.preprocessing.std):
         scores, errors = scorer.scores(block), 0.0
     else:
         scores, errors = scorer.scores_and_errors(block)
-    return to_host(scores), to_host(row_squares(scores) + errors)
+    return [(scores.to_host(), scores.row_squares() + errors)]

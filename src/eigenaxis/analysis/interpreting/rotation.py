@@ -8,15 +8,16 @@ import numpy as np
 
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import as_correlations, loadings_of, require_model
-from eigenaxis.decompose import oriented
+from eigenaxis.decompose import flip_signs
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
-from eigenaxis.names import axis_names
+from eigenaxis.floats import Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.names import component_names
 from eigenaxis.scoring import Scorer
-from eigenaxis.sources.base import RowFunction
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import Floats, Matrix, beside, to_host
-from eigenaxis.sources.threads import lapack
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.storage import Dense
+from eigenaxis.threads import run_lapack
 
 MOST_AXES = 256
 _MOST_STEPS = 20_000
@@ -63,8 +64,8 @@ class Rotation:
 
         Times the transposed `loadings`, they give the centred reconstruction.
         """
-        compute = partial(_rotated_scores, self.model.scorer(), np.asarray(self.rotation))
-        return self.model.map(rows, RowFunction(compute, len(self._names), self._names))
+        compute = partial(_rotated_scores, scorer_of(self.model), np.asarray(self.rotation))
+        return scorer_of(self.model).map(rows, RowFunction(compute, len(self._names), self._names))
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.variance_ratio[:8])
@@ -76,9 +77,8 @@ def _rotated_names(count: int) -> tuple[str, ...]:
     return tuple(f"RC{number}" for number in range(1, count + 1))
 
 
-def _rotated_scores(scorer: Scorer, rotation: Floats, block: Block) -> Matrix:
-    scores = scorer.whitened_scores(block)
-    return scores @ beside(scores, rotation, to_host(scores[:0]).dtype)
+def _rotated_scores(scorer: Scorer, rotation: Floats, block: Block) -> Dense:
+    return scorer.whitened_scores(block).matmul(rotation)
 
 
 def varimax(model: Model, normalize: bool = True) -> Rotation:
@@ -104,16 +104,16 @@ def varimax(model: Model, normalize: bool = True) -> Rotation:
     lengths = np.linalg.norm(loadings, axis=1)
     counted = lengths > _LEAST_REACH * model.std / model.scale
     scaled = loadings[counted] / (lengths[counted, None] if normalize else lengths.max())
-    rotation = lapack(model.n_components, partial(_maximise, scaled))
+    rotation = run_lapack(model.n_components, partial(_maximise, scaled))
     shares = np.square(loadings @ rotation).sum(axis=0) / model.total_variance
     rotation = rotation[:, np.argsort(-shares.round(9), kind="stable")]
     rotated = (loadings @ rotation).T
-    rotation *= np.sign(np.vecdot(oriented(rotated, _SIGN_TOLERANCE), rotated))
+    rotation *= np.sign(np.vecdot(flip_signs(rotated, _SIGN_TOLERANCE), rotated))
     names = _rotated_names(model.n_components)
     return Rotation(
         model,
         Labelled(loadings @ rotation, model.column_names, names, "column"),
-        Labelled(rotation, axis_names(model.n_components), names, "axis"),
+        Labelled(rotation, component_names(model.n_components), names, "axis"),
     )
 
 

@@ -10,14 +10,13 @@ from eigenaxis.analysis.interpreting.annotations import Categories
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import ratio
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
-from eigenaxis.names import axis_names
+from eigenaxis.floats import EPS64, FLOAT64, Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.names import component_names
 from eigenaxis.scoring import Scorer
-from eigenaxis.sources.base import Source, merge
-from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import EPS64, FLOAT64, Floats, is_sparse, to_host
-from eigenaxis.stats.centring import Shift
-from eigenaxis.stats.projection import centre_for
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.storage import Shift
 from eigenaxis.wording import Note
 
 
@@ -84,14 +83,9 @@ class _Summing:
     """(n, categorical columns), numbered through all of them."""
     n_categories: int
 
-    def __call__(self, stripe: Stripe) -> _Sums | None:
-        blocks = stripe.blocks(256, 2 * len(self.scorer.variances))
-        total: _Sums | None = merge(map(self._of_block, blocks))
-        return total
-
-    def _of_block(self, block: Block) -> _Sums:
+    def __call__(self, block: Block) -> _Sums:
         n_rows = int(block.rows[-1]) + 1
-        scores = to_host(self.scorer.scores(block)).astype(FLOAT64, copy=False)
+        scores = self.scorer.scores(block).to_host().astype(FLOAT64, copy=False)
         usable = ~np.isnan(scores[:, 0]) & (block.row_numbers() < len(self.weights))
         if not usable.all():
             block, scores = block.take(np.flatnonzero(usable)), scores[usable]
@@ -122,16 +116,16 @@ class _Summing:
         members = csc_array(
             (entries, codes.clip(0).ravel(), starts), (self.n_categories, len(rows))
         )
-        sparse = is_sparse(block.values)
-        centre = centre_for(self.scorer.centre, self.scorer.std, FLOAT64, sparse)
-        shifted = Shift(centre.origin, FLOAT64)(block)
-        row_sums = (members @ shifted).toarray() if sparse else members @ to_host(shifted)
+        fitted = self.scorer.preprocessing
+        columns = block.values.columns_to_shift(fitted.centre.point, fitted.std)
+        centre = fitted.centre.for_shifting(FLOAT64, columns)
+        row_sums = block.values.shifted(Shift(centre.origin), block.scratch).group_sums(members)
         sums = members @ terms
         return sums, row_sums - sums[:, :1] * centre.offset
 
 
 def relate(
-    model: Model, source: Source, columns: Mapping[str, Any], weights: Floats | None
+    model: Model, dataset: Dataset, columns: Mapping[str, Any], weights: Floats | None
 ) -> Supplementary:
     """Relate each column to the axes. `columns` hold numbers, or `Categories`."""
     groups = {name: c for name, c in columns.items() if isinstance(c, Categories)}
@@ -139,7 +133,7 @@ def relate(
     lengths = {name: len(c.codes if name in groups else c) for name, c in columns.items()}
     if weights is not None:
         lengths["weights"] = len(weights)
-    count = source.n_rows or next(iter(lengths.values()))
+    count = dataset.n_rows or next(iter(lengths.values()))
     _require_lengths(lengths, count)
     weights = np.ones(count) if weights is None else weights
     numbers, units = np.empty((count, len(numeric))), np.empty(len(numeric))
@@ -149,8 +143,8 @@ def relate(
     codes = np.empty((count, len(groups)), np.int32)
     for at, group in enumerate(groups.values()):
         codes[:, at] = np.where(group.codes < 0, -1, group.codes + starts[at])
-    kernel = _Summing(model.scorer(), weights, numbers, codes, int(starts[-1]))
-    sums = source.reduce(kernel, min(model.n_components, 1024))
+    kernel = _Summing(scorer_of(model), weights, numbers, codes, int(starts[-1]))
+    sums = dataset.reduce(kernel, 2 * model.n_components, keep_weightless=True)
     _require_lengths(lengths, sums.n_rows if sums else 0)
     if sums is None or not sums.overall[0] > 0:
         raise EigenaxisError("The data has no row that is complete and has weight.")
@@ -200,7 +194,7 @@ def _numbers(model: Model, sums: _Sums, names: list[str], units: Floats) -> Supp
     correlations = ratio(covariances, std * np.sqrt(variances * (model.variances > 0))).clip(-1, 1)
     scale = std * units[:, None] * np.sqrt(ratio(weight, np.maximum(weight - model.ddof, 0)))
     tables = correlations * (1 if model.standardized else scale), correlations, correlations**2
-    axes = axis_names(model.n_components)
+    axes = component_names(model.n_components)
     return SupplementaryNumbers(*(Labelled(table, names, axes, "column") for table in tables))
 
 
@@ -222,7 +216,7 @@ def _categories(
     seen = counts[:, 0] > 0
     names = [f"{column}={name}" for column, group in groups.items() for name in group.names]
     names = [name for name, is_seen in zip(names, seen, strict=True) if is_seen]
-    axes = axis_names(model.n_components)
+    axes = component_names(model.n_components)
     means, cos2, v_test = (Labelled(table[seen], names, axes, "category") for table in tables)
     return SupplementaryCategories(
         Labelled(counts[seen, 0], names, ["count"], "category"),

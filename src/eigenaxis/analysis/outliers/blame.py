@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.floats import EPS64, Floats
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import EPS64, Floats, to_host
-from eigenaxis.stats.products import row_squares
 
 MOST_BLAMED = 3
 # A further variable is named only if it matters at least this much beside the first.
@@ -60,7 +59,7 @@ class Blame:
         return named
 
     def _rows(self, block: Block) -> Floats:
-        return np.array(to_host(self.oddness.scorer.analysed(block)))
+        return np.array(self.oddness.scorer.preprocessing.analysed(block).to_host())
 
     def _split(self, rows: Floats) -> tuple[Floats, Floats]:
         axes = self.oddness.scorer.components
@@ -75,8 +74,10 @@ class Blame:
         return weights[:, None]
 
     def _is_odd(self, scores: Floats, residuals: Floats, weights: Floats) -> Floats:
-        t2 = row_squares(scores, self.oddness.t2_factors)
-        is_odd: Floats = (t2 > self.t2_limit) | (row_squares(residuals) * weights[:, 0] > 1)
+        t2 = np.square(scores) @ self.oddness.t2_factors
+        is_odd: Floats = (t2 > self.t2_limit) | (
+            np.vecdot(residuals, residuals) * weights[:, 0] > 1
+        )
         return is_odd
 
     def _falls(self, scores: Floats, residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """Limits from rows that the axes have not seen, for any solver and any shape of data."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,16 +21,16 @@ from eigenaxis.analysis.outliers.laws import MOST_SKEW, CubeRoot, Law, Zero
 from eigenaxis.analysis.outliers.robust import find_screen
 from eigenaxis.analysis.outliers.tails import Tails
 from eigenaxis.analysis.outliers.training import open_fitted, other_data, tails_of
-from eigenaxis.analysis.row_sample import kept_if_small, require_rereadable
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
-from eigenaxis.solvers.problem import parse_request
-from eigenaxis.sources.base import Source, merge
-from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.options import FitOptions
+from eigenaxis.sources.blocks import Block, drop_incomplete_rows
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.passes import merge
 from eigenaxis.sources.progress import Progress
-from eigenaxis.sources.steps import drop_incomplete_rows
+from eigenaxis.sources.sample import kept_if_small, require_rereadable
 from eigenaxis.stats.scatter import measure
 
 FOLDS = 10
@@ -100,8 +101,8 @@ def _left_out(t2: Floats, n_rows: float) -> Floats:
     return np.asarray(t2 / np.maximum(1 - t2 / n_rows, 0.1))
 
 
-def _sample(model: Model, source: Source) -> FittedSample:
-    if (sample := sample_fitted(model, source)) is None or not sample.pieces:
+def _sample(model: Model, dataset: Dataset) -> FittedSample:
+    if (sample := sample_fitted(model, dataset)) is None or not sample.pieces:
         raise other_data("has another number of rows")
     return sample
 
@@ -153,55 +154,67 @@ def _by_moments(roots: Floats, weights: Floats, count: float) -> CubeRoot:
     return CubeRoot(count, float(mean), float(spread), float(skew))
 
 
-def fitted_rows(model: Model, data: Any, weights: Any) -> Source:
+def fitted_rows(model: Model, data: Any, weights: Any) -> Dataset:
     """The rows as the fit saw them."""
     return _screened(model, _given_rows(model, data, weights))
 
 
-def _given_rows(model: Model, data: Any, weights: Any) -> Source:
-    source = open_fitted(model, data, weights)
-    require_rereadable(source, "Calibrating")
+def _given_rows(model: Model, data: Any, weights: Any) -> Dataset:
+    dataset = open_fitted(model, data, weights)
+    require_rereadable(dataset, "Calibrating")
     if model.missing == "drop":
-        source = source.with_step(drop_incomplete_rows)
-    return kept_if_small(source)
+        dataset = dataset.with_steps(drop_incomplete_rows)
+    return dataset if model.robust and model.missing == "impute" else kept_if_small(dataset)
 
 
-def _screened(model: Model, source: Source) -> Source:
-    return source.with_step(find_screen(source, model.standardized)[0]) if model.robust else source
+def _screened(model: Model, dataset: Dataset) -> Dataset:
+    """As in the fit, rows are screened before their cells are filled."""
+    if not model.robust:
+        return dataset
+    filler = scorer_of(model).filler
+    fill = (filler,) if filler is not None and filler in dataset.steps else ()
+    unfilled = copy.copy(dataset)
+    unfilled.steps = tuple(step for step in dataset.steps if step is not filler)
+    return unfilled.with_steps(find_screen(unfilled, model.standardized, fill)[0], *fill)
 
 
-def require_same_data(model: Model, source: Source) -> None:
+def require_same_data(model: Model, dataset: Dataset) -> None:
     """Refuse rows whose count or mean is not the model's."""
-    scatter, n_rows = measure(source, diagonal=True), model.n_rows or 0
+    scatter, n_rows = measure(dataset, diagonal=True), model.n_rows or 0
     found = 0 if scatter is None else scatter.weight
     # Cells are filled again from the model, which moves them a little, and with them the screen.
     slack = 10 * _MOST_DRIFT if model.filled_share else 0.0
     if scatter is None or abs(found / n_rows - 1) > 1e-9 + slack * model.robust:
         difference = f"has {found:,.10g} rows, and the model was fitted to {n_rows:,.10g}"
     else:
-        gaps = np.abs(scatter.centre.from_origin(model.centre.origin).offset - model.centre.offset)
-        moved = gaps > (_MOST_DRIFT + 3 * slack) * model.std + 8 * model.resolution
+        gaps = np.abs(
+            scatter.centre.from_origin(model.preprocessing.centre.origin).offset
+            - model.preprocessing.centre.offset
+        )
+        moved = gaps > (_MOST_DRIFT + 3 * slack) * model.std + 8 * model.preprocessing.resolution
         if not moved.any():
             return
         difference = f"has another mean in column {model.column_names[int(moved.argmax())]!r}"
     raise other_data(difference)
 
 
-def _folds(model: Model, source: Source, given: Source, span: int) -> Iterator[FittedSample | None]:
+def _folds(
+    model: Model, dataset: Dataset, given: Dataset, span: int
+) -> Iterator[FittedSample | None]:
     """The rows that a robust fit left out are judged too: most of a long tail is among them."""
     n_kept = rows_and_axes(model)[1]
-    request = parse_request(n_kept, model.standardized, source.float_type)
+    options = FitOptions(n_kept, model.standardized, model.ddof)
     # Few rows are held out one at a time, which leaves the most for the axes.
     count = span if span < 2 * FOLDS else FOLDS
     for fold in range(count):
         run = (span * fold // count, span * (fold + 1) // count)
         try:
-            rest = decompose(source.with_step(partial(_in_run, *run, False)), request, model.ddof)
+            rest = decompose(dataset.with_steps(partial(_in_run, *run, False)), options)
         except EigenaxisError as error:
             raise _too_few(str(error)) from None
         if (rest.n_rows or 0) < n_kept + SPARE_ROWS - 1:
             raise _too_few(f"That leaves {rest.n_rows:,.10g} rows for {n_kept:,} axes.")
-        yield sample_fitted(model, given.with_step(partial(_in_run, *run, True)), rest)
+        yield sample_fitted(model, given.with_steps(partial(_in_run, *run, True)), rest)
 
 
 def _too_few(cause: str) -> EigenaxisError:

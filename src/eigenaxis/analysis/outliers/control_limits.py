@@ -9,8 +9,8 @@ import numpy as np
 from eigenaxis.analysis.outliers.laws import Beta, ChiSquare, CubeRoot, Law, Zero
 from eigenaxis.analysis.outliers.leave_one_out import draw
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.matrices import Floats
 
 SPARE_ROWS = 3
 """Limits need this many more rows than axes."""

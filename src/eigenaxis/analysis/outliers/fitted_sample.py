@@ -7,12 +7,12 @@ import numpy as np
 
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.analysis.outliers.oddness import Oddness
-from eigenaxis.analysis.row_sample import lottery_keys, weights_of
+from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model
 from eigenaxis.scoring import Scorer
-from eigenaxis.sources.base import Source, merge
-from eigenaxis.sources.blocks import Block, Stripe
-from eigenaxis.sources.matrices import FLOAT64, Floats, to_host
+from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.sample import lottery_keys
 
 # A hundred of these lie beyond a limit at α/2, which fixes its rate to within a tenth.
 _SAMPLE_ROWS = 20_000
@@ -60,11 +60,12 @@ class FittedSample:
 
 def rows_given(model: Model) -> float:
     """The weight of the complete rows that `fit` was given, with those that it left out."""
-    left_out = sum(n.parameters["count"] for n in model.notes if n.code == "outliers.left_out")
-    return float((model.n_rows or 0) + left_out)
+    return float((model.n_rows or 0) + model.outliers_left_out)
 
 
-def sample_fitted(model: Model, source: Source, refit: Model | None = None) -> FittedSample | None:
+def sample_fitted(
+    model: Model, dataset: Dataset, refit: Model | None = None
+) -> FittedSample | None:
     """The rows must be ready for the model's scorer. `refit` was fitted without them."""
     own = Oddness.of(model, has_no_residual(model))
     held_out = None if refit is None else Oddness.of(refit, is_spanning=False)
@@ -74,7 +75,9 @@ def sample_fitted(model: Model, source: Source, refit: Model | None = None) -> F
     picks[range(len(columns)), columns] = 1.0
     directions = np.vstack([picks, own.scorer.components[:_MOST_SCORES]])
     projector = replace(own.scorer, components=directions, variances=np.ones(len(directions)))
-    return source.reduce(_Sampler(own, held_out, projector, len(columns), rows_given(model)))
+    return dataset.reduce(
+        _Sampler(own, held_out, projector, len(columns), rows_given(model)), len(directions)
+    )
 
 
 @dataclass(frozen=True)
@@ -86,14 +89,9 @@ class _Sampler:
     n_cells: int
     total: float
 
-    def __call__(self, stripe: Stripe) -> FittedSample | None:
-        blocks = stripe.blocks(256, len(self.own.t2_factors))
-        sample: FittedSample | None = merge(map(self._of_block, blocks))
-        return sample
-
-    def _of_block(self, block: Block) -> FittedSample:
+    def __call__(self, block: Block) -> FittedSample:
         # Heavier rows are likelier to be drawn, and each stands for at least this much weight.
-        weights, unit = weights_of(block), self.total / _SAMPLE_ROWS
+        weights, unit = block.row_weights(), self.total / _SAMPLE_ROWS
         chosen = np.flatnonzero(lottery_keys(block.row_numbers()) / 2.0**64 * unit < weights)
         pieces = []
         if len(chosen):
@@ -104,5 +102,5 @@ class _Sampler:
     def _measured(self, rows: Block, weights: Floats) -> Drawn:
         statistics = np.array(self.own(rows))
         held_out = statistics if self.held_out is None else np.array(self.held_out(rows))
-        cells, scores = np.split(to_host(self.projector.scores(rows)).T.copy(), [self.n_cells])
+        cells, scores = np.split(self.projector.scores(rows).to_host().T.copy(), [self.n_cells])
         return Drawn(weights, statistics, held_out, scores, cells)

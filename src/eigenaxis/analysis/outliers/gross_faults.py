@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eigenaxis.analysis.outliers.fitted_sample import Drawn
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 
 # The values below were set by simulation.
 _FENCE_POWER, _FENCE_POWER_ROWS = 1.6, 35

@@ -16,10 +16,11 @@ from eigenaxis.analysis.outliers.oddness import Oddness
 from eigenaxis.analysis.outliers.training import training_laws
 from eigenaxis.analysis.outliers.verdicts import Measured, Outliers, Rule
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Missing, Model
-from eigenaxis.sources.base import RowFunction
+from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.options import Missing
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import FLOAT64, Floats, beside
+from eigenaxis.sources.passes import RowFunction
 
 _LEAST_ALPHA = 1e-30
 # Squaring the rows and summing them costs as much as this many more axes.
@@ -99,7 +100,7 @@ def outlier_batches_by(
 ) -> Iterator[Outliers]:
     """As `outlier_batches`, by a rule that is settled already."""
     judge = replace(_judge(model, rule, missing), names=True, shares=contributions)
-    results = model.open(rows, missing).map_batches(judge.function)
+    results = scorer_of(model, missing).open(rows).map_batches(judge.function)
     return (
         Outliers(rule, judge.unpack(result), partial(_again, judge, None)) for result in results
     )
@@ -132,7 +133,7 @@ class _Judge:
             parts.append(self._culprits(block, t2, spe))
         if self.shares:
             parts.append(_in_pieces(self.blame.contributions, block, t2, spe))
-        return beside(block.values, np.hstack(parts) if len(parts) > 1 else parts[0])  # type: ignore[no-any-return]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
 
     def _culprits(self, block: Block, t2: Floats, spe: Floats) -> Floats:
         named = np.full((len(t2), MOST_BLAMED), -1.0)
@@ -197,7 +198,7 @@ def _judge(model: Model, rule: Rule, missing: Missing | None) -> _Judge:
 
 
 def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:
-    return judge.unpack(model.map(rows, judge.function, missing))
+    return judge.unpack(scorer_of(model, missing).map(rows, judge.function))
 
 
 def _again(judge: _Judge, measure: Callable[[_Judge], Measured] | None, shares: bool) -> Measured:

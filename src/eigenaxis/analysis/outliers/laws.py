@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 
 # Where a law is compared with draws: the upper tail, as far out as a few thousand draws reach.
 _MATCHED_RATES = np.geomspace(0.15, 0.003, 12)

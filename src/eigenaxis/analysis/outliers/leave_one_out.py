@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.sources.matrices import Floats
-from eigenaxis.sources.threads import single_threaded_blas
+from eigenaxis.floats import Floats
+from eigenaxis.threads import run_small_products
 
 _DRAWS = 8192
 _CELLS_AT_ONCE = 1 << 18
@@ -39,14 +39,14 @@ def draw(spectrum: Floats, n_kept: int, n_rows: float) -> Draws:
     rng = np.random.default_rng(0)
     values = spectrum / spectrum[n_kept]
     size = max(1, _CELLS_AT_ONCE // len(values))
-    batches = []
-    with single_threaded_blas():
-        for start in range(0, _DRAWS, size):
-            squares = np.square(rng.standard_normal((min(size, _DRAWS - start), len(values))))
-            unspanned = rng.gamma(max(n_rows - 1 - len(values), 0) / 2, 2, len(squares))
-            squares /= (squares.sum(axis=1) + unspanned)[:, None]
-            batches.append(left_out(values, n_kept, n_rows, squares))
-    return Draws(*np.hstack(batches))
+
+    def batch(start: int) -> Floats:
+        squares = np.square(rng.standard_normal((min(size, _DRAWS - start), len(values))))
+        unspanned = rng.gamma(max(n_rows - 1 - len(values), 0) / 2, 2, len(squares))
+        squares /= (squares.sum(axis=1) + unspanned)[:, None]
+        return left_out(values, n_kept, n_rows, squares)
+
+    return Draws(*run_small_products(lambda: np.hstack([*map(batch, range(0, _DRAWS, size))])))
 
 
 def left_out(values: Floats, n_kept: int, n_rows: float, squares: Floats) -> Floats:

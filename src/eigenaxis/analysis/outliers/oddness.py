@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenaxis.model import Missing, Model
+from eigenaxis.floats import EPS32, EPS64, FLOAT64, Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.options import Missing
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import EPS32, EPS64, FLOAT64, Floats, cast, dtype_of, to_host
-from eigenaxis.stats.products import row_squares
+from eigenaxis.storage import Dense
 
 # A row of the data itself may stray this many times the typical rounding, squared.
 _ROUNDING_ALLOWANCE = 64.0
@@ -38,11 +39,11 @@ class Oddness:
             model = model.truncate(int(np.count_nonzero(model.variances)))
         n_rows, info, total = model.n_rows or 0, model.info, model.total_variance
         factors = (n_rows - 1) / (n_rows - model.ddof) / model.variances
-        rounding = float(np.square(model.resolution / model.scale).sum())
+        rounding = float(np.square(model.preprocessing.resolution / model.scale).sum())
         rounding += _UNRESOLVED_SHARE * total * (info.passes < 2)
         eps = EPS64 if info.arithmetic == "float64" else EPS32
         growth = info.error_bound**2 * model.variances[-1] + eps**2 * total * model.n_columns**0.5
-        return cls(model.scorer(missing), factors, is_spanning, rounding, float(growth))
+        return cls(scorer_of(model, missing), factors, is_spanning, rounding, float(growth))
 
     def __call__(self, block: Block) -> tuple[Floats, Floats]:
         """T² and SPE, on the host. Both are NaN for a row with a missing cell."""
@@ -51,16 +52,15 @@ class Oddness:
             t2 = self._t2(self.scorer.scores(block))
             return t2, np.where(np.isnan(t2), t2, 0.0)
         scores, errors = self.scorer.scores_and_errors(block)
-        t2, spe = self._t2(scores), to_host(errors)
+        t2, spe = self._t2(scores), errors
         if self.is_spanning:
             spe = np.where(spe <= self._allowance(block, t2), 0.0, spe)
         return t2, spe
 
-    def _t2(self, scores: Floats) -> Floats:
-        dtype = dtype_of(scores)
-        if dtype != FLOAT64 and not self._suits_float32:
-            scores, dtype = cast(scores, FLOAT64), FLOAT64
-        return to_host(row_squares(scores, self.t2_factors, dtype))
+    def _t2(self, scores: Dense) -> Floats:
+        return (scores if self._suits_float32 else scores.astype(FLOAT64)).row_squares(
+            self.t2_factors
+        )
 
     @cached_property
     def _suits_float32(self) -> bool:
@@ -68,7 +68,11 @@ class Oddness:
 
     def _allowance(self, block: Block, t2: Floats) -> Floats:
         scorer = self.scorer
-        at_mean = np.square(block.precision * scorer.centre.point / scorer.scale).sum()
-        growth = np.square(block.precision * scorer.std / scorer.scale).sum()
+        at_mean = np.square(
+            block.precision * scorer.preprocessing.centre.point / scorer.preprocessing.scale
+        ).sum()
+        growth = np.square(
+            block.precision * scorer.preprocessing.std / scorer.preprocessing.scale
+        ).sum()
         typical: Floats = self.rounding + at_mean + (1 + t2) * (self.rounding_growth + growth)
         return _ROUNDING_ALLOWANCE * typical

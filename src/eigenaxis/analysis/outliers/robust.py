@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from scipy import special
 
 from eigenaxis.analysis.column_spread import ColumnSpread, scaled, weighted_quantile
-from eigenaxis.analysis.row_sample import Sample, sample_rows, weights_of
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.blocks import Block, Step, Stripe
-from eigenaxis.sources.matrices import Floats, as_floats
+from eigenaxis.floats import Floats
+from eigenaxis.sources.blocks import Block, Step
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.sample import Sample, sample_rows
 
 Mask = NDArray[np.bool_]
 
@@ -88,27 +88,27 @@ class Screen:
 
 
 def find_screen(
-    source: Source, standardize: bool, steps: tuple[Step, ...] = ()
+    dataset: Dataset, standardize: bool, steps: tuple[Step, ...] = ()
 ) -> tuple[Screen, float]:
     """The screen, and the weight of all the rows, in two passes. `steps` make each row complete."""
-    most = _SAMPLE_ROWS if source.n_columns <= _WIDE else _WIDE_SAMPLE_ROWS
-    sample = sample_rows(source.with_step(partial(_finite, bool(steps))), most)
+    most = _SAMPLE_ROWS if dataset.n_columns <= _WIDE else _WIDE_SAMPLE_ROWS
+    sample = sample_rows(dataset.with_steps(partial(_finite, bool(steps))), most)
     if sample is None or min(len(sample.weights), sample.weights.sum()) < _FEWEST_ROWS:
         raise EigenaxisError(
             f"A robust fit needs at least {_FEWEST_ROWS} rows to tell outliers from the rest "
             "(weights count as repeats of a row). Fit without robust."
         )
     # Filled cells would hide that a column has few values, so only the known ones are measured.
-    columns = ColumnSpread.of(sample.values, sample.weights)
+    columns = ColumnSpread.of(sample.floats, sample.weights)
     unit = _units(columns, standardize)
     rounding = np.maximum(_LEAST_GRAIN * columns.spread, sample.precision * np.abs(columns.median))
     grain = np.maximum(columns.grain, rounding) / unit
-    block = Block(sample.values, None, range(len(sample.values)), sample.precision, {})
+    block = sample.block()
     rows = scaled(_completed(block, steps), columns.median, unit)
     subspace = _clean_subspace(rows, sample.weights, grain, _least_clean(sample))
     screen = Screen(columns.median, unit, subspace, steps)
     # Only a count of all the rows can promise that three quarters of them stay.
-    kept = np.asarray(source.reduce(partial(_weight_by_cutoff, screen))).cumsum()
+    kept = np.asarray(dataset.reduce(partial(_weight_by_cutoff, screen))).cumsum()
     cutoff = _CUTOFFS[np.searchsorted(kept, _LEAST_KEPT * kept[-1] * (1 - 1e-12))]
     return replace(screen, cutoff=float(cutoff)), sample.population
 
@@ -122,7 +122,7 @@ def _finite(allow_missing: bool, block: Block) -> Block:
 def _completed(block: Block, steps: tuple[Step, ...]) -> Floats:
     for step in steps:
         block = step(block)
-    return as_floats(block.values)
+    return block.values.to_floats()
 
 
 def _units(columns: ColumnSpread, standardize: bool) -> Floats:
@@ -139,12 +139,9 @@ def _least_clean(sample: Sample) -> float:
     return _LEAST_KEPT - 3 * float(np.sqrt(variance))
 
 
-def _weight_by_cutoff(screen: Screen, stripe: Stripe) -> Floats:
-    weights = np.zeros(len(_CUTOFFS))
-    for block in stripe.blocks_with_weight(dense=True):
-        bins = np.searchsorted(_CUTOFFS[:-1], screen.excess(block))
-        weights += np.bincount(bins, weights_of(block), len(weights))
-    return weights
+def _weight_by_cutoff(screen: Screen, block: Block) -> Floats:
+    bins = np.searchsorted(_CUTOFFS[:-1], screen.excess(block))
+    return np.bincount(bins, block.row_weights(), len(_CUTOFFS))
 
 
 def _clean_subspace(rows: Floats, weights: Floats, grain: Floats, least: float) -> _Subspace:

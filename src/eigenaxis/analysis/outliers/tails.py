@@ -15,7 +15,7 @@ from eigenaxis.analysis.outliers.control_limits import Laws
 from eigenaxis.analysis.outliers.fitted_sample import Drawn
 from eigenaxis.analysis.outliers.gross_faults import FEWEST_ROWS, fault_excess, upper
 from eigenaxis.analysis.outliers.laws import CubeRoot, Law, Zero
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 
 MOST_FAULTS = 0.1
 """The share of the rows that may be gross faults. A larger group is part of the data."""

@@ -8,10 +8,11 @@ from eigenaxis.analysis.outliers.control_limits import Laws, laws_of
 from eigenaxis.analysis.outliers.fitted_sample import FittedSample, rows_given, sample_fitted
 from eigenaxis.analysis.outliers.tails import MOST_FAULTS, Tails
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Missing, Model
-from eigenaxis.preparing import prepare
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.steps import drop_incomplete_rows
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.options import Missing
+from eigenaxis.sources.blocks import drop_incomplete_rows
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.opening import open_dataset
 
 
 def training_laws(model: Model, rows: Any, weights: Any, missing: Missing | None = None) -> Laws:
@@ -22,10 +23,14 @@ def training_laws(model: Model, rows: Any, weights: Any, missing: Missing | None
         return laws
     # The rows count as they did in the fit. `missing` matters only if it had no missing cell.
     missing = missing if model.missing == "error" else model.missing
-    source = model.open(rows, missing) if weights is None else open_fitted(model, rows, weights)
+    dataset = (
+        scorer_of(model, missing).open(rows)
+        if weights is None
+        else open_fitted(model, rows, weights)
+    )
     if missing == "drop":
-        source = source.with_step(drop_incomplete_rows)
-    sample = sample_fitted(model, source)
+        dataset = dataset.with_steps(drop_incomplete_rows)
+    sample = sample_fitted(model, dataset)
     if sample is None or abs(sample.population / rows_given(model) - 1) > 1e-6:
         return laws
     return tails_of(model, sample, laws).revised()
@@ -35,14 +40,14 @@ def _is_flat_list(rows: Any) -> bool:
     return isinstance(rows, list | tuple) and (not rows or isinstance(rows[0], Number))
 
 
-def open_fitted(model: Model, data: Any, weights: Any) -> Source:
+def open_fitted(model: Model, data: Any, weights: Any) -> Dataset:
     """The data with its weights, in blocks that are ready for the model's scorer."""
-    source = prepare(data, None if isinstance(data, Source) else model.columns, weights)
-    if source.n_columns != model.n_columns:
-        raise other_data(f"has {source.n_columns:,} columns, and the model {model.n_columns:,}")
-    for step in model.steps():
-        source = source.with_step(step)
-    return source
+    dataset = open_dataset(
+        data, None if isinstance(data, Dataset) else model.schema.picked or model.columns, weights
+    ).for_fitting()
+    if dataset.n_columns != model.n_columns:
+        raise other_data(f"has {dataset.n_columns:,} columns, and the model {model.n_columns:,}")
+    return dataset.with_steps(*scorer_of(model).steps)
 
 
 def other_data(difference: str) -> EigenaxisError:

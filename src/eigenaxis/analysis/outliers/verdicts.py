@@ -12,9 +12,10 @@ from eigenaxis.analysis.labelled import Labelled, row_names_of
 from eigenaxis.analysis.outliers.blame import MOST_BLAMED
 from eigenaxis.analysis.outliers.control_limits import Laws
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.names import printable
 from eigenaxis.sources.batches import is_frame
-from eigenaxis.sources.matrices import Floats, to_host
+from eigenaxis.storage import to_host
 from eigenaxis.wording import say
 
 _MOST_ROWS_SHOWN = 10
@@ -67,7 +68,7 @@ class Measured(NamedTuple):
 
     @classmethod
     def of(cls, result: Any, names: Sequence[str], culprits: bool, shares: bool) -> "Measured":
-        """From what a source's `map` gave."""
+        """From what a dataset's `map` gave."""
         result = result.compute() if hasattr(result, "__dask_graph__") else result
         table = result if is_frame(result) else None
         if table is not None:

@@ -11,12 +11,14 @@ import polars as pl
 
 from eigenaxis.analysis.picturing.people import is_about_people
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.forking import require_polars
 from eigenaxis.model import Model
 from eigenaxis.names import find_columns
 from eigenaxis.sources.batches import is_frame
-from eigenaxis.sources.checks import as_matrix
-from eigenaxis.sources.matrices import as_floats, is_on_device, take_rows, to_host
+from eigenaxis.sources.checks import as_storage
 from eigenaxis.sources.opening import as_table, is_batches, is_dask
+from eigenaxis.storage import to_host
+from eigenaxis.storage.device import is_device_array
 
 _BATCH_CELLS = 1 << 22
 _MOST_OFFERED_LABELS = 6
@@ -50,6 +52,7 @@ def labelled_batches(model: Model, data: Any, wanted: Sequence[str]) -> Iterator
     Numbers and analysed columns come only when wanted, since a chart is made to be passed on.
     """
     table = as_table(data)
+    require_polars("draw rows")
     if table is not None and (table.named or table.array is None):
         batches = _table_batches(model, table, wanted)
     else:
@@ -69,7 +72,7 @@ def as_cells(values: Any, purpose: str) -> pl.Series:
         series = nw.from_native(values, allow_series=True)
         if isinstance(series, nw.Series):
             return _polars_series(series)
-    values = to_host(values) if is_on_device(values) else values
+    values = to_host(values) if is_device_array(values) else values
     array = np.asarray(values)
     if array.ndim != 1:
         raise EigenaxisError(
@@ -163,14 +166,14 @@ def _cut(model: Model, piece: Any, wanted: Sequence[str]) -> Iterator[Batch]:
         for start in range(0, len(frame), size):
             yield _frame_batch(frame[start : start + size], positions, start)
         return
-    matrix, names = as_matrix(piece), model.column_names
+    matrix, names = as_storage(piece), model.column_names
     chosen = _chosen(model, (), names, wanted)
     for start in range(0, matrix.shape[0], size):
-        rows = take_rows(matrix, slice(start, start + size))
+        rows = matrix.take(slice(start, start + size))
         cells = {}
         if matrix.shape[1] == len(names):
-            columns = {key: rows[:, [names.index(name)]] for key, name in chosen.items()}
-            cells = {key: pl.Series(as_floats(column)[:, 0]) for key, column in columns.items()}
+            columns = {key: rows.pick([names.index(name)]) for key, name in chosen.items()}
+            cells = {key: pl.Series(column.to_floats()[:, 0]) for key, column in columns.items()}
         yield Batch(rows, rows.shape[0], cells)
 
 

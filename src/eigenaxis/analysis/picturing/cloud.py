@@ -1,25 +1,24 @@
 """Two columns of any data: their exact moments, and a sample of rows to draw."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from eigenaxis.analysis.row_sample import Sample, sample_stripe
 from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.floats import Floats
 from eigenaxis.names import default_names, find_columns
-from eigenaxis.preparing import moments_of, prepare
 from eigenaxis.sources.arrays import ArraySource
-from eigenaxis.sources.base import Kernel, RowFunction, Source, merge
-from eigenaxis.sources.blocks import Block, Stripe
+from eigenaxis.sources.blocks import Block, Stripe, drop_incomplete_rows
 from eigenaxis.sources.checks import as_positions
-from eigenaxis.sources.matrices import Floats, Matrix, as_floats, to_host
-from eigenaxis.sources.steps import drop_incomplete_rows
+from eigenaxis.sources.dataset import Dataset, Schema
+from eigenaxis.sources.opening import open_dataset
+from eigenaxis.sources.passes import RowFunction, merge
+from eigenaxis.sources.sample import Sample, sample_stripe
 from eigenaxis.stats.algebra import reordered
-from eigenaxis.stats.centring import centred
-from eigenaxis.stats.moments import Moments
+from eigenaxis.stats.moments import Moments, moments_of
 from eigenaxis.wording import Note
 
 T = TypeVar("T")
@@ -50,13 +49,11 @@ def read_cloud(data: Any, columns: Iterable[Any] | None = None) -> Cloud:
         )
     if isinstance(data, Moments):
         return _from_moments(data, wanted)
-    source, choice = _open_pair(data, wanted)
-    sampling = _Sampling(source.with_step(drop_incomplete_rows))
+    dataset, choice = _open_pair(data, wanted)
+    sampling = _Sampling(dataset.with_steps(drop_incomplete_rows))
     measured = moments_of(sampling)
     assert sampling.sample is not None
-    values = sampling.sample.values
-    block = Block(values, None, range(values.shape[0]), 0.0, {})
-    points = to_host(centred(block, measured.scatter.centre))
+    points = sampling.sample.values.centred(measured.scatter.centre, {}).to_host()
     notes = (*choice, *measured.notes)
     if len(points) < measured.scatter.count:
         notes += (Note("explorer.sampled", {"shown": len(points), "count": measured.n_rows}),)
@@ -74,7 +71,7 @@ def _from_moments(whole: Moments, wanted: list[Any] | None) -> Cloud:
         pair = find_columns(wanted, names)
     else:
         pair = as_positions(wanted, len(names))
-    narrow = Moments(reordered(whole.scatter, pair), 0, tuple(names[at] for at in pair))
+    narrow = Moments(reordered(whole.scatter, pair), 0, Schema(2, tuple(names[at] for at in pair)))
     return Cloud(narrow, np.empty((0, 2)), tuple(notes))
 
 
@@ -86,41 +83,37 @@ def _require_two(names: tuple[str, ...]) -> None:
         )
 
 
-def _open_pair(data: Any, wanted: list[Any] | None) -> tuple[Source, tuple[Note, ...]]:
-    """A source whose blocks have two columns, and a note on how they were chosen if they were."""
-    source = prepare(data, wanted)
-    count = source.n_columns
-    names = source.names or default_names(count)
+def _open_pair(data: Any, wanted: list[Any] | None) -> tuple[Dataset, tuple[Note, ...]]:
+    """A dataset whose blocks have two columns, and a note on how they were chosen if they were."""
+    dataset = open_dataset(data, wanted).for_fitting()
+    count = dataset.n_columns
+    names = dataset.names or default_names(count)
     _require_two(names)
     if count == 2:
-        return source, ()
-    if not source.rereadable:
+        return dataset, ()
+    if not dataset.rereadable:
         note = Note("explorer.first_two", {"count": count})
-        return source.with_step(partial(_keep_columns, slice(2))), (note,)
+        return dataset.with_columns([0, 1]), (note,)
     stride = -(-count // _MOST_CANDIDATES)
-    sample = source.with_step(partial(_keep_columns, slice(0, count, stride))).reduce(_sample)
+    sample = dataset.with_columns(range(0, count, stride)).reduce_stripes(_sample)
     pair = (0, 1) if sample is None else _clearest_pair(_rough_moments(sample))
     first, second = (at * stride for at in pair)
-    if isinstance(source, ArraySource):
+    if isinstance(dataset, ArraySource):
         # These may be the kept rows of an iterator, which cannot be opened again.
-        both = slice(first, second + 1, second - first)
-        narrow: Source = source.with_step(partial(_keep_columns, both))
+        narrow: Dataset = dataset.with_columns([first, second])
         narrow.names = names[first], names[second]
     else:
-        narrow = prepare(data, [names[first], names[second]] if source.names else [first, second])
+        narrow = open_dataset(
+            data, [names[first], names[second]] if dataset.names else [first, second]
+        ).for_fitting()
     return narrow, (Note("explorer.chosen", {"count": count}),)
-
-
-def _keep_columns(columns: slice, block: Block) -> Block:
-    precision = block.precision[columns] if np.ndim(block.precision) else block.precision
-    return replace(block, values=block.values[:, columns], precision=precision)
 
 
 def _rough_moments(sample: Sample) -> Moments:
     """Missing cells are put at the mean, so that a column with many of them is less appealing."""
-    values = np.ma.masked_invalid(as_floats(sample.values))
+    values = np.ma.masked_invalid(sample.floats)
     filled = np.where(values.mask, values.mean(axis=0).filled(0.0), values.data)
-    return moments_of(prepare(filled))
+    return moments_of(ArraySource(filled))
 
 
 def _clearest_pair(candidates: Moments) -> tuple[int, int]:
@@ -138,7 +131,7 @@ def _clearest_pair(candidates: Moments) -> tuple[int, int]:
 
 def _sample(stripe: Stripe) -> Sample | None:
     """In the data's own types, since large integers have more digits than floats."""
-    return sample_stripe(MOST_POINTS, lambda values: values, stripe)
+    return sample_stripe(MOST_POINTS, stripe)
 
 
 @dataclass(frozen=True)
@@ -147,34 +140,34 @@ class _WithSample:
     sample: Sample | None
 
     @classmethod
-    def of(cls, kernel: Kernel[Any], stripe: Stripe) -> "_WithSample":
+    def of(cls, kernel: Callable[[Stripe], Any | None], stripe: Stripe) -> "_WithSample":
         return cls(kernel(stripe), _sample(stripe))
 
     def __add__(self, other: "_WithSample") -> "_WithSample":
         return _WithSample(merge([self.result, other.result]), merge([self.sample, other.sample]))
 
 
-class _Sampling(Source):
+class _Sampling(Dataset):
     """Draws a sample during a reduction, since an iterator allows no second pass."""
 
     n_columns = 2
     sample: Sample | None = None
 
-    def __init__(self, source: Source) -> None:
-        self._source, self.dropped = source, source.dropped
-        self.names = source.names and source.names[:2]
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset, self.dropped = dataset, dataset.dropped
+        self.names = dataset.names and dataset.names[:2]
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        return tuple(self._source.notes)
+        return tuple(self._dataset.notes)
 
     def parts(self) -> Iterator[Block]:
-        return self._source.parts()
+        return self._dataset.parts()
 
-    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
-        return self._source.map(function, out)
+    def map(self, function: RowFunction, out: Any = None) -> Any:
+        return self._dataset.map(function, out)
 
-    def reduce(self, kernel: Kernel[T], width: int = 1) -> T | None:
-        both = self._source.reduce(partial(_WithSample.of, kernel), width)
+    def reduce_stripes(self, kernel: Callable[[Stripe], T | None], width: int = 1) -> T | None:
+        both = self._dataset.reduce_stripes(partial(_WithSample.of, kernel), width)
         self.sample = None if both is None else both.sample
         return None if both is None else both.result

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.files.cells import natural_order
+from eigenaxis.floats import Floats
 from eigenaxis.sources.arrays import ArraySource
-from eigenaxis.sources.base import merge
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.sources.passes import merge
 from eigenaxis.stats.scatter import Scatter, measure
 
 EllipseKind: TypeAlias = Literal["data", "mean"]

@@ -18,7 +18,7 @@ from eigenaxis.analysis.picturing.refits import Refits
 from eigenaxis.analysis.picturing.survey import Survey, survey
 from eigenaxis.analysis.picturing.wishes import Wishes
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
+from eigenaxis.model import Model, scorer_of
 from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
@@ -52,7 +52,7 @@ def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
         )
     if isinstance(data, Moments):
         raise EigenaxisError("A report draws the rows, and a Moments has none. Pass the data.")
-    model.open(data)  # Names a missing column before any long work.
+    scorer_of(model).open(data)  # Names a missing column before any long work.
     refits = Refits(model, data, wishes.weights)
     pictured = refits.extended
     rank = int(np.count_nonzero(pictured.variances))

@@ -63,7 +63,7 @@ def _bare(heading: str) -> str:
 def _identifies_people(cells: pl.Series) -> bool:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    texts = cells.cast(pl.String).drop_nulls().unique(maintain_order=True)
+    texts = cells.alias("").cast(pl.String).drop_nulls().unique(maintain_order=True)
     matches = [
         _IDENTIFYING_CELL.fullmatch(text.strip()[-_LONGEST_CELL:]) is not None
         for text in texts.head(_MOST_EXAMINED_CELLS)

@@ -14,15 +14,13 @@ from eigenaxis.analysis.choosing.search import choose_components
 from eigenaxis.analysis.loadings import as_correlations, loadings_of
 from eigenaxis.analysis.outliers.calibration import fitted_rows, require_same_data
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
-from eigenaxis.decompose import decompose, decompose_moments
+from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.preparing import moments_of
-from eigenaxis.solvers.problem import parse_request
-from eigenaxis.sources.arrays import picking
-from eigenaxis.sources.base import Source
-from eigenaxis.sources.matrices import Floats
-from eigenaxis.stats.moments import Moments
+from eigenaxis.options import FitOptions
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.stats.moments import Moments, moments_of
 
 # Up to this width, one covariance answers every question for the cost of one pass.
 _MOST_COVARIANCE_COLUMNS = 1024
@@ -41,21 +39,18 @@ class Refits:
     weights: Any = None
 
     @cached_property
-    def _source(self) -> Source:
+    def _dataset(self) -> Dataset:
         return fitted_rows(self.model, self.data, self.weights)
 
     @cached_property
     def _moments(self) -> Moments | None:
         is_wide = self.model.n_columns > _MOST_COVARIANCE_COLUMNS
-        return None if is_wide else moments_of(self._source, self.model.ddof)
+        return None if is_wide else moments_of(self._dataset, self.model.ddof)
 
     def _fit(self, standardize: bool, count: int | None) -> Model:
-        if self._moments is not None:
-            return decompose_moments(
-                self._moments, parse_request(count, standardize), self.model.ddof
-            )
-        request = parse_request(count, standardize, self._source.float_type)
-        return decompose(self._source, request, self.model.ddof)
+        return decompose(
+            self._moments or self._dataset, FitOptions(count, standardize, self.model.ddof)
+        )
 
     @cached_property
     def extended(self) -> Model:
@@ -94,7 +89,7 @@ class Refits:
         # Cells that are filled again would give slightly other shares than the model's.
         is_cheap = is_cheap_to_shuffle(model.n_rows or 0, model.n_columns)
         if is_cheap and not model.filled_share and self.are_fitted_rows():
-            return choose_components(self._source, model.standardized)
+            return choose_components(self._dataset, model.standardized)
         return choose_components(self.extended)
 
     def require_fitted_rows(self) -> None:
@@ -108,7 +103,7 @@ class Refits:
     def are_fitted_rows(self) -> bool:
         """Judged by their count and mean."""
         try:
-            require_same_data(self.model, self._source)
+            require_same_data(self.model, self._dataset)
         except EigenaxisError:
             return False
         return True
@@ -118,7 +113,7 @@ class Refits:
         own, other = self.model.truncate(1), self._fit(not self.model.standardized, 1)
         # An axis's sign is a convention, which must not look like a difference.
         sign = np.copysign(1.0, own.components @ other.components.T)
-        other = replace(other, components=sign * other.components + 0.0, columns=own.columns)
+        other = replace(other, components=sign * other.components + 0.0, schema=own.schema)
         return (other, own) if own.standardized else (own, other)
 
     def correlation(self, positions: Sequence[int]) -> Floats:
@@ -134,7 +129,7 @@ class Refits:
             return correlation
         if self._moments is not None:
             return self._moments.correlation[np.ix_(positions, positions)]
-        return moments_of(picking(self._source, list(positions))).correlation
+        return moments_of(self._dataset.with_columns(positions)).correlation
 
 
 def degrees_between(first: Model, second: Model) -> float:

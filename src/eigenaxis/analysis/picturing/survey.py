@@ -14,13 +14,13 @@ from eigenaxis.analysis.outliers.verdicts import Outliers, Rule
 from eigenaxis.analysis.picturing.batches import Batch, labelled_batches
 from eigenaxis.analysis.picturing.groups import Group, GroupTally, as_text
 from eigenaxis.analysis.picturing.wishes import WishedCells, Wishes
-from eigenaxis.analysis.row_sample import lottery_keys
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
-from eigenaxis.sources.base import RowFunction, Source
-from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.matrices import Floats, as_floats, to_host
+from eigenaxis.floats import Floats
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import as_table
+from eigenaxis.sources.passes import RowFunction
+from eigenaxis.sources.sample import lottery_keys
 
 _WORST_ROWS = (10, 100)
 _WORST_CELLS = 1 << 21
@@ -164,7 +164,7 @@ class _Pass:
         self.model, self.axes, self.judge = model, axes, judge
         self.wishes, self.wished = wishes, wished
         components, variances = pictured.components[list(axes)], pictured.variances[list(axes)]
-        self.scorer = replace(pictured, components=components, variances=variances).scorer()
+        self.scorer = scorer_of(replace(pictured, components=components, variances=variances))
         self.sample = _Best(wishes.max_rows)
         self.worst = _Best(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
         self.tallies: list[tuple[str, GroupTally]] = []
@@ -173,10 +173,10 @@ class _Pass:
         self.weight, self.sums, self.n_flagged = 0.0, np.zeros(len(axes)), np.zeros(2, int)
 
     def add(self, batch: Batch) -> None:
-        source = self.model.open(batch.rows)
+        dataset = scorer_of(self.model).open(batch.rows)
         if self.locate is not None or batch.first:
-            source.locate = lambda row: (self.locate or "row {}".format)(batch.first + row)
-        values = self._measured(source, batch)
+            dataset.locate = lambda row: (self.locate or "row {}".format)(batch.first + row)
+        values = self._measured(dataset, batch)
         if not batch.first:
             self._settle(batch)
         names, colours, weights = (
@@ -195,7 +195,7 @@ class _Pass:
         if self.wishes.row is not None:
             is_scored = is_scored & self._is_wanted(batch, names)
         excess = _excess(values[:, -2], values[:, -1], self.rules[True])
-        self.worst.offer(np.where(is_scored, excess, -np.inf), partial(_with_cells, fetch, source))
+        self.worst.offer(np.where(is_scored, excess, -np.inf), partial(_with_cells, fetch, dataset))
 
     def _verdicts(self, rows: Any, training: bool) -> Outliers | None:
         judge, rule = self.judge, self.rules[training]
@@ -208,19 +208,17 @@ class _Pass:
         )
         self.tallies = [(name, GroupTally()) for name in self.wished.settle(first)]
 
-    def _measured(self, source: Source, batch: Batch) -> Floats:
+    def _measured(self, dataset: Dataset, batch: Batch) -> Floats:
         """The scores, the distance from the axes, T² and SPE."""
         width = len(self.axes)
         values = np.zeros((batch.count, width + 3))
-        scoring = RowFunction(partial(_on_host, self.scorer.scores), width, None)
-        scores = source.map(scoring, values[:, :width])
+        scoring = RowFunction(self.scorer.scores, width, None)
+        scores = dataset.map(scoring, values[:, :width])
         if (verdicts := self._verdicts(batch.rows, True)) is not None:
             values[:, -2], values[:, -1] = verdicts.t2, verdicts.spe
         else:
             values[:, -2] = np.square(scores / np.sqrt(self.scorer.variances)).sum(axis=1)
-            source.map(
-                RowFunction(partial(_on_host, self.scorer.errors), None, None), values[:, -1]
-            )
+            dataset.map(RowFunction(self.scorer.errors, None, None), values[:, -1])
         values[:, width] = np.sqrt(values[:, -1])
         return values
 
@@ -312,10 +310,6 @@ class _Pass:
         )
 
 
-def _on_host(compute: Callable[[Block], Any], block: Block) -> Floats:
-    return to_host(compute(block))
-
-
 def _fetch(
     first: int, values: Floats, names: pl.Series | None, colours: list[pl.Series], rows: Floats
 ) -> list[_Row]:
@@ -327,10 +321,12 @@ def _fetch(
     ]
 
 
-def _with_cells(fetch: Callable[[Floats], list[_Row]], source: Source, rows: Floats) -> list[_Row]:
+def _with_cells(
+    fetch: Callable[[Floats], list[_Row]], dataset: Dataset, rows: Floats
+) -> list[_Row]:
     pieces = []
-    for part in source.parts():
+    for part in dataset.parts():
         first, last = part.rows[0], part.rows[-1]
-        pieces.append(as_floats(part.take(rows[(first <= rows) & (rows <= last)] - first).values))
-    cells = np.vstack(pieces).astype(source.float_type)
+        pieces.append(part.take(rows[(first <= rows) & (rows <= last)] - first).values.to_floats())
+    cells = np.vstack(pieces).astype(dataset.float_type)
     return [row._replace(cells=own) for row, own in zip(fetch(rows), cells, strict=True)]

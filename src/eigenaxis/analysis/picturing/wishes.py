@@ -8,8 +8,8 @@ import polars as pl
 
 from eigenaxis.analysis.picturing.batches import INDEX, Batch, as_cells
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import Floats
 from eigenaxis.sources.checks import as_weights
-from eigenaxis.sources.matrices import Floats
 from eigenaxis.sources.opening import as_table
 from eigenaxis.sources.row_order import in_row_order
 

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.text import distinct
 from eigenaxis.wording import say
 

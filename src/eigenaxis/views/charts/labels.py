@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 from eigenaxis.views.charts.text import shortened, text_width
 
 _MOST_WIDTH = 150

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from eigenaxis.analysis.outliers.verdicts import Outliers
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 from eigenaxis.views.charts.figure import (
     GREY,
     MUTED,

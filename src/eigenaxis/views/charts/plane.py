@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 from eigenaxis.views.charts.figure import (
     GREY,
     MUTED,

@@ -10,7 +10,7 @@ import numpy as np
 from eigenaxis.analysis.picturing.groups import Group, as_text
 from eigenaxis.analysis.picturing.survey import Colouring, Survey
 from eigenaxis.files.cells import natural_order
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 from eigenaxis.views.charts.figure import (
     BLUE,
     GREY,

@@ -6,8 +6,8 @@ import numpy as np
 
 from eigenaxis.analysis.loadings import loadings_of
 from eigenaxis.analysis.picturing.groups import EllipseKind
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.columns import leading, leading_notes, names_at
 from eigenaxis.views.charts.figure import (
     INK,

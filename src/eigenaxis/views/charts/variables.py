@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from eigenaxis.analysis.loadings import as_correlations, loadings_of
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.columns import is_spectrum, leading, leading_notes, names_at
 from eigenaxis.views.charts.figure import (
     BLUE,

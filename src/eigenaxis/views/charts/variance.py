@@ -1,8 +1,8 @@
 """Charts of how the variance is shared out among the axes."""
 
 from eigenaxis.analysis.choosing.choice import known_variances, mean_squared_errors
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.sources.matrices import Floats
 from eigenaxis.views.charts.figure import (
     BLUE,
     GREY,

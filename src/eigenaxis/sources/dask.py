@@ -10,30 +10,24 @@ import dask
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.sources.arrays import column_blocks, picking
-from eigenaxis.sources.base import (
-    Columnwise,
-    Kernel,
-    RowFunction,
-    Source,
-    check_output,
-    merge,
-    run_kernel,
-)
+from eigenaxis.sources.arrays import choose_columns, column_blocks
 from eigenaxis.sources.batches import map_batch, open_batch
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe
-from eigenaxis.sources.checks import array_columns, as_matrix, as_weights, wrong_weight_count
-from eigenaxis.sources.matrices import Matrix, is_on_device, is_sparse, precision_of
-from eigenaxis.sources.threads import single_threaded_blas
+from eigenaxis.sources.checks import as_storage, as_weights, wrong_weight_count
+from eigenaxis.sources.dataset import ColumnReader, Dataset
+from eigenaxis.sources.passes import RowFunction, check_output, merge, run_stripe
+from eigenaxis.storage import store, wrap
+from eigenaxis.storage.device import is_device_array
+from eigenaxis.threads import Workers
 
 T = TypeVar("T")
 
 FAN_IN = 8
-_MOST_CHUNK_BYTES = 256 << 20
+_MAX_CHUNK_BYTES = 256 << 20
 _ASSUMED_DENSITY = 0.01
 
 
-class DaskSource(Source):
+class DaskSource(Dataset):
     """One task for each chunk of rows. Only the merged result reaches the client."""
 
     bytes_per_second = 5e9
@@ -55,7 +49,7 @@ class DaskSource(Source):
     def _chunk_rows(self) -> Sequence[int] | None:
         return None
 
-    def columnwise(self) -> Columnwise | None:
+    def by_columns(self) -> ColumnReader | None:
         raise _rows_stay_on_workers()
 
     def _count_chunk_rows(self) -> Sequence[int]:
@@ -78,19 +72,21 @@ class DaskSource(Source):
     def parts(self) -> Iterator[Block]:
         raise _rows_stay_on_workers()
 
-    def reduce(self, kernel: Kernel[T], width: int = 1) -> T | None:
+    def reduce_stripes(
+        self, of_stripe: Callable[[Stripe], T | None], products: int = 1
+    ) -> T | None:
         counts = self._chunk_rows()
         if counts is None and not (self._weights is None or isinstance(self._weights, str)):
             counts = self._count_chunk_rows()
         starts = itertools.repeat(None) if counts is None else itertools.accumulate([0, *counts])
-        job = _shared(partial(_reduce_chunk, kernel, self._columns, self.names, self.steps))
+        job = _shared(partial(_reduce_chunk, of_stripe, self._columns, self.names, self.steps))
         chunks = zip(self._chunks(), self._chunk_weights(counts), starts, strict=False)
         result: T | None = _merge_in_tree(
             [_call(job, *chunk, number) for number, chunk in enumerate(chunks)]
         )
         return result
 
-    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
+    def map(self, function: RowFunction, out: Any = None) -> Any:
         if out is not None:
             raise EigenaxisError("Dask results are lazy, so out does not apply: store the result.")
         job = partial(_map_chunk, function, self._columns, self.steps)
@@ -106,7 +102,8 @@ class DaskArraySource(DaskSource):
             data = data.copy().compute_chunk_sizes()
         super().__init__(data, np.empty((0, *data.shape[1:]), data.dtype), None, weights)
         self._as_given = data
-        self.has_true_float32 = not is_on_device(data._meta)
+        self._like = wrap(data._meta if is_device_array(data._meta) else np.empty((0, 0)))
+        self.has_true_float32 = not is_device_array(data._meta)
         self.n_rows = None if math.isnan(data.shape[0]) else int(data.shape[0])
         if hasattr(data._meta, "tocsr"):
             self.density = _ASSUMED_DENSITY
@@ -115,7 +112,7 @@ class DaskArraySource(DaskSource):
     def _whole_along(self, data: Any, axis: int) -> Any:
         other = 1 - axis
         size = max(data.chunks[other]) * data.shape[axis] * data.dtype.itemsize
-        if size * (self.density or 1) > _MOST_CHUNK_BYTES:
+        if size * (self.density or 1) > _MAX_CHUNK_BYTES:
             return data.rechunk({axis: -1, other: "auto"})
         return data.rechunk({axis: -1})
 
@@ -125,27 +122,27 @@ class DaskArraySource(DaskSource):
     def _chunk_rows(self) -> Sequence[int] | None:
         return None if self.n_rows is None else self._data.chunks[0]
 
-    def map(self, function: RowFunction, out: Matrix | None = None) -> Any:
+    def map(self, function: RowFunction, out: Any = None) -> Any:
         shape = function.shape(0)
         result = self._data.map_blocks(
             partial(_map_chunk, function, None, self.steps),
             chunks=(self._data.chunks[0], *((size,) for size in shape[1:])),
             drop_axis=1 if function.width is None else None,
-            meta=np.empty((0,) * len(shape), self.float_type),
+            meta=self._like.empty((0,) * len(shape), self.float_type),
         )
         if out is None:
             return result
         result = result if self.n_rows is not None else result.compute_chunk_sizes()
         check_output(out, result.shape)
         for rows, chunk in zip(_spans(result.chunks[0]), result.to_delayed().ravel(), strict=True):
-            out[rows.start : rows.stop] = chunk.compute()
+            store(out[rows.start : rows.stop], wrap(chunk.compute()))
         return out
 
     @property
     def column_access(self) -> str:
         return "never" if self.steps or self.n_rows is None else "in place"
 
-    def columnwise(self) -> Columnwise | None:
+    def by_columns(self) -> ColumnReader | None:
         if self.steps:
             raise _rows_stay_on_workers()
         data = self._as_given
@@ -156,12 +153,12 @@ class DaskArraySource(DaskSource):
         return _DaskColumns(self._whole_along(data, 0), weights)
 
 
-class _DaskColumns(Columnwise):
+class _DaskColumns(ColumnReader):
     def __init__(self, data: Any, weights: Any) -> None:
         self._data, self.weights, self.n_rows = data, weights, data.shape[0]
 
-    def reduce(self, kernel: Callable[[Iterable[Block]], T], at_least: int) -> T:
-        job = _shared(partial(_reduce_columns, kernel, at_least))
+    def reduce(self, of_blocks: Callable[[Iterable[Block]], T], at_least: int) -> T:
+        job = _shared(partial(_reduce_columns, of_blocks, at_least))
         chunks = zip(self._data.to_delayed().ravel(), _spans(self._data.chunks[1]), strict=True)
         result: T = _merge_in_tree(
             [_call(job, chunk, span.start) for chunk, span in chunks if span]
@@ -169,14 +166,12 @@ class _DaskColumns(Columnwise):
         return result
 
 
-def open_dask(data: Any, columns: Sequence[Any] | None, weights: Any) -> Source:
-    """A source for a Dask array, frame or series."""
+def open_dask(data: Any, columns: Sequence[Any] | None, weights: Any) -> Dataset:
+    """A dataset for a Dask array, frame or series."""
     if hasattr(data, "map_partitions"):
         frame = data.to_frame() if data.ndim == 1 else data
         return DaskSource(frame, frame._meta, columns, weights)
-    source = DaskArraySource(data, weights)
-    source.names, positions = array_columns(columns, source.n_columns)
-    return picking(source, positions)
+    return choose_columns(DaskArraySource(data, weights), columns)
 
 
 def _rows_stay_on_workers() -> EigenaxisError:
@@ -205,7 +200,7 @@ class _Opaque:
 @dask.delayed(pure=False)  # type: ignore[untyped-decorator]
 def _call(shared: _Opaque, *arguments: Any) -> Any:
     # The scheduler already runs a task on each core.
-    with single_threaded_blas():
+    with Workers():
         return shared.job(*arguments)
 
 
@@ -232,7 +227,7 @@ def _plain(chunk: Any) -> Any:
 
 
 def _reduce_chunk(
-    kernel: Kernel[T],
+    of_stripe: Callable[[Stripe], Any],
     columns: Sequence[Any] | None,
     names: Sequence[str] | None,
     steps: Sequence[Step],
@@ -247,21 +242,20 @@ def _reduce_chunk(
         for part in open_batch(_plain(chunk), columns, weights).parts():
             part.rows = range(start, start + len(part.rows))
             start = part.rows.stop
-            results.append(run_kernel(kernel, Stripe(part, steps)))
+            results.append(run_stripe(of_stripe, part, steps))
     except DataError as error:
         within = f" of chunk {number}" if first_row is None else ""
-        raise error.worded(names, f"row {{}}{within}".format) from None
+        raise error.located(names, f"row {{}}{within}".format) from None
     return merge(results)
 
 
 def _reduce_columns(
-    kernel: Callable[[Iterable[Block]], T], at_least: int, chunk: Any, first: int
+    of_blocks: Callable[[Iterable[Block]], T], at_least: int, chunk: Any, first: int
 ) -> T:
-    values = as_matrix(_plain(chunk))
+    values = as_storage(_plain(chunk))
     columns = range(first, first + values.shape[1])
-    stripe = Stripe(Block(None, None, columns, precision_of(values), {}), ())
-    values = values.tocsc() if is_sparse(values) else values
-    return run_kernel(kernel, column_blocks(values, stripe, at_least, first))
+    with np.errstate(all="ignore"), values.device_context():
+        return of_blocks(column_blocks(values, columns, at_least, first))
 
 
 def _map_chunk(

@@ -1,15 +1,14 @@
-"""A Krylov space, grown a block of vectors at a time. Vectors are rows."""
+"""A basis of a Krylov space, grown a block at a time and fully reorthogonalised."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from eigenaxis.sources.matrices import EPS64, Floats
-from eigenaxis.sources.threads import in_shares
-from eigenaxis.stats.tiles import thin_product
+from eigenaxis.floats import EPS64, Floats
+from eigenaxis.threads import Workers
 
-# Less would leave enough of the large axes in the smallest to show in their residuals.
+# Less would leave enough of the large components in the smallest to show in their residuals.
 _WELL_CONDITIONED = 2e-2
 _RANDOM_SHARE = 0.02
 _SAFE_SQUARE = 1e-200
@@ -17,26 +16,29 @@ _CELLS_PER_THREAD = 400_000
 _PROBES = 4
 
 
-class Space:
-    """An orthonormal basis, the operator projected onto it, and what spills outside."""
+class KrylovBasis:
+    """An orthonormal basis, the operator projected onto it, and the residual block outside it.
 
-    def __init__(self, length: int, most: int, block: int, locked: Floats) -> None:
+    Vectors are rows.
+    """
+
+    def __init__(self, length: int, capacity: int, block: int, locked: Floats) -> None:
         self._room = length - len(locked)
-        self._most = most = min(most, self._room)
+        self._capacity = capacity = min(capacity, self._room)
         self._locked, self._block = len(locked), block
-        # The spill lies right after the basis, so that one sweep multiplies it by both.
-        self._store = np.empty((self._locked + most + block, length))
+        # The residual block lies right after the basis, so that one sweep multiplies it by both.
+        self._store = np.empty((self._locked + capacity + block, length))
         self._store[: self._locked] = locked
         self._basis = self._store[self._locked :]
-        self._projected = np.zeros((most, most))
-        self._product_norms = np.zeros(most)
+        self._projected = np.zeros((capacity, capacity))
+        self._product_norms = np.zeros(capacity)
         self._random = np.random.default_rng([self._locked, block])
-        self._spill = self._random_vectors(min(block, most))
-        self._spill_products = self._rotation = self._own = np.empty((0, 0))
+        self._residual_block = self._random_vectors(min(block, capacity))
+        self._residual_products = self._rotation = self._own = np.empty((0, 0))
         self._values = np.empty(0)
-        self._is_spill_orthogonal = False
+        self._is_residual_orthogonal = False
         self.size = self._recent = 0
-        self.slant = 0.0
+        self.orthogonality_loss = 0.0
         """About how far the basis is from orthonormal."""
 
     @property
@@ -47,7 +49,7 @@ class Space:
     @property
     def is_full(self) -> bool:
         """Whether another block would not fit."""
-        return min(self.size + self._block, self._room) > self._most
+        return min(self.size + self._block, self._room) > self._capacity
 
     @property
     def asymmetry(self) -> float:
@@ -56,16 +58,18 @@ class Space:
         return math.sqrt(skew @ skew)
 
     def start_near(self, vectors: Floats) -> None:
-        """Some randomness stays, or an axis that the guess has no trace of would be missed."""
-        self._spill = vectors + _RANDOM_SHARE * math.sqrt(12 / vectors.shape[1]) * self._spill
+        """Some randomness stays, or a component that the guess has no trace of would be missed."""
+        self._residual_block = (
+            vectors + _RANDOM_SHARE * math.sqrt(12 / vectors.shape[1]) * self._residual_block
+        )
 
     def grow(self, apply: Callable[[Floats], Floats]) -> None:
-        """Add the spill to the basis, and apply the operator to it."""
+        """Add the residual block to the basis, and apply the operator to it."""
         start = self.size
-        new = self._orthonormal_spill()
+        new = self._orthonormal_residual()
         if len(locked := self._store[: self._locked]):
             # Once more, since what is left of them could outweigh all that remains to be found.
-            new -= _mixed(_overlaps(new, locked), locked)
+            new -= _combine(_overlaps(new, locked), locked)
         self.size = stop = start + len(new)
         self._basis[start:stop] = new
         products = apply(new) if start else self._apply_with_probes(apply, new)
@@ -73,16 +77,16 @@ class Space:
         # Nearly all of the overlap is with the latest vectors, so one sweep of the rest will do.
         recent = self._basis[self._recent : stop]
         large = _overlaps(products, recent)
-        self._spill = spill = self._store[end : end + len(new)]
-        np.subtract(products, _mixed(large, recent), out=spill)
-        both = _overlaps(spill, self._store[: end + len(new)])
+        self._residual_block = residual = self._store[end : end + len(new)]
+        np.subtract(products, _combine(large, recent), out=residual)
+        both = _overlaps(residual, self._store[: end + len(new)])
         overlaps = both[:, :end]
-        spill -= _mixed(overlaps, self._store[:end])
+        residual -= _combine(overlaps, self._store[:end])
         removed = overlaps @ overlaps.T
-        self._spill_products = both[:, end:] - removed
-        self._is_spill_orthogonal = bool(removed.trace() < self._spill_products.trace())
-        if not self._is_spill_orthogonal:
-            self._spill_products = spill @ spill.T  # That difference cancelled.
+        self._residual_products = both[:, end:] - removed
+        self._is_residual_orthogonal = bool(removed.trace() < self._residual_products.trace())
+        if not self._is_residual_orthogonal:
+            self._residual_products = residual @ residual.T  # That difference cancelled.
         overlaps[:, end - len(recent) :] += large
         self._recent, self._own = start, overlaps[:, end - len(new) :]
         self._projected[start:stop, :stop] = overlaps[:, self._locked :]
@@ -98,7 +102,7 @@ class Space:
     def squares_outside(self) -> float:
         """An estimate of ‖(I − QᵀQ)A‖², the operator's squared norm outside the basis Q."""
         basis = self._store[: self._locked + self.size]
-        outside = self._probed - _mixed(_overlaps(self._probed, basis), basis)
+        outside = self._probed - _combine(_overlaps(self._probed, basis), basis)
         return float(np.square(outside).sum()) / _PROBES
 
     def _random_vectors(self, count: int) -> Floats:
@@ -106,11 +110,14 @@ class Space:
         vectors -= 0.5
         return vectors
 
-    def _orthonormal_spill(self) -> Floats:
-        """Span the spill, making up directions where its vectors are dependent."""
-        vectors, count = self._spill, min(len(self._spill), self._room - self.size)
-        is_ready = self._is_spill_orthogonal and count == len(vectors)
-        products = self._spill_products
+    def _orthonormal_residual(self) -> Floats:
+        """Span the residual block, making up directions where its vectors are dependent."""
+        vectors, count = (
+            self._residual_block,
+            min(len(self._residual_block), self._room - self.size),
+        )
+        is_ready = self._is_residual_orthogonal and count == len(vectors)
+        products = self._residual_products
         if not (is_ready and products[0, 0] > _SAFE_SQUARE):
             vectors = vectors if count == len(vectors) else self._random_vectors(count)
             vectors, is_ready = vectors / (np.abs(vectors).max() or 1.0), False
@@ -120,14 +127,14 @@ class Space:
                 before = max(products.diagonal().tolist())
             else:
                 before = np.vecdot(vectors, vectors).max()
-                vectors -= _mixed(_overlaps(vectors, against), against)
+                vectors -= _combine(_overlaps(vectors, against), against)
                 products = vectors @ vectors.T
             is_ready = False
-            lengths, mixes = np.linalg.eigh(products)
+            lengths, coefficients = np.linalg.eigh(products)
             floor = EPS64 * (before or 1.0)
-            vectors = _mixed((mixes / np.sqrt(np.maximum(lengths, floor))).T, vectors)
+            vectors = _combine((coefficients / np.sqrt(np.maximum(lengths, floor))).T, vectors)
             if lengths[0] > _WELL_CONDITIONED * before:
-                self.slant = max(self.slant, EPS64 * before / lengths[0])
+                self.orthogonality_loss = max(self.orthogonality_loss, EPS64 * before / lengths[0])
                 return vectors
             if lengths[0] <= floor:
                 vectors += 4 * EPS64 * self._random_vectors(count)
@@ -138,12 +145,12 @@ class Space:
         self._values, self._rotation = values[::-1], np.ascontiguousarray(rotation.T[::-1])
         if self.is_exhausted:
             return self._values, np.zeros(self.size)
-        last = self._rotation[:, self.size - len(self._spill) :]
-        return self._values, np.sqrt(np.abs(np.vecdot(last @ self._spill_products, last)))
+        last = self._rotation[:, self.size - len(self._residual_block) :]
+        return self._values, np.sqrt(np.abs(np.vecdot(last @ self._residual_products, last)))
 
-    def vectors(self, count: int) -> Floats:
+    def ritz_vectors(self, count: int) -> Floats:
         """The leading Ritz vectors, as of the latest `ritz_values`."""
-        return _mixed(self._rotation[:count], self._basis[: self.size])
+        return _combine(self._rotation[:count], self._basis[: self.size])
 
     def cancelled(self, count: int) -> Floats:
         """The size of the products that cancelled to give each of the leading values."""
@@ -153,24 +160,28 @@ class Space:
     def restart(self, count: int) -> None:
         """Keep only the leading Ritz vectors."""
         self._product_norms[:count] = self.cancelled(count) ** 2
-        self._basis[:count] = self.vectors(count)
+        self._basis[:count] = self.ritz_vectors(count)
         self._projected[:count, :count] = np.diag(self._values[:count])
         self.size, self._recent = count, 0
 
 
 def _overlaps(vectors: Floats, others: Floats) -> Floats:
+    """Long vectors, as of wide sparse data, are shared among the threads."""
     if (shares := others.size // _CELLS_PER_THREAD) < 2:
-        return thin_product(vectors, others.T)
-    parts = in_shares(
-        lambda at: thin_product(vectors[:, at], others[:, at].T), others.shape[1], shares
-    )
-    overlaps: Floats = np.add.reduce(parts)
-    return overlaps
+        return vectors @ others.T
+    with Workers() as workers:
+        parts = workers.run_on_shares(
+            lambda at: vectors[:, at] @ others[:, at].T, others.shape[1], shares
+        )
+    return np.asarray(np.add.reduce(parts))
 
 
-def _mixed(mixes: Floats, vectors: Floats) -> Floats:
+def _combine(coefficients: Floats, vectors: Floats) -> Floats:
     if (shares := vectors.size // _CELLS_PER_THREAD) < 2:
-        return thin_product(mixes, vectors)
-    out = np.empty((len(mixes), vectors.shape[1]))
-    in_shares(lambda at: thin_product(mixes, vectors[:, at], out[:, at]), vectors.shape[1], shares)
+        return coefficients @ vectors
+    out = np.empty((len(coefficients), length := vectors.shape[1]))
+    with Workers() as workers:
+        workers.run_on_shares(
+            lambda at: np.matmul(coefficients, vectors[:, at], out[:, at]), length, shares
+        )
     return out

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.sources.matrices import EPS64, Floats, largest
+from eigenaxis.floats import EPS64, Floats
 from eigenaxis.stats.scatter import Scatter
 
 # Turns the typical size of a rounding error into a bound; the accuracy tests hold it to that.
 ERROR_MARGIN = 8.0
+# In roundings: how far a term that repeats, and so rounds the same way each time, moves a sum.
+REPEATED_TERM_BIAS = 96.0
 
 
 def resolution_of(scatter: Scatter, std: Floats) -> Floats:
@@ -26,10 +28,10 @@ def resolution_of(scatter: Scatter, std: Floats) -> Floats:
 
 
 def has_variance(
-    variances: Floats, axes: Floats, resolution: Floats, count: int
+    variances: Floats, vectors: Floats, resolution: Floats, count: int
 ) -> NDArray[np.bool_]:
-    """Which unit axes have more variance than rounding `count` rows would give them."""
-    rounding: Floats = np.square(axes) @ np.square(resolution)
+    """Which unit vectors have more variance than rounding `count` rows would give them."""
+    rounding: Floats = np.square(vectors) @ np.square(resolution)
     return variances > _crowding(len(resolution), count) * rounding
 
 
@@ -68,8 +70,8 @@ class Scaling:
         return cls(scatter, std, resolution, factors, varying, float(total))
 
     @property
-    def most_axes(self) -> int:
-        """No more axes than this can have variance."""
+    def max_rank(self) -> int:
+        """No more components than this can have variance."""
         return min(len(self.varying), self.scatter.count - 1)
 
     @cached_property
@@ -78,15 +80,16 @@ class Scaling:
         spreads: Floats = (self.std * self.factors)[self.varying]
         return spreads
 
-    def has_variance(self, variances: Floats, axes: Floats) -> NDArray[np.bool_]:
-        """For axes over all the columns, in the analysed units."""
-        return has_variance(variances, axes, self.resolution * self.factors, self.scatter.count)
+    def has_variance(self, variances: Floats, vectors: Floats) -> NDArray[np.bool_]:
+        """For vectors over the varying columns, in the analysed units."""
+        resolution = self.narrow(self.resolution * self.factors)
+        return has_variance(variances, vectors, resolution, self.scatter.count)
 
-    def all_have_variance(self, variances: Floats, axes: Floats) -> bool:
-        """For descending variances. The axes need no look if the last is clear of all rounding."""
+    def all_have_variance(self, variances: Floats, vectors: Floats) -> bool:
+        """For descending variances. If the last is clear of all rounding, so are they all."""
         crowding = _crowding(len(self.factors), self.scatter.count)
-        is_clear = variances[-1] > crowding * largest(self.resolution * self.factors) ** 2
-        return bool(is_clear or self.has_variance(variances, axes).all())
+        is_clear = variances[-1] > crowding * (self.resolution * self.factors).max() ** 2
+        return bool(is_clear or self.has_variance(variances, vectors).all())
 
     def covariance(self) -> Floats:
         """Of the varying columns, in the analysed units."""
@@ -102,14 +105,19 @@ class Scaling:
         rounding: Floats = self.scatter.rounding * self.factors**2 / self.scatter.weight
         return rounding
 
-    def widen(self, axes: Floats) -> Floats:
-        """Axes over the varying columns, with zeros put in for the constant ones."""
+    def narrow(self, vectors: Floats) -> Floats:
+        """Vectors over all the columns, without the constant ones."""
+        is_whole = len(self.varying) == len(self.factors)
+        return vectors if is_whole else vectors.take(self.varying, axis=-1)
+
+    def widen(self, vectors: Floats) -> Floats:
+        """Vectors over the varying columns, with zeros put in for the constant ones."""
         if len(self.varying) == len(self.factors):
-            return axes
-        widened = np.zeros((len(axes), len(self.factors)))
+            return vectors
+        widened = np.zeros((len(vectors), len(self.factors)))
         # Many times quicker than one assignment to scattered columns, if the rows are long.
-        for row, axis in zip(widened, axes, strict=True):
-            row[self.varying] = axis
+        for row, vector in zip(widened, vectors, strict=True):
+            row[self.varying] = vector
         return widened
 
 

@@ -1,8 +1,11 @@
-"""The mean and scatter of an array so small that blocks, and guessing its mean, cost more."""
+"""The mean and scatter of an array so small that blocks, and guessing its mean, cost more.
+
+It serves fits of under a millisecond, such as 150 × 4.
+"""
 
 import numpy as np
 
-from eigenaxis.sources.matrices import Floats
+from eigenaxis.floats import Floats
 
 _MOST_CELLS = 1 << 17
 _MOST_PRODUCTS = 1 << 21
@@ -11,7 +14,7 @@ _RUN = 1024
 
 
 def suits(values: Floats, diagonal: bool) -> bool:
-    """Whether `about_mean` is the quicker way. 64-bit integers may not survive as floats."""
+    """Whether `sums_about_mean` is the quicker way. 64-bit integers may not survive as floats."""
     count, width = values.shape
     if not 0 < values.size <= _MOST_CELLS:
         return False
@@ -25,7 +28,7 @@ def _are_exact(integers: Floats) -> bool:
 
 
 @np.errstate(all="ignore")
-def about_mean(values: Floats, diagonal: bool) -> tuple[Floats, Floats, Floats]:
+def sums_about_mean(values: Floats, diagonal: bool) -> tuple[Floats, Floats, Floats]:
     """The rounded mean, what the mean exceeds that by, and sums of products about the former."""
     count, width = values.shape
     if diagonal:

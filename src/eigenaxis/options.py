@@ -1,0 +1,106 @@
+"""What a fit is asked for, checked once for the library, the estimators and the command."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError, require_choice
+from eigenaxis.floats import FLOAT32, FLOAT64, Dtype, Floats
+
+Missing: TypeAlias = Literal["error", "drop", "impute"]
+SolverName: TypeAlias = Literal["auto", "covariance", "gram", "krylov"]
+ComponentCount: TypeAlias = int | float | Literal["auto"] | None
+MISSING_WAYS, SOLVER_NAMES = get_args(Missing), get_args(SolverName)
+
+# So that a share of 0.9 is reached by 4.5 of 5, whichever way that rounds.
+_SHARE_SLACK = 1e-12
+
+
+class Tolerance(NamedTuple):
+    """The accuracy contract, as relative errors."""
+
+    eigenvalue: float
+    residual: float
+    """‖Σq − λq‖ / λ."""
+
+
+TOLERANCES = {FLOAT64: Tolerance(1e-8, 1e-5), FLOAT32: Tolerance(1e-4, 1e-3)}
+
+
+class Target(NamedTuple):
+    """What a solver must find. With no count or share, every component that has variance."""
+
+    count: int | None  # type: ignore[assignment]
+    share: float | None
+    tolerance: Tolerance
+
+    def count_among(self, eigenvalues: Floats, total: float) -> int:
+        """How many of these descending eigenvalues are wanted."""
+        if self.share is None:
+            return min(self.count or len(eigenvalues), len(eigenvalues))
+        reached = np.cumsum(eigenvalues) >= self.share * total * (1 - _SHARE_SLACK)
+        return int(np.argmax(reached)) + 1 if reached.any() else len(eigenvalues)
+
+
+@dataclass(frozen=True, slots=True)
+class FitOptions:
+    """The arguments of `fit` that do not describe the data. Making one checks them."""
+
+    n_components: ComponentCount = None
+    standardize: bool = False
+    ddof: int = 0
+    missing: Missing = "error"
+    solver: SolverName = "auto"
+    log1p: bool = False
+    robust: bool = False
+    tolerance: Tolerance | None = None
+    """By default, the contract for the data's dtype."""
+
+    def __post_init__(self) -> None:
+        if not _is_component_count(self.n_components):
+            raise EigenaxisError("fit.bad_count", value=repr(self.n_components))
+        if type(self.ddof) is not int or self.ddof < 0:
+            object.__setattr__(self, "ddof", checked_ddof(self.ddof))
+        for name in ("standardize", "log1p", "robust"):
+            if type(value := getattr(self, name)) is not bool:
+                if value not in (True, False, None):
+                    raise EigenaxisError("fit.bad_flag", name=name, value=repr(value))
+                object.__setattr__(self, name, bool(value))
+        require_choice("missing", self.missing, MISSING_WAYS)
+        require_choice("solver", self.solver, SOLVER_NAMES)
+
+    @property
+    def count(self) -> int | None:
+        """The number of components, if one was given."""
+        wanted = self.n_components
+        return int(wanted) if isinstance(wanted, int | np.integer) else None
+
+    def target(self, float_type: Dtype = FLOAT64) -> Target:
+        """For data stored in this type."""
+        wanted = self.n_components
+        share = float(wanted) if isinstance(wanted, float | np.floating) and wanted < 1 else None
+        return Target(self.count, share, self.tolerance or TOLERANCES[float_type])
+
+
+def _is_component_count(value: object) -> bool:
+    if isinstance(value, int | np.integer):
+        return value >= 1 and not isinstance(value, bool)  # type: ignore[return-value]
+    if isinstance(value, float | np.floating):
+        return bool(0 < value <= 1)
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
+def checked_ddof(ddof: object) -> int:
+    """Refuse a divisor that makes no sense."""
+    if not isinstance(ddof, int | np.integer) or ddof < 0:
+        raise EigenaxisError("fit.bad_ddof", value=repr(ddof))
+    return int(ddof)
+
+
+def require_count_within(count: int | None, n_rows: float | None, n_columns: int) -> None:
+    """Refuse more components than there are rows or columns."""
+    limit = n_columns if n_rows is None else min(int(n_rows), n_columns)
+    if count is not None and count > limit:
+        code = "fit.more_than_columns" if limit == n_columns else "fit.more_than_rows"
+        raise EigenaxisError(code, count=count, limit=limit)

@@ -1,0 +1,210 @@
+"""What every kind of input offers: a reduction over its rows, and a map over them."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
+
+from eigenaxis.floats import FLOAT64, Dtype, Floats
+from eigenaxis.sources.blocks import Block, DataError, Step, Stripe, locate_in_memory
+from eigenaxis.sources.passes import RowFunction, merge, products_with, run_on_shares, run_stripe
+from eigenaxis.sources.progress import Progress
+from eigenaxis.threads import Workers
+from eigenaxis.wording import Note
+
+T = TypeVar("T")
+
+MEMORY_BYTES_PER_SECOND = 30e9
+_FLOAT32_CELLS = 1 << 17
+_BLAS_WAKING_CELLS = 1 << 17
+
+
+class Schema(NamedTuple):
+    """The columns that were analysed, by which those of new rows are found."""
+
+    n_columns: int
+    names: tuple[str, ...] | None = None
+    picked: tuple[int, ...] | None = None
+    """Their positions, if they were picked by position from an array."""
+
+    def as_facts(self) -> dict[str, Any]:
+        """As format version 1 has it, where names such as #2 stand for positions by default."""
+        is_unclear = self.picked is None and positions_in_names(self.names) is not None
+        return {"columns": self.names} | ({"columns_are_positions": False} if is_unclear else {})
+
+
+def positions_in_names(names: Sequence[str] | None) -> tuple[int, ...] | None:
+    """For saved models alone: the positions, if every name has the form #2."""
+    if names and all(name[:1] == "#" and name[1:].isdecimal() for name in names):
+        return tuple(int(name[1:]) for name in names)
+    return None
+
+
+class Dataset(ABC):
+    """The caller's data, opened: rows of numbers, wherever and however they are kept."""
+
+    n_columns: int
+    n_rows: int | None = None
+    """Before any step has dropped rows; None if only a pass would tell."""
+    names: tuple[str, ...] | None = None
+    picked: tuple[int, ...] | None = None
+    labels: Sequence[str] = ()
+    """The columns that are not numbers."""
+    has_text_keys = False
+    """Whether the names are a frame's own strings, and not made from other keys."""
+    locate: Callable[[int], str] = staticmethod(locate_in_memory)
+    """Words for a row in an error."""
+    steps: tuple[Step, ...] = ()
+    dropped = 0
+    """Rows that were left out for missing cells before this dataset was made."""
+
+    # What decides the solver and its arithmetic.
+    float_type: Dtype = FLOAT64
+    """float32 if the values are stored no more finely than that."""
+    has_true_float32 = True
+    density: float | None = None
+    bytes_per_second = MEMORY_BYTES_PER_SECOND
+    """Roughly how fast a pass delivers values."""
+    rereadable = True
+    runs_user_code = False
+    """Whether reading calls code that may want BLAS's threads for itself."""
+
+    @property
+    def schema(self) -> Schema:
+        """What a model keeps of the columns."""
+        return Schema(self.n_columns, self.names, self.picked)
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        """What was assumed or left out in reading. Complete only after a pass."""
+        if not self.labels:
+            return ()
+        return [Note("fit.labels", {"columns": list(self.labels), "count": len(self.labels)})]
+
+    @property
+    def fast_type(self) -> Dtype:
+        """The dtype to try products in first."""
+        # Sparse products add thousands of terms one by one, which float32 does not bear.
+        suits = self.rereadable and self.has_true_float32 and self.density is None
+        is_small = self.n_rows is not None and self.n_rows * self.n_columns < _FLOAT32_CELLS
+        return self.float_type if suits and not is_small else FLOAT64
+
+    @property
+    def expected_rows(self) -> int | None:
+        """`n_rows`, or a guess at it."""
+        return self.n_rows
+
+    @abstractmethod
+    def parts(self) -> Iterator[Block]:
+        """The rows in order, in pieces that are each in memory at once, before any step."""
+
+    @abstractmethod
+    def map(self, function: RowFunction, out: Any = None) -> Any:
+        """Apply a function to every row, and return the same kind of container as the input."""
+
+    def map_batches(self, function: RowFunction) -> Iterator[Any]:
+        """As `map`, a batch at a time."""
+        yield self.map(function)
+
+    def reduce(
+        self,
+        of_block: Callable[[Block], T | None],
+        products: int = 1,
+        dense: bool = False,
+        keep_weightless: bool = False,
+    ) -> T | None:
+        """The sum, by ``+`` and in row order, of a function of each block. None for no rows.
+
+        The function may run on any thread or Dask worker. The other arguments are those of
+        `Stripe.blocks`.
+        """
+        of_stripe = partial(_sum_over_blocks, of_block, products, dense, keep_weightless)
+        total: T | None = self.reduce_stripes(of_stripe, min(products, 1024))
+        return total
+
+    def reduce_stripes(
+        self, of_stripe: Callable[[Stripe], T | None], products: int = 1
+    ) -> T | None:
+        """As `reduce`, for sums that keep state from block to block."""
+        total: T | None = None
+        products = products_with(self.steps, products)
+        with Progress() as progress:
+            progress.start_pass(self.expected_rows)
+            try:
+                for part in self.parts():
+                    task, values = partial(run_stripe, of_stripe, part, self.steps), part.values
+                    with Workers() if values.n_stored >= _BLAS_WAKING_CELLS else nullcontext():
+                        results = run_on_shares(
+                            task, values.even_shares, values, products, progress
+                        )
+                        total = merge([total, *results])
+                    del part, task, values, results  # Before the next part is read.
+            except DataError as error:
+                raise error.located(self.names, self.locate) from None
+        return total
+
+    def with_steps(self, *steps: Step) -> Self:
+        """The same data, with more changes made to each block as it is read."""
+        if not steps:
+            return self
+        changed = copy.copy(self)
+        changed.steps = (*self.steps, *steps)
+        return changed
+
+    def with_columns(self, positions: Sequence[int]) -> Self:
+        """Only these columns. Picking them a block at a time spares a copy of the whole."""
+        narrow = self.with_steps(partial(_pick_columns, list(positions)))
+        narrow.n_columns = len(positions)
+        narrow.names = self.names and tuple(self.names[at] for at in positions)
+        return narrow
+
+    def for_fitting(self) -> "Dataset":
+        """The same rows in the form that is cheapest to pass over, perhaps without labels."""
+        return self
+
+    def single_block(self) -> Block | None:
+        """All the rows, if they are in one place with no weights and no steps."""
+        return None
+
+    def every(self, step: int) -> "Dataset | None":
+        """Every so many rows, if a pass over only those costs that much less."""
+        return None
+
+    @property
+    def column_access(self) -> str:
+        """How blocks of columns can be read: "in place", "by copy" or "never"."""
+        return "by copy"
+
+    def by_columns(self) -> "ColumnReader | None":
+        """Access by blocks of columns, if that takes no copy of the data."""
+        return None
+
+
+class ColumnReader(ABC):
+    """A dataset's values by blocks of columns. In its blocks, `rows` numbers the columns."""
+
+    weights: Floats | None
+    n_rows: int
+
+    @abstractmethod
+    def reduce(self, of_blocks: Callable[[Iterable[Block]], T], at_least: int) -> T:
+        """The sum, in order, of a function of runs of blocks of `at_least` columns."""
+
+
+def _sum_over_blocks(
+    of_block: Callable[[Block], Any],
+    products: int,
+    dense: bool,
+    keep_weightless: bool,
+    stripe: Stripe,
+) -> Any:
+    return merge(map(of_block, stripe.blocks(products, dense, keep_weightless=keep_weightless)))
+
+
+def _pick_columns(positions: list[int], block: Block) -> Block:
+    picked = block.with_values(block.values.pick(positions))
+    if not isinstance(picked.precision, float):
+        picked.precision = picked.precision[positions]
+    return picked

@@ -1,0 +1,233 @@
+"""The matrix that is decomposed: the rows centred, scaled and weighted. It is never formed."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.errors import EigenaxisError, Phrase
+from eigenaxis.floats import EPS, FLOAT32, FLOAT64, Dtype, Floats
+from eigenaxis.limits import fits_in_memory, memory_error
+from eigenaxis.options import FitOptions, require_count_within
+from eigenaxis.sources.arrays import gather
+from eigenaxis.sources.blocks import Stripe
+from eigenaxis.sources.dataset import Dataset
+from eigenaxis.stats.row_products import RowProducts
+from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Scaling
+from eigenaxis.stats.scatter import COVARIANCE_COPIES, Scatter, measure
+from eigenaxis.storage import Affine, Centre
+from eigenaxis.storage.sparse import roundings_in_sum
+
+# Rounding in a product with the covariance grows only with the first power of mean / spread, so
+# up to these ratios the rows need no shifting.
+_UNCENTRED_RATIO = {FLOAT32: 10.0, FLOAT64: 1024.0}
+
+
+@dataclass
+class _PassCount:
+    """Shared by the views of one matrix."""
+
+    passes: int = 0
+    is_on_copy: bool = False
+
+
+class Standardized:
+    """Z = √(w/n) (X − mean) / scale, so that ZᵀZ is the covariance, with divisor n.
+
+    Each method makes the passes over the rows that it needs. Constant columns are left out, so
+    vectors have an entry for each of `scaling.varying`.
+
+    Attributes:
+        dataset: None if only the scatter is known.
+        arithmetic: The dtype of the products. Their sums are always in float64.
+    """
+
+    def __init__(
+        self, rows: Dataset | Scatter, options: FitOptions, arithmetic: Dtype | None = None
+    ) -> None:
+        self.dataset = rows if isinstance(rows, Dataset) else None
+        self.arithmetic = arithmetic or (
+            FLOAT64 if self.dataset is None else self.dataset.fast_type
+        )
+        self._options, self._count = options, _PassCount()
+        self._scaling = self._scale(rows) if isinstance(rows, Scatter) else None
+
+    @property
+    def passes(self) -> int:
+        """How many times the caller's data has been read."""
+        return self._count.passes
+
+    @property
+    def arithmetic_name(self) -> str:
+        """As `Info` gives it."""
+        return "float32" if self.arithmetic == FLOAT32 else "float64"
+
+    @property
+    def rereadable(self) -> bool:
+        """Whether there are rows to go back to."""
+        return self.dataset is not None and self.dataset.rereadable
+
+    @property
+    def scaling(self) -> Scaling:
+        """The columns' means and scales."""
+        if self._scaling is None:
+            self._scaling = self._scale(measure(self._read(), True, self.arithmetic))
+        return self._scaling
+
+    def more_precise(self) -> "Standardized":
+        """The same matrix, with products in float64."""
+        assert self.dataset is not None
+        precise = Standardized(self.dataset, self._options, FLOAT64)
+        precise._count = self._count
+        return precise
+
+    def as_correlation(self) -> "Standardized":
+        """The same rows with each column scaled to variance 1, so no unit can drown another."""
+        return self._view(self.dataset, Scaling.of(self.scaling.scatter, True), self._count)
+
+    def sampled(self, step: int) -> "Standardized | None":
+        """Every so many rows, centred and scaled as all are, if reading only those saves time."""
+        sample = None if self.dataset is None else self.dataset.every(step)
+        return None if sample is None else self._view(sample, self.scaling, _PassCount())
+
+    def covariance(self) -> tuple[Floats, Floats]:
+        """ZᵀZ, from one pass, and the scale of the error in its diagonal."""
+        if self._scaling is None or self._scaling.scatter.sums.ndim == 1:
+            self._scaling = self._scale(measure(self._read(), False, self.arithmetic))
+        return self._scaling.covariance(), self._scaling.narrow(self._scaling.rounding())
+
+    def row_products(self, centre_fully: bool = False) -> RowProducts:
+        """ZZᵀ and its kin. Data that cannot be read by columns where it lies is copied first."""
+        assert self.dataset is not None
+        if (reader := self.dataset.by_columns()) is None:
+            self.dataset = gather(self._read())
+            self._count.is_on_copy = True
+            return self.row_products(centre_fully)
+        if not fits_in_memory(size := COVARIANCE_COPIES * 8 * reader.n_rows**2):
+            work = Phrase("fit.gram_work", count=reader.n_rows)
+            raise memory_error(size, work, Phrase("fit.gram_remedy"))
+        return RowProducts(reader, self.scaling, self.arithmetic, centre_fully, self._read)
+
+    def normal_product(self, vectors: Floats, centre_fully: bool = False) -> Floats:
+        """V ZᵀZ over the total variance, for vectors in the rows of V, from one pass.
+
+        `centre_fully` subtracts the mean even where that matters only to the smallest eigenvalues.
+        """
+        return self._multiply(vectors, centre_fully, False)[0]
+
+    def score_covariance(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """V ZᵀZ, and V ZᵀZ Vᵀ from the scores themselves, whose rounding is relative to each."""
+        images, of_scores = self._multiply(vectors, True, True)
+        return images * self.scaling.total_variance, of_scores * self.scaling.total_variance
+
+    def product_errors(self, eigenvalues: Floats, vectors: Floats) -> Floats:
+        """Bounds on the error that rounding in `normal_product` gives these eigenvalues."""
+        scaling, dataset = self.scaling, self.dataset
+        assert dataset is not None
+        mean = np.abs(scaling.scatter.centre.point)
+        is_sparse = dataset.density is not None
+        # What is left of the mean in the rows as they are multiplied.
+        left_in = np.minimum(mean, scaling.std * is_sparse) if self._is_far_from_zero else mean
+        sizes = ((scaling.std + left_in) * scaling.factors)[scaling.varying]
+        terms = np.sqrt(np.square(vectors) @ np.square(sizes))
+        roundings = roundings_in_sum(max(scaling.scatter.count, len(sizes))) if is_sparse else 1.0
+        errors: Floats = (
+            ERROR_MARGIN * EPS[self.arithmetic] * roundings * terms * np.sqrt(eigenvalues)
+        )
+        errors += REPEATED_TERM_BIAS * EPS[self.arithmetic] * eigenvalues
+        if self._options.standardize:  # The scales were rounded too.
+            errors += (
+                REPEATED_TERM_BIAS
+                * eigenvalues
+                * (np.square(vectors) @ scaling.narrow(scaling.rounding()))
+            )
+        return errors
+
+    @property
+    def _is_far_from_zero(self) -> bool:
+        scaling = self.scaling
+        is_far = (
+            np.abs(scaling.scatter.centre.point) > _UNCENTRED_RATIO[self.arithmetic] * scaling.std
+        )
+        return bool(is_far[scaling.varying].any())
+
+    def _multiply(
+        self, vectors: Floats, centre_fully: bool, with_scores: bool
+    ) -> tuple[Floats, Floats]:
+        scaling, weight = self.scaling, self.scaling.scatter.weight
+        # Dividing by the total spread keeps the products in range whatever the units.
+        factors = scaling.factors / scaling.total_variance**0.5
+        matrix = (scaling.widen(vectors) * factors).T
+        centre_fully = centre_fully or self._is_far_from_zero
+        of_stripe = _ScoreProducts(
+            scaling.scatter.centre, scaling.std, matrix, self.arithmetic, centre_fully, with_scores
+        )
+        sums = self._read().reduce_stripes(of_stripe, min(4 * len(vectors), 1024))
+        if sums is None or not np.isfinite(sums.plain).all():
+            raise EigenaxisError("fit.changed")
+        images = scaling.narrow(sums.with_rows * (factors / weight))
+        # About the scores' own mean, or the rounding of the data's mean would pass for variance.
+        means = sums.plain / weight
+        return images, sums.with_scores / weight - np.outer(means, means)
+
+    def _read(self) -> Dataset:
+        assert self.dataset is not None
+        self._count.passes += not self._count.is_on_copy
+        return self.dataset
+
+    def _view(self, dataset: Dataset | None, scaling: Scaling, count: _PassCount) -> "Standardized":
+        view = copy.copy(self)
+        view.dataset, view._scaling, view._count = dataset, scaling, count
+        return view
+
+    def _scale(self, scatter: Scatter | None) -> Scaling:
+        """The scaling, once a pass has shown that there is something to analyse."""
+        if scatter is None or scatter.count < 2:
+            raise EigenaxisError("fit.no_rows" if scatter is None else "fit.one_row")
+        scaling = Scaling.of(scatter, self._options.standardize)
+        if not len(scaling.varying):
+            raise EigenaxisError("fit.all_constant")
+        n_rows = max(scatter.count, scatter.weight)
+        require_count_within(self._options.count, n_rows, len(scaling.std))
+        return scaling
+
+
+@dataclass(frozen=True)
+class _ScoreSums:
+    """Over the rows: the scores times the centred row, the scores, and their products."""
+
+    with_rows: Floats
+    plain: Floats
+    with_scores: Floats
+
+    def __add__(self, other: "_ScoreSums") -> "_ScoreSums":
+        return _ScoreSums(*map(np.add, vars(self).values(), vars(other).values()))
+
+
+@dataclass(frozen=True)
+class _ScoreProducts:
+    centre: Centre
+    std: Floats
+    matrix: Floats
+    dtype: Dtype
+    centre_fully: bool
+    with_scores: bool
+
+    def __call__(self, stripe: Stripe) -> _ScoreSums | None:
+        width, count = self.matrix.shape
+        affine, with_rows = None, np.zeros((count, width))
+        plain, with_scores = np.zeros(count), np.zeros((count, count))
+        for block in stripe.blocks(count):
+            values, weights = block.values, block.weights
+            if affine is None:
+                columns = self.centre_fully and values.columns_to_shift(self.centre.point, self.std)
+                centre = self.centre.for_shifting(self.dtype, columns)
+                affine = Affine(centre, self.matrix, self.dtype)
+            sums = values.score_sums(affine, weights, block.scratch, self.with_scores)
+            with_rows += sums.with_rows
+            plain += sums.plain
+            with_scores += sums.with_scores
+        if affine is None:
+            return None
+        with_rows -= plain[:, None] * affine.centre.offset
+        return _ScoreSums(with_rows, plain, with_scores)
