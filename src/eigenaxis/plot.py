@@ -20,10 +20,10 @@ from eigenaxis.analysis.picturing.survey import survey
 from eigenaxis.analysis.picturing.wishes import SAMPLE_ROWS, Wishes
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Model, scorer_of
-from eigenaxis.views.charts import odd_rows, variables, variance
+from eigenaxis.views.charts import outlier_charts, variables, variance
 from eigenaxis.views.charts import scores as planes
 from eigenaxis.views.charts.figure import Figure
-from eigenaxis.views.charts.points import PLAIN, Paint, Points
+from eigenaxis.views.charts.points import PLAIN, ColorEncoding, Points
 from eigenaxis.views.language import resolve_language
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def biplot(
     *,
     scaling: Literal["distance", "correlation"] = "distance",
     label: Any = None,
-    max_columns: int = planes.MOST_BIPLOT_ARROWS,
+    max_columns: int = planes.MAX_BIPLOT_ARROWS,
     max_rows: int = SAMPLE_ROWS,
     lang: str | None = None,
 ) -> "Chart":
@@ -123,7 +123,7 @@ def correlation_circle(
     model: Model,
     axes: tuple[int, int] | None = None,
     *,
-    max_columns: int = variables.MOST_ARROWS,
+    max_columns: int = variables.MAX_ARROWS,
     lang: str | None = None,
 ) -> "Chart":
     """Each column's correlations with two axes: an arrow for the leading ones, a dot for others."""
@@ -140,7 +140,7 @@ def loadings(
     axes: int | Iterable[int] | None = None,
     kind: Literal["auto", "bars", "heatmap", "lines"] = "auto",
     *,
-    max_columns: int = variables.MOST_LISTED,
+    max_columns: int = variables.MAX_LISTED,
     lang: str | None = None,
 ) -> "Chart":
     """The loadings of some axes, by default the first three.
@@ -163,7 +163,7 @@ def correlation_matrix(
     data: Any = None,
     *,
     weights: Any = None,
-    max_columns: int = variables.MOST_LISTED,
+    max_columns: int = variables.MAX_LISTED,
     lang: str | None = None,
 ) -> "Chart":
     """The correlations among the leading columns, ordered so that blocks show.
@@ -185,7 +185,7 @@ def standardizing(
     data: Any,
     *,
     weights: Any = None,
-    max_columns: int = variables.MOST_LISTED,
+    max_columns: int = variables.MAX_LISTED,
     lang: str | None = None,
 ) -> "Chart":
     """The first axis of the fitted data with its columns only centred, and standardised."""
@@ -220,7 +220,7 @@ def outliers(
     points = _points(model, data, [0], model, wishes, lang)
     assert points.survey.verdicts is not None
     return _chart(
-        odd_rows.outliers(points, points.survey.verdicts, model.n_components, _paint(points))
+        outlier_charts.outliers(points, points.survey.verdicts, model.n_components, _paint(points))
     )
 
 
@@ -233,7 +233,7 @@ def contributions(
     *,
     label: Any = None,
     weights: Any = None,
-    max_columns: int = odd_rows.MOST_BLAME_BARS,
+    max_columns: int = outlier_charts.MAX_BLAME_BARS,
     lang: str | None = None,
 ) -> "Chart":
     """The variables to blame for one row: the oddest, or one given by its name or its number.
@@ -248,7 +248,7 @@ def contributions(
     points = _points(model, data, [0], model, wishes, lang)
     assert points.survey.verdicts is not None
     name = points.names[points.survey.worst[0]]
-    return _chart(odd_rows.contributions(points.survey.verdicts, 0, name, most, points.lang))
+    return _chart(outlier_charts.contributions(points.survey.verdicts, 0, name, most, points.lang))
 
 
 def _chart(figure: Figure) -> "Chart":
@@ -269,7 +269,7 @@ def _points(
     return Points(survey(model, data, tuple(axes), judge, wishes), lang)
 
 
-def _paint(points: Points) -> Paint:
+def _paint(points: Points) -> ColorEncoding:
     return points.paints[0] if points.paints else PLAIN
 
 

@@ -22,7 +22,12 @@ from eigenaxis.options import Missing, require_count_within
 from eigenaxis.preprocessing import Log1p
 from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.tables import TableSource
-from eigenaxis.views.summary import MOST_DESCRIBED_AXES, file_names, remarks, show_model
+from eigenaxis.views.terminal.summary import (
+    MAX_DESCRIBED_COMPONENTS,
+    file_names,
+    remarks,
+    show_model,
+)
 from eigenaxis.wording import Note
 
 # Calibrating takes ten more fits.
@@ -103,7 +108,7 @@ def run_fit(
     with outputs.saving(fitted.save, save):
         fitted.write_scores(outputs)
     model = fitted.model
-    leading = model.truncate(min(model.n_components, MOST_DESCRIBED_AXES))
+    leading = model.truncate(min(model.n_components, MAX_DESCRIBED_COMPONENTS))
     notes = [*model.notes, *close_axes_notes(leading)]
     if as_json:
         outputs.print_json(_facts(model), notes)

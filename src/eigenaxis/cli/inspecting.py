@@ -7,7 +7,7 @@ from eigenaxis.analysis.imputing.contents import count_contents
 from eigenaxis.cli.streams import Outputs
 from eigenaxis.cli.tables import take_reading_options
 from eigenaxis.files import read
-from eigenaxis.views.summary import show_reading
+from eigenaxis.views.terminal.summary import show_reading
 
 
 def run_inspect(files: Sequence[str], as_json: bool, lang: str | None, **given: Any) -> None:

@@ -19,8 +19,13 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
 from eigenaxis.sources.opening import open_dataset
-from eigenaxis.views.outlier_summary import MOST_ROWS, Findings, OddRow, show_outliers
-from eigenaxis.views.summary import file_names, remarks
+from eigenaxis.views.terminal.outlier_summary import (
+    MAX_ROWS,
+    FlaggedRow,
+    OutlierTally,
+    show_outliers,
+)
+from eigenaxis.views.terminal.summary import file_names, remarks
 
 
 def run_outliers(
@@ -37,8 +42,8 @@ def run_outliers(
     inputs = files if model is None else [model, *files]
     outputs = Outputs(inputs, lang, ("-o", output), {"--save": save}, as_json)
     reading, options = take_reading_options(given), FitOptions(**given)
-    found = Findings(alpha, training=model is None)
-    most = None if as_json else MOST_ROWS
+    found = OutlierTally(alpha, training=model is None)
+    most = None if as_json else MAX_ROWS
     if model is None:
         options = replace(options, n_components=options.n_components or "auto")
         fitted = fit_table(
@@ -92,7 +97,7 @@ def _as_frame(verdicts: Outliers) -> pl.DataFrame:
 
 def _tallied(
     batches: Iterable[Outliers],
-    found: Findings,
+    found: OutlierTally,
     most: int | None,
     at_end: Callable[[int, int], None] | None = None,
 ) -> Iterator[Outliers]:
@@ -111,20 +116,20 @@ def _tallied(
         at_end(found.n_not_judged, found.n_rows)
 
 
-def _odd_rows(verdicts: Outliers, before: int, most: int | None) -> list[OddRow]:
+def _odd_rows(verdicts: Outliers, before: int, most: int | None) -> list[FlaggedRow]:
     """The p-values of all the rows would cost more than finding these did."""
     odd = np.flatnonzero(verdicts.flagged)
     t2, spe = verdicts.t2[odd], verdicts.spe[odd]
     p_values = verdicts.rule.p_values(t2, spe)
     return [
-        OddRow(
+        FlaggedRow(
             before + int(odd[at]) + 1, None, t2[at], spe[at], p_values[at], verdicts.blame[odd[at]]
         )
         for at in np.lexsort((-t2 - spe, p_values))[:most]
     ]
 
 
-def _add_labels(found: Findings, table: Table, unwanted: set[str]) -> None:
+def _add_labels(found: OutlierTally, table: Table, unwanted: set[str]) -> None:
     """From the label column that best tells the first rows apart."""
     labels = [name for name in table.labels if name not in unwanted]
     if not (labels and found.flagged):

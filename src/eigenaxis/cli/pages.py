@@ -16,7 +16,7 @@ from eigenaxis.files.atomic import is_stream
 from eigenaxis.files.roles import silent_on
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
-from eigenaxis.views.summary import file_names, remarks, show_model
+from eigenaxis.views.terminal.summary import file_names, remarks, show_model
 from eigenaxis.wording import Note
 
 

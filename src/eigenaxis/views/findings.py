@@ -15,7 +15,7 @@ from eigenaxis.stats.moments import divisor_name
 from eigenaxis.views.charts.columns import is_spectrum, leading
 from eigenaxis.views.charts.points import Points
 from eigenaxis.views.charts.text import clean
-from eigenaxis.views.phrasing import figure, robust_remarks
+from eigenaxis.views.phrasing import format_number, robust_remarks
 from eigenaxis.wording import Note, say
 
 _MOST_DESCRIBED_AXES = 5
@@ -191,7 +191,7 @@ def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
     chance = say(
         "report.beyond_chance" if is_surprising else "report.within_chance",
         lang,
-        expected=figure(expected, 2),
+        expected=format_number(expected, 2),
     )
     yield f"{say('report.some_odd', lang, **facts)} {chance}"
     if survey.is_fitted:

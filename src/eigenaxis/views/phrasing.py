@@ -6,7 +6,7 @@ from eigenaxis.model import Model
 from eigenaxis.wording import say
 
 
-def figure(value: float, digits: int = 4, padded: bool = False) -> str:
+def format_number(value: float, digits: int = 4, padded: bool = False) -> str:
     """A number to that many digits, or to all that stand before its point if they are few."""
     if np.isnan(value):
         return ""

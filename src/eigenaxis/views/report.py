@@ -17,9 +17,9 @@ from eigenaxis.errors import import_extra
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.model import Model
 from eigenaxis.sources.opening import as_table
-from eigenaxis.views.charts import odd_rows, scores, variables, variance
+from eigenaxis.views.charts import outlier_charts, scores, variables, variance
 from eigenaxis.views.charts.figure import Figure, Spec, theme
-from eigenaxis.views.charts.points import PLAIN, Paint, Points
+from eigenaxis.views.charts.points import PLAIN, ColorEncoding, Points
 from eigenaxis.views.charts.text import clean
 from eigenaxis.views.findings import contents, described_axes, findings
 from eigenaxis.views.language import resolve_language
@@ -138,7 +138,9 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
         for rank, row in enumerate(odd):
             gallery.add(
                 "blame",
-                odd_rows.contributions(verdicts, rank, row["name"], odd_rows.MOST_BLAME_BARS, lang),
+                outlier_charts.contributions(
+                    verdicts, rank, row["name"], outlier_charts.MAX_BLAME_BARS, lang
+                ),
                 row=rank,
             )
     return {
@@ -215,13 +217,13 @@ def _add_fixed(
     gallery.add("error", variance.reconstruction_error(model, view.n_kept, lang))
     gallery.add(
         "loadings",
-        variables.loadings(model, range(described_axes(view)), "auto", variables.MOST_LISTED, lang),
+        variables.loadings(model, range(described_axes(view)), "auto", variables.MAX_LISTED, lang),
     )
     if view.refits is not None and first_axes is not None:
         gallery.add(
             "matrix",
             variables.correlation_matrix(
-                model, view.refits.correlation, variables.MOST_LISTED, lang
+                model, view.refits.correlation, variables.MAX_LISTED, lang
             ),
         )
         gallery.add("units", variables.standardizing(*first_axes, _MOST_COMPARED_COLUMNS, lang))
@@ -232,7 +234,7 @@ def _add_changing(
     view: Overview,
     points: Points,
     pairs: Sequence[tuple[int, int]],
-    paints: Sequence[Paint],
+    paints: Sequence[ColorEncoding],
 ) -> None:
     model, has_plane = view.pictured.truncate(len(view.survey.axes)), len(view.survey.axes) > 1
     # Otherwise a wide array's default names would be made again for every variant.
@@ -241,7 +243,7 @@ def _add_changing(
         if has_plane:
             gallery.add(
                 "circle",
-                variables.correlation_circle(model, pair, variables.MOST_ARROWS, points.lang),
+                variables.correlation_circle(model, pair, variables.MAX_ARROWS, points.lang),
                 pair=number,
             )
         for at, paint in enumerate(paints):
@@ -254,14 +256,12 @@ def _add_changing(
             if has_plane:
                 gallery.add(
                     "biplot",
-                    scores.biplot(
-                        model, points, pair, paint, "distance", scores.MOST_BIPLOT_ARROWS
-                    ),
+                    scores.biplot(model, points, pair, paint, "distance", scores.MAX_BIPLOT_ARROWS),
                     pair=number,
                     paint=at,
                 )
     if (verdicts := view.survey.verdicts) is not None:
         for at, paint in enumerate(paints):
             gallery.add(
-                "outliers", odd_rows.outliers(points, verdicts, view.n_kept, paint), paint=at
+                "outliers", outlier_charts.outliers(points, verdicts, view.n_kept, paint), paint=at
             )

@@ -44,7 +44,7 @@ _LEGEND_LABEL_WIDTH = 170
 
 
 @dataclass(frozen=True)
-class Paint:
+class ColorEncoding:
     """How one column colours the points."""
 
     name: str
@@ -57,7 +57,7 @@ class Paint:
     is_text: bool = False
 
 
-PLAIN = Paint("", {"color": {"value": BLUE}})
+PLAIN = ColorEncoding("", {"color": {"value": BLUE}})
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Points:
         ]
 
     @cached_property
-    def paints(self) -> list[Paint]:
+    def paints(self) -> list[ColorEncoding]:
         """One for each of the survey's colourings."""
         return [
             _paint(f"c{at}", colouring, self.lang)
@@ -114,7 +114,11 @@ class Points:
         ]
 
     def layer(
-        self, fields: Sequence[str], paint: Paint, tooltips: Sequence[Spec], strength: float = 1.0
+        self,
+        fields: Sequence[str],
+        paint: ColorEncoding,
+        tooltips: Sequence[Spec],
+        strength: float = 1.0,
     ) -> Spec:
         """The points, which fade when others are picked."""
         count = len(self.names)
@@ -157,7 +161,7 @@ class Points:
         ]
 
 
-def _paint(key: str, colouring: Colouring, lang: str) -> Paint:
+def _paint(key: str, colouring: Colouring, lang: str) -> ColorEncoding:
     name = clean(colouring.name)
     if colouring.groups is not None:
         return _by_group(key, name, colouring, lang)
@@ -182,10 +186,10 @@ def _paint(key: str, colouring: Colouring, lang: str) -> Paint:
     colour = number(
         key, scale=scale, legend=legend, condition={"test": f"!isValid(datum.{key})", "value": GREY}
     )
-    return Paint(name, {"color": colour}, values, (), notes, tooltips)
+    return ColorEncoding(name, {"color": colour}, values, (), notes, tooltips)
 
 
-def _by_group(key: str, name: str, colouring: Colouring, lang: str) -> Paint:
+def _by_group(key: str, name: str, colouring: Colouring, lang: str) -> ColorEncoding:
     groups = colouring.groups or ()
     largest = sorted(range(len(groups)), key=lambda at: -groups[at].scatter.weight)[: len(PALETTE)]
     own = [groups[at] for at in sorted(largest)]
@@ -214,7 +218,7 @@ def _by_group(key: str, name: str, colouring: Colouring, lang: str) -> Paint:
         len(own) < len(groups)
     )
     tooltips = [nominal(key, title=say("charts.group", lang))]
-    return Paint(
+    return ColorEncoding(
         name,
         encoding,
         values,

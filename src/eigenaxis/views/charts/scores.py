@@ -22,12 +22,12 @@ from eigenaxis.views.charts.figure import (
 )
 from eigenaxis.views.charts.labels import Label
 from eigenaxis.views.charts.plane import Plane, curves
-from eigenaxis.views.charts.points import Paint, Points
+from eigenaxis.views.charts.points import ColorEncoding, Points
 from eigenaxis.views.charts.variables import arrow_labels, arrow_tooltips
 from eigenaxis.wording import say
 
 SCALINGS = ("distance", "correlation")
-MOST_BIPLOT_ARROWS = 12
+MAX_BIPLOT_ARROWS = 12
 # Beyond this ratio of spreads, equal scales would flatten the points into a line.
 _MOST_EQUAL_RATIO = 6
 # Where columns are left out anyway, so are arrows too short to see.
@@ -43,7 +43,7 @@ class Ellipses(NamedTuple):
 
 
 def scores(
-    model: Model, points: Points, pair: tuple[int, int], paint: Paint, ellipses: Ellipses
+    model: Model, points: Points, pair: tuple[int, int], paint: ColorEncoding, ellipses: Ellipses
 ) -> Figure:
     """`pair` is two columns of the survey's scores, whose last is the distance from the axes."""
     lang, values = points.lang, points.survey.scores[:, pair]
@@ -90,7 +90,12 @@ def scores(
 
 
 def biplot(
-    model: Model, points: Points, pair: tuple[int, int], paint: Paint, scaling: str, most: int
+    model: Model,
+    points: Points,
+    pair: tuple[int, int],
+    paint: ColorEncoding,
+    scaling: str,
+    most: int,
 ) -> Figure:
     """Rows as points and columns as arrows, whose products give back the centred cells."""
     lang, axes = points.lang, (points.survey.axes[pair[0]], points.survey.axes[pair[1]])
@@ -151,7 +156,7 @@ def _tooltips(pair: tuple[int, int], titles: list[str]) -> list[Spec]:
 
 
 def _outlines(
-    paint: Paint, pair: tuple[int, int], ellipses: Ellipses, lang: str
+    paint: ColorEncoding, pair: tuple[int, int], ellipses: Ellipses, lang: str
 ) -> tuple[dict[str, Floats], list[str]]:
     """Each group's ellipse by its colour, and the sentences that explain them."""
     if ellipses.kind is None or not paint.groups:
@@ -184,7 +189,7 @@ def _outermost(plane: Plane, outline: Floats | None, centre: Floats) -> Floats:
     return point
 
 
-def _means(paint: Paint, means: Floats, lang: str) -> Spec:
+def _means(paint: ColorEncoding, means: Floats, lang: str) -> Spec:
     values = [
         {
             "x": rounded(x),

@@ -35,8 +35,8 @@ from eigenaxis.views.charts.text import shortened, text_width
 from eigenaxis.wording import say
 
 LOADING_KINDS = ("auto", "bars", "heatmap", "lines")
-MOST_ARROWS = 20
-MOST_LISTED = 24
+MAX_ARROWS = 20
+MAX_LISTED = 24
 _MOST_BAR_AXES = 3
 _MOST_DOTS = 1000
 _MOST_LINE_POINTS = 1200

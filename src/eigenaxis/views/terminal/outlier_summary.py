@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.model import Model
-from eigenaxis.views.phrasing import figure, robust_remarks
-from eigenaxis.views.summary import model_facts, shortened
+from eigenaxis.views.phrasing import format_number, robust_remarks
 from eigenaxis.views.terminal import Terminal
+from eigenaxis.views.terminal.summary import model_facts, shortened
 from eigenaxis.wording import say
 
-MOST_ROWS = 15
+MAX_ROWS = 15
 _LEAST_P_VALUE = 1e-15
 
 
-class OddRow(NamedTuple):
+class FlaggedRow(NamedTuple):
     """A flagged row."""
 
     row: int
@@ -28,7 +28,7 @@ class OddRow(NamedTuple):
 
 
 @dataclass
-class Findings:
+class OutlierTally:
     """What a pass over the rows has found so far."""
 
     alpha: float
@@ -40,11 +40,13 @@ class Findings:
     n_not_judged: int = 0
     n_flagged: int = 0
     label_column: str | None = None
-    flagged: list[OddRow] = field(default_factory=list)
+    flagged: list[FlaggedRow] = field(default_factory=list)
     """All of them, or the oddest; the oddest first."""
 
 
-def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequence[str]) -> None:
+def show_outliers(
+    terminal: Terminal, found: OutlierTally, model: Model, files: Sequence[str]
+) -> None:
     """The model, the limits, the count of flags, and the oddest rows."""
     lang, judged = terminal.lang, found.n_rows - found.n_not_judged
     facts = model_facts(terminal, model)
@@ -58,7 +60,7 @@ def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequ
     ]
     facts["flagged"] = [
         say("outliers.flagged", lang, flagged=found.n_flagged, count=judged, alpha=found.alpha),
-        *[terminal.say("by_chance", expected=figure(found.alpha * judged, 2))]
+        *[terminal.say("by_chance", expected=format_number(found.alpha * judged, 2))]
         * bool(found.flagged),
         *(robust_remarks(model, lang) if found.training else ()),
     ]
@@ -70,7 +72,7 @@ def show_outliers(terminal: Terminal, found: Findings, model: Model, files: Sequ
         _show_rows(terminal, found)
 
 
-def _limits(found: Findings, model: Model, lang: str) -> list[str]:
+def _limits(found: OutlierTally, model: Model, lang: str) -> list[str]:
     t2, spe = found.t2_flag_limit, found.spe_flag_limit
     if not has_no_residual(model):
         code = "outliers.fitted_limits" if found.training else "outliers.new_limits"
@@ -81,18 +83,18 @@ def _limits(found: Findings, model: Model, lang: str) -> list[str]:
     return [say(code, lang, t2=t2), say("outliers.every_axis", lang)]
 
 
-def _show_rows(terminal: Terminal, found: Findings) -> None:
+def _show_rows(terminal: Terminal, found: OutlierTally) -> None:
     labelled = found.label_column is not None
     rows = [
         [
             f"{odd.row:,}",
             *[shortened(odd.label or "")] * labelled,
-            figure(odd.t2, padded=True),
-            figure(odd.spe, padded=True),
+            format_number(odd.t2, padded=True),
+            format_number(odd.spe, padded=True),
             f"{odd.p_value:.2g}" if odd.p_value >= _LEAST_P_VALUE else f"<{_LEAST_P_VALUE:g}",
             ", ".join(map(shortened, odd.blame)),
         ]
-        for odd in found.flagged[:MOST_ROWS]
+        for odd in found.flagged[:MAX_ROWS]
     ]
     headings = [terminal.say("row"), *[shortened(found.label_column or "")] * labelled]
     headings += ["T²", "SPE", terminal.say("p_value"), terminal.say("blame")]

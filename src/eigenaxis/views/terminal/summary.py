@@ -7,7 +7,7 @@ from eigenaxis.analysis.loadings import leading_variables
 from eigenaxis.model import Model
 from eigenaxis.names import component_names
 from eigenaxis.stats.moments import divisor_name
-from eigenaxis.views.phrasing import figure
+from eigenaxis.views.phrasing import format_number
 from eigenaxis.views.terminal import Terminal
 from eigenaxis.wording import Note
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from eigenaxis.files.part import Layout
     from eigenaxis.files.table import Table
 
-MOST_AXES, MOST_DESCRIBED_AXES = 10, 5
+MOST_AXES, MAX_DESCRIBED_COMPONENTS = 10, 5
 _MOST_COLUMNS, _MOST_FORMATS = 60, 3
 _LONGEST_NAME = 48
 _WIDTH_OF_FIGURES = 46
@@ -62,7 +62,7 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
     empty = set(model.empty_columns)
     names = [shortened(name) for at, name in enumerate(model.column_names) if at not in empty]
     treatment = "standardised" if model.standardized else "centred"
-    share, total = _percent(model.variance_ratio.sum()), figure(model.total_variance)
+    share, total = _percent(model.variance_ratio.sum()), format_number(model.total_variance)
     facts = {
         "scaling": [],
         "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
@@ -87,7 +87,7 @@ def _show_variances(terminal: Terminal, model: Model) -> None:
     shares = model.variance_ratio[:MOST_AXES]
     room = max(terminal.width - _WIDTH_OF_FIGURES, 0)
     bars = [terminal.bar(share / shares[0], room) for share in shares]
-    variances = (figure(variance, padded=True) for variance in model.variances)
+    variances = (format_number(variance, padded=True) for variance in model.variances)
     figures = variances, map(_percent, shares), map(_percent, shares.cumsum())
     headings = [*map(terminal.say, ("axis", "variance", "share", "cumulative")), ""]
     terminal.table(
@@ -98,7 +98,7 @@ def _show_variances(terminal: Terminal, model: Model) -> None:
 
 
 def _show_leading_variables(terminal: Terminal, model: Model) -> None:
-    count = min(model.n_components, MOST_DESCRIBED_AXES)
+    count = min(model.n_components, MAX_DESCRIBED_COMPONENTS)
     leaders = leading_variables(model.truncate(count))
     rows = [
         ("" if at else axis, shortened(name), f"{weight:+.3f}", f"{correlation:+z.2f}")
@@ -149,7 +149,10 @@ def _show_columns(terminal: Terminal, contents: "Contents") -> None:
     rows = [
         (
             shortened(name),
-            *(figure(values[at], 6) for values in (contents.mean, contents.least, contents.most)),
+            *(
+                format_number(values[at], 6)
+                for values in (contents.mean, contents.least, contents.most)
+            ),
             f"{contents.holes[at]:,}",
         )
         for at, name in enumerate(contents.columns[:_MOST_COLUMNS])

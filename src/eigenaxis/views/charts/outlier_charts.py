@@ -23,18 +23,18 @@ from eigenaxis.views.charts.figure import (
 )
 from eigenaxis.views.charts.labels import Label, along
 from eigenaxis.views.charts.plane import Plane
-from eigenaxis.views.charts.points import Paint, Points
+from eigenaxis.views.charts.points import ColorEncoding, Points
 from eigenaxis.views.charts.text import clean, distinct
 from eigenaxis.views.charts.variables import bar_band, bar_layer, room_beside, row_names
 from eigenaxis.wording import say
 
-MOST_BLAME_BARS = 10
+MAX_BLAME_BARS = 10
 _HEIGHT = 300
 # With a row this many times over a limit, linear scales would crowd the others into a corner.
 _FAR = 6
 
 
-def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: Paint) -> Figure:
+def outliers(points: Points, verdicts: Outliers, n_axes: int, paint: ColorEncoding) -> Figure:
     """T² against SPE with the limits that flag a row; against the row's number if SPE is all 0."""
     survey, lang = points.survey, points.lang
     has_spe = bool(verdicts.spe_flag_limit or survey.spe.any())
