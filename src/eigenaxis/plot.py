@@ -14,10 +14,10 @@ import numpy as np
 from eigenaxis import fitting
 from eigenaxis.analysis.choosing.choice import known_variances
 from eigenaxis.analysis.loadings import require_model
-from eigenaxis.analysis.picturing.groups import EllipseKind
-from eigenaxis.analysis.picturing.refits import Refits
-from eigenaxis.analysis.picturing.survey import survey
-from eigenaxis.analysis.picturing.wishes import SAMPLE_ROWS, Wishes
+from eigenaxis.analysis.report.groups import EllipseKind
+from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
+from eigenaxis.analysis.report.refits import Refits
+from eigenaxis.analysis.report.score_sample import survey
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.views.charts import outlier_charts, variables, variance
@@ -89,7 +89,7 @@ def scores(
         raise EigenaxisError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}.")
     has_one = axes is None and np.count_nonzero(model.variances) == 1
     shown = (0,) if has_one else _pair(model, axes)
-    wishes = Wishes(color=color, label=label, weights=weights, max_rows=max_rows)
+    wishes = PlotOptions(color=color, label=label, weights=weights, max_rows=max_rows)
     points = _points(model, data, shown, None, wishes, lang)
     return _chart(
         planes.scores(model, points, (0, 1), _paint(points), planes.Ellipses(ellipse, level))
@@ -114,7 +114,7 @@ def biplot(
     """
     require_model(model, "biplot")
     require_choice("scaling", scaling, planes.SCALINGS)
-    most, wishes = _most(max_columns), Wishes(color=color, label=label, max_rows=max_rows)
+    most, wishes = _most(max_columns), PlotOptions(color=color, label=label, max_rows=max_rows)
     points = _points(model, data, _pair(model, axes), None, wishes, lang)
     return _chart(planes.biplot(model, points, (0, 1), _paint(points), scaling, most))
 
@@ -214,7 +214,7 @@ def outliers(
     `training` says whether these rows were fitted. By default their count and mean decide.
     """
     require_model(model, "outliers")
-    wishes = Wishes(
+    wishes = PlotOptions(
         color=color, label=label, weights=weights, max_rows=max_rows, alpha=alpha, training=training
     )
     points = _points(model, data, [0], model, wishes, lang)
@@ -242,7 +242,7 @@ def contributions(
     """
     require_model(model, "contributions")
     most = _most(max_columns)
-    wishes = Wishes(
+    wishes = PlotOptions(
         label=label, weights=weights, max_rows=1, alpha=alpha, training=training, row=row
     )
     points = _points(model, data, [0], model, wishes, lang)
@@ -262,7 +262,7 @@ def _points(
     data: Any,
     axes: Iterable[int],
     judge: Model | None,
-    wishes: Wishes,
+    wishes: PlotOptions,
     lang: str | None,
 ) -> Points:
     lang = resolve_language(lang)

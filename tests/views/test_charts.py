@@ -17,7 +17,7 @@ from scipy.stats import chi2, f
 from shared_data import unavailable
 
 import eigenaxis as ea
-from eigenaxis.analysis.picturing.groups import Group
+from eigenaxis.analysis.report.groups import Group
 from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.stats.scatter import measure
 from eigenaxis.views.charts.labels import Label, place

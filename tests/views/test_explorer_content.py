@@ -13,7 +13,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import eigenaxis as ea
-from eigenaxis.analysis.picturing.cloud import MOST_POINTS, read_cloud
+from eigenaxis.analysis.report.two_column_sample import MAX_POINTS, sample_two_columns
 from eigenaxis.views.language import resolve_language
 from eigenaxis.wording import phrases
 
@@ -50,16 +50,16 @@ def embedded(page):
 def test_every_kind_of_data_gives_exact_moments_and_real_rows(kind):
     values = table()
     values[:10, 1] = values[10:50, 2] = np.nan
-    cloud = read_cloud(KINDS[kind](values))
+    cloud = sample_two_columns(KINDS[kind](values))
     complete = values[10:, [1, 3]]
     assert_allclose(cloud.moments.covariance, np.cov(complete.T, ddof=0), rtol=1e-11)
-    assert len(np.unique(cloud.points, axis=0)) == MOST_POINTS
+    assert len(np.unique(cloud.points, axis=0)) == MAX_POINTS
     centred = complete - complete.mean(axis=0)
     assert all(np.abs(centred - point).max(axis=1).min() < 1e-10 for point in cloud.points[::50])
     assert codes(cloud) == {
         "explorer.chosen": {"count": 5},
         "fit.rows_dropped": {"count": 10},
-        "explorer.sampled": {"shown": MOST_POINTS, "count": 3990},
+        "explorer.sampled": {"shown": MAX_POINTS, "count": 3990},
     }
 
 
@@ -71,23 +71,23 @@ def test_a_pair_is_chosen_from_data_too_long_to_keep(kind, tmp_path):
     else:
         data = KINDS[kind](values)
     expected = np.cov(values[:, [1, 3]].T, ddof=0)
-    assert_allclose(read_cloud(data).moments.covariance, expected, rtol=1e-11)
+    assert_allclose(sample_two_columns(data).moments.covariance, expected, rtol=1e-11)
 
 
 def test_a_long_iterator_is_read_once_and_sampled_evenly():
     rows = np.arange(400_000)
     values = np.column_stack([rows, rows % 2, rows % 3])
-    cloud = read_cloud(iter(np.array_split(values, 9)))
+    cloud = sample_two_columns(iter(np.array_split(values, 9)))
     assert cloud.moments.n_rows == len(rows)
     assert "explorer.first_two" in codes(cloud)
     assert (np.abs(cloud.points.mean(axis=0)) < 0.1 * cloud.moments.std).all()
-    assert_allclose(cloud.points, read_cloud(values[:, :2]).points)
+    assert_allclose(cloud.points, sample_two_columns(values[:, :2]).points)
 
 
 def test_moments_give_a_pair_with_the_divisor_n():
     values = table()
     for columns, pair in (None, [1, 3]), (["x3", "x2"], [2, 1]), ([-1, 1], [4, 1]):
-        cloud = read_cloud(ea.moments(values, ddof=1), columns)
+        cloud = sample_two_columns(ea.moments(values, ddof=1), columns)
         assert_allclose(cloud.moments.covariance, np.cov(values[:, pair].T, ddof=0), atol=1e-12)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.picturing.cloud import Cloud, read_cloud
+from eigenaxis.analysis.report.two_column_sample import TwoColumnSample, sample_two_columns
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.names import default_names, printable
@@ -54,7 +54,7 @@ def explore(
     if path is not None:
         check_output(path, inputs)
     if data is not None:
-        clouds = [_described(read_cloud(data if table is None else table, columns), lang)]
+        clouds = [_described(sample_two_columns(data if table is None else table, columns), lang)]
     elif columns is None:
         clouds = [_example(name, lang) for name in _EXAMPLES]
     else:
@@ -78,11 +78,11 @@ def explore(
 
 def _example(name: str, lang: str) -> dict[str, Any]:
     rows, probe = _EXAMPLES[name]
-    described = _described(read_cloud(rows, ["x₁", "x₂"]), lang)
+    described = _described(sample_two_columns(rows, ["x₁", "x₂"]), lang)
     return described | {"probe": probe, "about": say(f"explorer.{name}_about", lang)}
 
 
-def _described(cloud: Cloud, lang: str) -> dict[str, Any]:
+def _described(cloud: TwoColumnSample, lang: str) -> dict[str, Any]:
     """All that the page's script knows of the data."""
     moments = cloud.moments
     names = [printable(name) for name in moments.columns or default_names(2)]

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.loadings import require_model
-from eigenaxis.analysis.picturing.overview import Overview, overview
-from eigenaxis.analysis.picturing.wishes import SAMPLE_ROWS, Wishes
+from eigenaxis.analysis.report.overview import Overview, overview
+from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
 from eigenaxis.errors import import_extra
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.model import Model
@@ -82,7 +82,7 @@ def report(
     if path is not None:
         check_output(path, inputs)
     import_extra("vl_convert", "report")
-    wishes = Wishes(
+    wishes = PlotOptions(
         color=color,
         label=label,
         weights=weights,

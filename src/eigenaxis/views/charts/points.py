@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.picturing.groups import Group, as_text
-from eigenaxis.analysis.picturing.survey import Colouring, Survey
+from eigenaxis.analysis.report.groups import Group, as_text
+from eigenaxis.analysis.report.score_sample import Colouring, ScoreSample
 from eigenaxis.files.cells import natural_order
 from eigenaxis.floats import Floats
 from eigenaxis.views.charts.figure import (
@@ -64,7 +64,7 @@ PLAIN = ColorEncoding("", {"color": {"value": BLUE}})
 class Points:
     """What the charts of rows share."""
 
-    survey: Survey
+    survey: ScoreSample
     lang: str
 
     @cached_property

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenaxis.analysis.loadings import loadings_of
-from eigenaxis.analysis.picturing.groups import EllipseKind
+from eigenaxis.analysis.report.groups import EllipseKind
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.views.charts.columns import leading, leading_notes, names_at

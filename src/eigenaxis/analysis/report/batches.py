@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eigenaxis.analysis.picturing.people import is_about_people
+from eigenaxis.analysis.report.people import is_about_people
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.forking import require_polars
 from eigenaxis.model import Model

@@ -11,9 +11,9 @@ import polars as pl
 from eigenaxis.analysis.outliers.fitted_sample import rows_given
 from eigenaxis.analysis.outliers.judging import outliers_by, rule_for
 from eigenaxis.analysis.outliers.verdicts import Outliers, Rule
-from eigenaxis.analysis.picturing.batches import Batch, labelled_batches
-from eigenaxis.analysis.picturing.groups import Group, GroupTally, as_text
-from eigenaxis.analysis.picturing.wishes import WishedCells, Wishes
+from eigenaxis.analysis.report.batches import Batch, labelled_batches
+from eigenaxis.analysis.report.groups import Group, GroupTally, as_text
+from eigenaxis.analysis.report.plot_options import PlotOptions, WishedCells
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model, scorer_of
@@ -39,7 +39,7 @@ class Colouring(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ScoreSample:
     """The kept rows are in the data's order."""
 
     axes: tuple[int, ...]
@@ -85,9 +85,9 @@ def survey(
     data: Any,
     axes: Sequence[int],
     judge: Model | None,
-    wishes: Wishes,
+    wishes: PlotOptions,
     pictured: Model | None = None,
-) -> Survey:
+) -> ScoreSample:
     """Score the rows on some axes of the model, or of `pictured`, which extends it.
 
     `judge` is a model that has outlier limits, if there is one.
@@ -104,7 +104,7 @@ def survey(
     return state.result()
 
 
-def _rules(judge: Model, data: Any, wishes: Wishes) -> list[Rule | None]:
+def _rules(judge: Model, data: Any, wishes: PlotOptions) -> list[Rule | None]:
     """For new rows, and for fitted ones. Only the end of the pass may tell which these are."""
     new = rule_for(judge, data, wishes.alpha, training=False)
     if wishes.training is not None and not wishes.training:
@@ -158,7 +158,7 @@ class _Pass:
         pictured: Model,
         axes: tuple[int, ...],
         judge: Model | None,
-        wishes: Wishes,
+        wishes: PlotOptions,
         wished: WishedCells,
     ) -> None:
         self.model, self.axes, self.judge = model, axes, judge
@@ -276,7 +276,7 @@ class _Pass:
             if is_asked or (len(set(values)) > 1 and is_grouping):
                 yield Colouring(name, values, groups)
 
-    def result(self) -> Survey:
+    def result(self) -> ScoreSample:
         self.wished.require_count(self.read)
         if not self.count:
             raise EigenaxisError("The data has no rows, or none that is complete and has weight.")
@@ -289,7 +289,7 @@ class _Pass:
             np.array([row.values for row in kept]),
             np.array([row.cells for row in worst]),
         )
-        return Survey(
+        return ScoreSample(
             axes=self.axes,
             numbers=numbers + self.first_number,
             names=[None if row.name is None else as_text(row.name) for row in kept],

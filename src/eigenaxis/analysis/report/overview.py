@@ -14,9 +14,9 @@ from eigenaxis.analysis.outliers.control_limits import (
     laws_of,
     needs_calibration,
 )
-from eigenaxis.analysis.picturing.refits import Refits
-from eigenaxis.analysis.picturing.survey import Survey, survey
-from eigenaxis.analysis.picturing.wishes import Wishes
+from eigenaxis.analysis.report.plot_options import PlotOptions
+from eigenaxis.analysis.report.refits import Refits
+from eigenaxis.analysis.report.score_sample import ScoreSample, survey
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.stats.moments import Moments
@@ -38,12 +38,12 @@ class Overview:
     """None where the rows are too few for any rule."""
     limit_notes: tuple[Note, ...]
     """Why the survey has no verdicts, if it has none."""
-    survey: Survey
+    survey: ScoreSample
     refits: Refits | None
     """None if the rows are not those that were fitted."""
 
 
-def overview(model: Model, data: Any, wishes: Wishes) -> Overview:
+def overview(model: Model, data: Any, wishes: PlotOptions) -> Overview:
     """From three passes over the rows, or a few more if the table is very wide."""
     if isinstance(data, Iterator):
         raise EigenaxisError(

@@ -23,23 +23,23 @@ from eigenaxis.wording import Note
 
 T = TypeVar("T")
 
-MOST_POINTS = 1500
+MAX_POINTS = 1500
 _MOST_CANDIDATES = 200
 _NEARLY_A_LINE = 0.95
 
 
 @dataclass(frozen=True)
-class Cloud:
+class TwoColumnSample:
     """What the explorer shows."""
 
     moments: Moments
     """Of the two columns, over all complete rows."""
     points: Floats
-    """(at most `MOST_POINTS`, 2): rows less the mean, in their order in the data."""
+    """(at most `MAX_POINTS`, 2): rows less the mean, in their order in the data."""
     notes: tuple[Note, ...]
 
 
-def read_cloud(data: Any, columns: Iterable[Any] | None = None) -> Cloud:
+def sample_two_columns(data: Any, columns: Iterable[Any] | None = None) -> TwoColumnSample:
     """Rows that lack either of the two cells are left out."""
     wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if wanted is not None and len(wanted) != 2:
@@ -57,10 +57,10 @@ def read_cloud(data: Any, columns: Iterable[Any] | None = None) -> Cloud:
     notes = (*choice, *measured.notes)
     if len(points) < measured.scatter.count:
         notes += (Note("explorer.sampled", {"shown": len(points), "count": measured.n_rows}),)
-    return Cloud(measured, points, notes)
+    return TwoColumnSample(measured, points, notes)
 
 
-def _from_moments(whole: Moments, wanted: list[Any] | None) -> Cloud:
+def _from_moments(whole: Moments, wanted: list[Any] | None) -> TwoColumnSample:
     names = whole.columns or default_names(whole.n_columns)
     _require_two(names)
     notes = [*whole.notes, Note("explorer.no_rows")]
@@ -72,7 +72,7 @@ def _from_moments(whole: Moments, wanted: list[Any] | None) -> Cloud:
     else:
         pair = as_positions(wanted, len(names))
     narrow = Moments(reordered(whole.scatter, pair), 0, Schema(2, tuple(names[at] for at in pair)))
-    return Cloud(narrow, np.empty((0, 2)), tuple(notes))
+    return TwoColumnSample(narrow, np.empty((0, 2)), tuple(notes))
 
 
 def _require_two(names: tuple[str, ...]) -> None:
@@ -131,7 +131,7 @@ def _clearest_pair(candidates: Moments) -> tuple[int, int]:
 
 def _sample(stripe: Stripe) -> Sample | None:
     """In the data's own types, since large integers have more digits than floats."""
-    return sample_stripe(MOST_POINTS, stripe)
+    return sample_stripe(MAX_POINTS, stripe)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eigenaxis.analysis.picturing.batches import INDEX, Batch, as_cells
+from eigenaxis.analysis.report.batches import INDEX, Batch, as_cells
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.sources.checks import as_weights
@@ -21,7 +21,7 @@ _NAMING_ROWS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class PlotOptions:
     """`color`, `label` and `weights` are each a column's name, or a value for each row."""
 
     color: Any = None
@@ -49,7 +49,7 @@ class Wishes:
 class WishedCells:
     """Finds each batch's names, colours and weights, in its columns or among the values given."""
 
-    def __init__(self, wishes: Wishes, data: Any) -> None:
+    def __init__(self, wishes: PlotOptions, data: Any) -> None:
         self._offer = wishes.offer
         stated = {purpose: getattr(wishes, purpose) for purpose in _PURPOSES}
         self.columns = {key: wish for key, wish in stated.items() if isinstance(wish, str)}
