@@ -11,7 +11,8 @@ from row_kinds import reference
 from shared_data import shared_path
 
 import eigenaxis as ea
-from eigenaxis.files import delimited, survey
+from eigenaxis.files.formats import delimited
+from eigenaxis.files.parsing import csv_layout
 
 ROOT_2 = 2**0.5
 
@@ -41,8 +42,8 @@ def test_each_format_holds_the_librarys_scores(command, data, extension):
 
 def test_labels_stay_with_their_rows_across_many_batches(command, data, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
-    monkeypatch.setattr(survey, "_HEAD_BYTES", 256)
-    monkeypatch.setattr(survey, "_ENOUGH_LINES", 20)
+    monkeypatch.setattr(csv_layout, "_HEAD_BYTES", 256)
+    monkeypatch.setattr(csv_layout, "_ENOUGH_LINES", 20)
     result = command("fit data.csv --exclude e --scores -")
     assert [row["id"] for row in result.rows] == [f"r{at}" for at in range(200)]
     assert_allclose(result.numbers("e")[:, 0], data[:, 4])

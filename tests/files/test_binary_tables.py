@@ -14,7 +14,8 @@ import pytest
 from reading import codes, values, whole
 
 from eigenaxis import EigenaxisError
-from eigenaxis.files import columnar, parquet, read
+from eigenaxis.files import read
+from eigenaxis.files.formats import columnar, parquet
 
 
 def save_book(path, **sheets):
@@ -189,6 +190,6 @@ def test_a_file_cut_short_is_refused(tmp_path, kind):
 
 
 def test_importing_the_package_leaves_polars_unloaded():
-    code = "import sys, eigenaxis.files.atomic, eigenaxis.files.options; print(*sys.modules)"
+    code = "import sys, eigenaxis.files.atomic, eigenaxis.files.read_options; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"polars", "pyarrow"} & set(loaded)

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from eigenaxis import __version__
-from eigenaxis.cli import options
-from eigenaxis.cli.options import TABLE_FORMATS, examples
+from eigenaxis.cli import flags
+from eigenaxis.cli.flags import TABLE_FORMATS, examples
 
 _MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's order."
 
@@ -26,7 +26,7 @@ def _importing() -> Iterator[None]:
 
 
 @click.group(
-    cls=options.Commands,
+    cls=flags.Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog=examples(
         "fit penguins.csv --standardize",
@@ -53,14 +53,14 @@ def eigenaxis() -> None:
         "fit survey.xlsx --sheet 2 --missing impute --json",
     )
 )
-@options.files
-@options.fitting("all")
+@flags.files
+@flags.fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
-@options.saving
-@options.overwrite
-@options.as_json
-@options.language
-@options.reading
+@flags.saving
+@flags.overwrite
+@flags.as_json
+@flags.language
+@flags.reading
 def fit(**given: Any) -> None:
     """Find the principal axes of a table.
 
@@ -68,17 +68,17 @@ def fit(**given: Any) -> None:
     Several files are read as one table.
     """
     with _importing():
-        from eigenaxis.cli.fitting import run_fit
+        from eigenaxis.cli.fit_command import run_fit
     run_fit(**given)
 
 
 @eigenaxis.command(
     epilog=examples("inspect export.csv", "inspect export.csv --skip-rows 3 --decimal , --json")
 )
-@options.files
-@options.as_json
-@options.language
-@options.reading
+@flags.files
+@flags.as_json
+@flags.language
+@flags.reading
 def inspect(**given: Any) -> None:
     """Show how a file is read.
 
@@ -86,7 +86,7 @@ def inspect(**given: Any) -> None:
     cells of each numeric column.
     """
     with _importing():
-        from eigenaxis.cli.inspecting import run_inspect
+        from eigenaxis.cli.inspect_command import run_inspect
     run_inspect(**given)
 
 
@@ -97,14 +97,14 @@ def inspect(**given: Any) -> None:
     )
 )
 @click.argument("model")
-@options.files
-@options.output(f"Where to write: {TABLE_FORMATS}.")
-@options.overwrite
+@flags.files
+@flags.output(f"Where to write: {TABLE_FORMATS}.")
+@flags.overwrite
 @click.option("--whiten", is_flag=True, help="Scale each axis's scores to variance 1.")
-@options.listed("--columns", _MODEL_COLUMNS)
-@options.missing
-@options.language
-@options.reading
+@flags.listed("--columns", _MODEL_COLUMNS)
+@flags.missing
+@flags.language
+@flags.reading
 def transform(**given: Any) -> None:
     """Score new rows with a saved model.
 
@@ -112,19 +112,19 @@ def transform(**given: Any) -> None:
     the output. Every row keeps its place.
     """
     with _importing():
-        from eigenaxis.cli.applying import run_transform
+        from eigenaxis.cli.scoring_commands import run_transform
     run_transform(**given)
 
 
 @eigenaxis.command(epilog=examples("reconstruct model.eax noisy.csv -o smooth.csv"))
 @click.argument("model")
-@options.files
-@options.output(f"Where to write: {TABLE_FORMATS}.")
-@options.overwrite
-@options.listed("--columns", _MODEL_COLUMNS)
-@options.missing
-@options.language
-@options.reading
+@flags.files
+@flags.output(f"Where to write: {TABLE_FORMATS}.")
+@flags.overwrite
+@flags.listed("--columns", _MODEL_COLUMNS)
+@flags.missing
+@flags.language
+@flags.reading
 def reconstruct(**given: Any) -> None:
     """Rebuild rows from a saved model's axes.
 
@@ -132,7 +132,7 @@ def reconstruct(**given: Any) -> None:
     and copied as by transform.
     """
     with _importing():
-        from eigenaxis.cli.applying import run_reconstruct
+        from eigenaxis.cli.scoring_commands import run_reconstruct
     run_reconstruct(**given)
 
 
@@ -143,16 +143,16 @@ def reconstruct(**given: Any) -> None:
         "outliers today.csv --model plant.eax --alpha 0.001 -o verdicts.csv",
     )
 )
-@options.files
+@flags.files
 @click.option("--model", metavar="MODEL", help="Judge the rows as new ones, by this model.")
-@options.alpha
-@options.output(f"Write every row's verdict: {TABLE_FORMATS}.", required=False)
-@options.fitting("auto")
-@options.saving
-@options.overwrite
-@options.as_json
-@options.language
-@options.reading
+@flags.alpha
+@flags.output(f"Write every row's verdict: {TABLE_FORMATS}.", required=False)
+@flags.fitting("auto")
+@flags.saving
+@flags.overwrite
+@flags.as_json
+@flags.language
+@flags.reading
 def outliers(**given: Any) -> None:
     """Find odd rows, and the variables to blame.
 
@@ -160,7 +160,7 @@ def outliers(**given: Any) -> None:
     the axes are fitted to the same rows.
     """
     with _importing():
-        from eigenaxis.cli.judging import run_outliers
+        from eigenaxis.cli.outliers_command import run_outliers
     run_outliers(**given)
 
 
@@ -170,18 +170,18 @@ def outliers(**given: Any) -> None:
         "report districts.xlsx --standardize --lang ko -o report.html",
     )
 )
-@options.files
-@options.output("The HTML file to write.")
+@flags.files
+@flags.output("The HTML file to write.")
 @click.option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this column.")
 @click.option("--label", metavar="COLUMN", help="Name the rows by this column.")
 @click.option("--title", help="The page's heading.")
-@options.alpha
-@options.fitting("all")
+@flags.alpha
+@flags.fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
-@options.saving
-@options.overwrite
-@options.language
-@options.reading
+@flags.saving
+@flags.overwrite
+@flags.language
+@flags.reading
 def report(**given: Any) -> None:
     """Write an interactive report in one file.
 
@@ -199,10 +199,10 @@ def report(**given: Any) -> None:
     )
 )
 @click.argument("file", required=False)
-@options.output("The HTML file to write.")
-@options.listed("--columns", "The two columns to show. By default a pair is chosen.")
-@options.language
-@options.reading
+@flags.output("The HTML file to write.")
+@flags.listed("--columns", "The two columns to show. By default a pair is chosen.")
+@flags.language
+@flags.reading
 def explore(**given: Any) -> None:
     """Write a page that teaches PCA by hand.
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from eigenaxis.cli.tables import named_columns
+from eigenaxis.cli.table_columns import named_columns
 from eigenaxis.errors import EigenaxisError, listing, unknown_column
 from eigenaxis.files import read
 from eigenaxis.files.table import Table

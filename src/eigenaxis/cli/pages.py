@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
-from eigenaxis.cli.fitting import FitOptions, Fitted, fit_table, with_scaling_decided
-from eigenaxis.cli.streams import Outputs
-from eigenaxis.cli.tables import named_columns, take_reading_options
+from eigenaxis.cli.fit_command import FitOptions, Fitted, fit_table, with_scaling_decided
+from eigenaxis.cli.outputs import Outputs
+from eigenaxis.cli.table_columns import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.atomic import is_stream

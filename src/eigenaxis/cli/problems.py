@@ -7,7 +7,7 @@ from dataclasses import fields
 import click
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.read_options import ReadOptions
 
 # The library speaks of its own arguments. Each pattern is long enough not to occur in a name.
 _FLAGS = {

@@ -19,7 +19,7 @@ def read(paths: PathLike | Iterable[PathLike], **options: Any) -> "Table":
     with the same columns. The layout is worked out from the head of each file, and `notes` tells
     what was assumed. The `options` are the fields of `ReadOptions`, and override it.
     """
-    from eigenaxis.files.options import ReadOptions
+    from eigenaxis.files.read_options import ReadOptions
     from eigenaxis.files.table import Table
 
     return Table(paths, ReadOptions(**options))

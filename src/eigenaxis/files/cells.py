@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.read_options import ReadOptions
 
 _MARKERS = (
     "na n/a n.a. <na> nan -nan null none \\n nd n.d. ? - -- – — . .. ... … "

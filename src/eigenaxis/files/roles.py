@@ -8,7 +8,7 @@ from enum import StrEnum
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.names import default_names, find_columns
 from eigenaxis.wording import Note
 

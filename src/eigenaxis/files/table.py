@@ -10,15 +10,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, listing
-from eigenaxis.files.arrays import open_npy, transposed
 from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
 from eigenaxis.files.cells import missing_labels, natural_order
-from eigenaxis.files.delimited import Delimited
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.formats.delimited import Delimited
+from eigenaxis.files.formats.npy import open_npy, transposed
 from eigenaxis.files.part import Layout, Numbers, Part
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, silent_on, unique_names
-from eigenaxis.files.streams import Stored, Text
+from eigenaxis.files.stored import Stored, Text
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
@@ -247,14 +247,14 @@ def _files_in(path: PathLike) -> list[PathLike]:
 def _open(stored: Stored, options: ReadOptions) -> Part:
     """Open a file as what its first bytes say that it is, whatever its name."""
     if kind := _COLUMNAR.get(stored.magic[:4]):
-        from eigenaxis.files.columnar import Columnar
+        from eigenaxis.files.formats.columnar import Columnar
 
         return Columnar(stored.uncompressed(), kind, options)
     if stored.magic.startswith(b"\x93NUMPY"):
         return open_npy(stored, options)
     require_polars(f"read {stored.name}")
     if stored.magic.startswith(_WORKBOOKS):
-        from eigenaxis.files.workbook import open_workbook
+        from eigenaxis.files.formats.workbook import open_workbook
 
         return open_workbook(stored, options)
     return Delimited(Text(stored, options.encoding), options)

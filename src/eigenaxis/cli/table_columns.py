@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.table import Table
 from eigenaxis.names import find_columns
 from eigenaxis.sources.tables import TableSource

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.options import ReadOptions
-from eigenaxis.files.parquet import parquet_batches
+from eigenaxis.files.formats.parquet import parquet_batches
 from eigenaxis.files.part import (
     BATCH_BYTES,
     Layout,
@@ -29,6 +28,7 @@ from eigenaxis.files.part import (
     slots,
     without_nan,
 )
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import (
     Role,
     may_number_rows,
@@ -37,7 +37,7 @@ from eigenaxis.files.roles import (
     role_of_whole_numbers,
     unique_names,
 )
-from eigenaxis.files.streams import Stored, damaged
+from eigenaxis.files.stored import Stored, damaged
 
 _SAMPLE_ROWS = 1000
 

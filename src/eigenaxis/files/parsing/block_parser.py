@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.files import records
 from eigenaxis.files.cells import as_labels, looks_numeric
-from eigenaxis.files.options import WHITESPACE
+from eigenaxis.files.parsing import records
+from eigenaxis.files.parsing.csv_layout import Survey, excerpt
+from eigenaxis.files.parsing.records import NEWLINE, LineError
 from eigenaxis.files.part import Numbers, frame_of, named_by_slot, slots, without_nan
-from eigenaxis.files.records import NEWLINE, LineError
-from eigenaxis.files.survey import Survey, excerpt
+from eigenaxis.files.read_options import WHITESPACE
 
 
 class BlockParser:

@@ -9,16 +9,16 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from eigenaxis.files import records
-from eigenaxis.files.blocks import BlockParser
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.parsing import records
+from eigenaxis.files.parsing.block_parser import BlockParser
+from eigenaxis.files.parsing.csv_layout import WIDEST_PLAIN, Survey, excerpt, role_of_cells
+from eigenaxis.files.parsing.records import LineError, Record
+from eigenaxis.files.parsing.totals import Vector, is_footnote, is_total, is_total_label
 from eigenaxis.files.part import Layout, Numbers, Part, ahead, frame_of
-from eigenaxis.files.records import LineError, Record
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, overridden, role_notes
-from eigenaxis.files.streams import Text
-from eigenaxis.files.survey import WIDEST_PLAIN, Survey, excerpt, role_of_cells
-from eigenaxis.files.totals import Vector, is_footnote, is_total, is_total_label
+from eigenaxis.files.stored import Text
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling, are_missing, are_numeric, looks_numeric
-from eigenaxis.files.options import WHITESPACE, ReadOptions
-from eigenaxis.files.records import (
+from eigenaxis.files.parsing.records import (
     Record,
     has_number,
     is_comment,
@@ -20,6 +19,7 @@ from eigenaxis.files.records import (
     trimmed,
     usual_width,
 )
+from eigenaxis.files.read_options import WHITESPACE, ReadOptions
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%°℃‰$€£₩²³].{0,3}|[^/]{1,6}/[^/]{1,6}|[kmcµμn]?(?:m|g|l|s|mol|hz|pa|w)[23]?"

@@ -10,13 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files import records
 from eigenaxis.files.cells import SIGNS, are_missing, are_numeric, as_labels, choose_spelling
-from eigenaxis.files.heading import Grid, find_heading
-from eigenaxis.files.options import WHITESPACE, ReadOptions
+from eigenaxis.files.parsing import records
+from eigenaxis.files.parsing.heading import Grid, find_heading
+from eigenaxis.files.parsing.totals import is_footnote, is_total_label
+from eigenaxis.files.read_options import WHITESPACE, ReadOptions
 from eigenaxis.files.roles import Role, counts_rows, role_of_whole_numbers, unique_names
-from eigenaxis.files.streams import Text, undecodable
-from eigenaxis.files.totals import is_footnote, is_total_label
+from eigenaxis.files.stored import Text, undecodable
 from eigenaxis.wording import Note
 
 _HEAD_BYTES = 1 << 17

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from eigenaxis.analysis.imputing.contents import count_contents
-from eigenaxis.cli.holes import loses_most, require_most_complete
 from eigenaxis.cli.matching import has_own_names, match_columns, read_for
-from eigenaxis.cli.streams import Outputs
-from eigenaxis.cli.tables import rows_to_score, take_reading_options
+from eigenaxis.cli.missing_cells import loses_most, require_most_complete
+from eigenaxis.cli.outputs import Outputs
+from eigenaxis.cli.table_columns import rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table

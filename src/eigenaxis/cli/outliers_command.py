@@ -11,10 +11,10 @@ import polars as pl
 import eigenaxis as ea
 from eigenaxis.analysis.outliers.judging import outlier_batches_by, rule_for
 from eigenaxis.analysis.outliers.verdicts import Outliers
-from eigenaxis.cli.applying import NewRows
-from eigenaxis.cli.fitting import FitOptions, fit_table, with_scaling_decided
-from eigenaxis.cli.streams import Outputs
-from eigenaxis.cli.tables import named_columns, take_reading_options
+from eigenaxis.cli.fit_command import FitOptions, fit_table, with_scaling_decided
+from eigenaxis.cli.outputs import Outputs
+from eigenaxis.cli.scoring_commands import NewRows
+from eigenaxis.cli.table_columns import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from eigenaxis.analysis.imputing.contents import count_contents
-from eigenaxis.cli.streams import Outputs
-from eigenaxis.cli.tables import take_reading_options
+from eigenaxis.cli.outputs import Outputs
+from eigenaxis.cli.table_columns import take_reading_options
 from eigenaxis.files import read
 from eigenaxis.views.terminal.summary import show_reading
 

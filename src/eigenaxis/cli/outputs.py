@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from eigenaxis.cli.options import may_overwrite
+from eigenaxis.cli.flags import may_overwrite
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import check_table_output, write_table
 from eigenaxis.files.atomic import check_output, is_stdout, is_stream, replacing

@@ -11,9 +11,9 @@ from eigenaxis.analysis.imputing.contents import count_contents
 from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize
-from eigenaxis.cli.holes import loses_most, require_most_complete
-from eigenaxis.cli.streams import Outputs
-from eigenaxis.cli.tables import named_columns, rows_to_score, take_reading_options
+from eigenaxis.cli.missing_cells import loses_most, require_most_complete
+from eigenaxis.cli.outputs import Outputs
+from eigenaxis.cli.table_columns import named_columns, rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError, listing
 from eigenaxis.files import read
 from eigenaxis.files.table import Table

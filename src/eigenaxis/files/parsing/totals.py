@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.files.records import has_number, trimmed
+from eigenaxis.files.parsing.records import has_number, trimmed
 
 Vector = NDArray[np.float64]
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import looks_numeric
-from eigenaxis.files.options import WHITESPACE
-from eigenaxis.files.streams import undecodable
+from eigenaxis.files.read_options import WHITESPACE
+from eigenaxis.files.stored import undecodable
 
 LONGEST_CELL = 16 << 20
 NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '

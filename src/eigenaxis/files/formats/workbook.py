@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError, listing
-from eigenaxis.files.delimited import Delimited
-from eigenaxis.files.options import ReadOptions
+from eigenaxis.files.formats.delimited import Delimited
+from eigenaxis.files.parsing.csv_layout import NoTableError
 from eigenaxis.files.part import Layout, Part
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role
-from eigenaxis.files.streams import Stored, Text, damaged
-from eigenaxis.files.survey import NoTableError
+from eigenaxis.files.stored import Stored, Text, damaged
 from eigenaxis.wording import Note
 
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.options import ReadOptions
 from eigenaxis.files.part import BATCH_BYTES, Layout, Numbers, Part, frame_of
+from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, overridden, role_notes, unique_names, without_columns
-from eigenaxis.files.streams import Stored, damaged
+from eigenaxis.files.stored import Stored, damaged
 from eigenaxis.names import default_names
 from eigenaxis.wording import Note
 
