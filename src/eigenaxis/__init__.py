@@ -18,17 +18,17 @@ from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
     from eigenaxis import plot as plot
-    from eigenaxis.analysis.choosing.search import choose_components as choose_components
-    from eigenaxis.analysis.imputing.imputer import Imputer as Imputer
-    from eigenaxis.analysis.imputing.imputer import impute as impute
-    from eigenaxis.analysis.imputing.imputer import imputer as imputer
+    from eigenaxis.analysis.imputation.imputer import Imputer as Imputer
+    from eigenaxis.analysis.imputation.imputer import impute as impute
+    from eigenaxis.analysis.imputation.imputer import imputer as imputer
     from eigenaxis.analysis.interpreting.interpretation import interpret as interpret
     from eigenaxis.analysis.interpreting.rotation import varimax as varimax
+    from eigenaxis.analysis.n_components.search import choose_components as choose_components
     from eigenaxis.analysis.outliers.calibration import calibrate as calibrate
     from eigenaxis.analysis.outliers.control_limits import needs_calibration as needs_calibration
-    from eigenaxis.analysis.outliers.judging import outlier_batches as outlier_batches
-    from eigenaxis.analysis.outliers.judging import outliers as outliers
-    from eigenaxis.analysis.outliers.verdicts import Outliers as Outliers
+    from eigenaxis.analysis.outliers.detect import outlier_batches as outlier_batches
+    from eigenaxis.analysis.outliers.detect import outliers as outliers
+    from eigenaxis.analysis.outliers.result import Outliers as Outliers
     from eigenaxis.files import read as read
     from eigenaxis.loading import load as load
     from eigenaxis.views.explorer import explore as explore
@@ -38,17 +38,17 @@ __version__ = "0.1.1"
 
 # Imported on first use, so that importing the package costs little more than NumPy does.
 _HOMES = {
-    "choose_components": "eigenaxis.analysis.choosing.search",
+    "choose_components": "eigenaxis.analysis.n_components.search",
     "interpret": "eigenaxis.analysis.interpreting.interpretation",
     "varimax": "eigenaxis.analysis.interpreting.rotation",
-    "Outliers": "eigenaxis.analysis.outliers.verdicts",
+    "Outliers": "eigenaxis.analysis.outliers.result",
     "calibrate": "eigenaxis.analysis.outliers.calibration",
-    "Imputer": "eigenaxis.analysis.imputing.imputer",
-    "impute": "eigenaxis.analysis.imputing.imputer",
-    "imputer": "eigenaxis.analysis.imputing.imputer",
+    "Imputer": "eigenaxis.analysis.imputation.imputer",
+    "impute": "eigenaxis.analysis.imputation.imputer",
+    "imputer": "eigenaxis.analysis.imputation.imputer",
     "needs_calibration": "eigenaxis.analysis.outliers.control_limits",
-    "outlier_batches": "eigenaxis.analysis.outliers.judging",
-    "outliers": "eigenaxis.analysis.outliers.judging",
+    "outlier_batches": "eigenaxis.analysis.outliers.detect",
+    "outliers": "eigenaxis.analysis.outliers.detect",
     "explore": "eigenaxis.views.explorer",
     "report": "eigenaxis.views.report",
     "load": "eigenaxis.loading",

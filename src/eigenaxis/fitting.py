@@ -129,7 +129,7 @@ def _fit_after_steps(
 def _decompose_or_choose(data: Dataset | Moments, options: FitOptions) -> Model:
     if options.n_components != "auto":
         return decompose(data, options)
-    from eigenaxis.analysis.choosing.search import decompose_auto
+    from eigenaxis.analysis.n_components.search import decompose_auto
 
     return decompose_auto(data, options)
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from eigenaxis import fitting
-from eigenaxis.analysis.choosing.choice import known_variances
 from eigenaxis.analysis.loadings import require_model
+from eigenaxis.analysis.n_components.recommendation import known_variances
 from eigenaxis.analysis.report.groups import EllipseKind
 from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
 from eigenaxis.analysis.report.refits import Refits

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition._pca import _infer_dimension
 
 import eigenaxis as ea
-from eigenaxis.analysis.choosing import rules, search
-from eigenaxis.analysis.choosing.noise import noise_edge
+from eigenaxis.analysis.n_components import rules, search
+from eigenaxis.analysis.n_components.noise import noise_edge
 
 
 def planted(rng, n_rows, n_columns, rank, strongest=8):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
 
-from eigenaxis.analysis import running
+from eigenaxis.analysis import incremental_state as running
 from eigenaxis.sklearn import PCA, IncrementalPCA
 
 SHARED = ["components_", "explained_variance_", "singular_values_", "mean_", "noise_variance_"]

@@ -4,8 +4,8 @@ import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
-from eigenaxis.analysis.imputing.census import take_census
-from eigenaxis.analysis.imputing.imputer import empty_column_notes, fit_imputer
+from eigenaxis.analysis.imputation.imputer import empty_column_notes, fit_imputer
+from eigenaxis.analysis.imputation.missing_summary import take_census
 from eigenaxis.model import Model
 from eigenaxis.options import FitOptions
 from eigenaxis.preprocessing import zero_columns
@@ -84,7 +84,7 @@ def _imputed(cleaned: Cleaned, options: FitOptions) -> Cleaned:
 
 
 def _screened(cleaned: Cleaned, standardize: bool, steps: tuple[Step, ...]) -> Cleaned:
-    from eigenaxis.analysis.outliers.robust import find_screen
+    from eigenaxis.analysis.robust import find_screen
 
     screen, weight = find_screen(cleaned.dataset, standardize, steps)
     dataset = cleaned.dataset.with_steps(screen)

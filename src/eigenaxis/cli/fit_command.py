@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
-from eigenaxis.analysis.imputing.contents import count_contents
+from eigenaxis.analysis.imputation.contents import count_contents
 from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from eigenaxis.analysis.imputing.contents import count_contents
+from eigenaxis.analysis.imputation.contents import count_contents
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import take_reading_options
 from eigenaxis.files import read

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eigenaxis.analysis.imputing.contents import Contents, columns_to_blame
+from eigenaxis.analysis.imputation.contents import Contents, columns_to_blame
 from eigenaxis.cli.problems import ChoiceNeededError
 from eigenaxis.files.table import Table
 

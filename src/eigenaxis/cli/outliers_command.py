@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 import eigenaxis as ea
-from eigenaxis.analysis.outliers.judging import outlier_batches_by, rule_for
-from eigenaxis.analysis.outliers.verdicts import Outliers
+from eigenaxis.analysis.outliers.detect import outlier_batches_by, rule_for
+from eigenaxis.analysis.outliers.result import Outliers
 from eigenaxis.cli.fit_command import FitOptions, fit_table, with_scaling_decided
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.scoring_commands import NewRows

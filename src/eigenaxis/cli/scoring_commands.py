@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from eigenaxis.analysis.imputing.contents import count_contents
+from eigenaxis.analysis.imputation.contents import count_contents
 from eigenaxis.cli.matching import has_own_names, match_columns, read_for
 from eigenaxis.cli.missing_cells import loses_most, require_most_complete
 from eigenaxis.cli.outputs import Outputs

@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigenaxis.analysis.likelihood import AxesAndNoise
+from eigenaxis.analysis.probabilistic_pca import AxesAndNoise
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, scorer_of

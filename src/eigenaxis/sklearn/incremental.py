@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
 
-from eigenaxis.analysis.likelihood import discarded_variance
-from eigenaxis.analysis.running import Running, TooWideError
+from eigenaxis.analysis.incremental_state import Running, TooWideError
+from eigenaxis.analysis.probabilistic_pca import discarded_variance
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn import decomposition
 
-from eigenaxis.analysis.choosing.rules import minka_rank
-from eigenaxis.analysis.likelihood import discarded_variance
+from eigenaxis.analysis.n_components.rules import minka_rank
+from eigenaxis.analysis.probabilistic_pca import discarded_variance
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model

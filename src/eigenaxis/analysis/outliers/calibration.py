@@ -14,13 +14,13 @@ from eigenaxis.analysis.outliers.control_limits import (
     filled_inflation,
     laws_of,
     needs_calibration,
-    rows_and_axes,
+    rows_and_components,
 )
+from eigenaxis.analysis.outliers.distributions import MOST_SKEW, CubeRoot, Law, Zero
 from eigenaxis.analysis.outliers.fitted_sample import FittedSample, sample_fitted
-from eigenaxis.analysis.outliers.laws import MOST_SKEW, CubeRoot, Law, Zero
-from eigenaxis.analysis.outliers.robust import find_screen
 from eigenaxis.analysis.outliers.tails import Tails
 from eigenaxis.analysis.outliers.training import open_fitted, other_data, tails_of
+from eigenaxis.analysis.robust import find_screen
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
@@ -63,7 +63,7 @@ def calibrate(model: Model, data: Any, *, weights: Any = None) -> Model:
     >>> ea.outliers(calibrate(model, data), data).spe_limit > ea.outliers(model, data).spe_limit
     True
     """
-    n_rows, _ = rows_and_axes(model)
+    n_rows, _ = rows_and_components(model)
     with Progress():
         given = _given_rows(model, data, weights)
         fitted = _screened(model, given)
@@ -81,7 +81,7 @@ def calibrate(model: Model, data: Any, *, weights: Any = None) -> Model:
 
 def calibrate_if_needed(model: Model, data: Any, weights: Any) -> Model:
     """For a large table: one pass, and more fits only if its limits fail and rows bend it."""
-    n_rows, n_kept = rows_and_axes(model)
+    n_rows, n_kept = rows_and_components(model)
     with Progress():
         sample = _sample(model, _given_rows(model, data, weights))
     if not (tails := _tails(model, sample)).departs:
@@ -202,7 +202,7 @@ def _folds(
     model: Model, dataset: Dataset, given: Dataset, span: int
 ) -> Iterator[FittedSample | None]:
     """The rows that a robust fit left out are judged too: most of a long tail is among them."""
-    n_kept = rows_and_axes(model)[1]
+    n_kept = rows_and_components(model)[1]
     options = FitOptions(n_kept, model.standardized, model.ddof)
     # Few rows are held out one at a time, which leaves the most for the axes.
     count = span if span < 2 * FOLDS else FOLDS

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.laws import Beta, ChiSquare, CubeRoot, Law, Zero
+from eigenaxis.analysis.outliers.distributions import Beta, ChiSquare, CubeRoot, Law, Zero
 from eigenaxis.analysis.outliers.leave_one_out import draw
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
@@ -50,7 +50,7 @@ def needs_calibration(model: Model) -> bool:
 def laws_of(model: Model, training: bool) -> Laws:
     """For the rows that were fitted, or for new ones."""
     if model not in _known:
-        n_rows, n_kept = rows_and_axes(model)
+        n_rows, n_kept = rows_and_components(model)
         if needs_calibration(model):
             raise EigenaxisError(
                 "The limit on SPE depends on the discarded variances, and this model has only the "
@@ -61,7 +61,7 @@ def laws_of(model: Model, training: bool) -> Laws:
     return _known[model][bool(training)]
 
 
-def rows_and_axes(model: Model) -> tuple[float, int]:
+def rows_and_components(model: Model) -> tuple[float, int]:
     """n, and the number of kept axes that have variance; an error if n is too few for them."""
     n_rows, n_kept = model.n_rows, int(np.count_nonzero(model.variances))
     if n_rows is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
-from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.t2_and_spe import Oddness
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model
 from eigenaxis.scoring import Scorer

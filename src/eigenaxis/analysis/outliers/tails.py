@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from eigenaxis.analysis.outliers.control_limits import Laws
+from eigenaxis.analysis.outliers.distributions import CubeRoot, Law, Zero
 from eigenaxis.analysis.outliers.fitted_sample import Drawn
 from eigenaxis.analysis.outliers.gross_faults import FEWEST_ROWS, fault_excess, upper
-from eigenaxis.analysis.outliers.laws import CubeRoot, Law, Zero
 from eigenaxis.floats import Floats
 
 MOST_FAULTS = 0.1

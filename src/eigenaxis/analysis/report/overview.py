@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.choosing.choice import ComponentChoice
+from eigenaxis.analysis.n_components.recommendation import ComponentChoice
 from eigenaxis.analysis.outliers.calibration import calibrate
 from eigenaxis.analysis.outliers.control_limits import (
     SPARE_ROWS,

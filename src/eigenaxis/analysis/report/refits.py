@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.choosing.choice import ComponentChoice
-from eigenaxis.analysis.choosing.noise import is_cheap_to_shuffle
-from eigenaxis.analysis.choosing.search import choose_components
 from eigenaxis.analysis.loadings import as_correlations, loadings_of
+from eigenaxis.analysis.n_components.noise import is_cheap_to_shuffle
+from eigenaxis.analysis.n_components.recommendation import ComponentChoice
+from eigenaxis.analysis.n_components.search import choose_components
 from eigenaxis.analysis.outliers.calibration import fitted_rows, require_same_data
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.decompose import decompose

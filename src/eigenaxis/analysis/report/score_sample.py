@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from eigenaxis.analysis.outliers.detect import outliers_by, rule_for
 from eigenaxis.analysis.outliers.fitted_sample import rows_given
-from eigenaxis.analysis.outliers.judging import outliers_by, rule_for
-from eigenaxis.analysis.outliers.verdicts import Outliers, Rule
+from eigenaxis.analysis.outliers.result import Outliers, Rule
 from eigenaxis.analysis.report.batches import Batch, labelled_batches
 from eigenaxis.analysis.report.groups import Group, GroupTally, as_text
 from eigenaxis.analysis.report.plot_options import PlotOptions, WishedCells

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.verdicts import Outliers
+from eigenaxis.analysis.outliers.result import Outliers
 from eigenaxis.floats import Floats
 from eigenaxis.views.charts.figure import (
     GREY,

@@ -1,6 +1,6 @@
 """Charts of how the variance is shared out among the axes."""
 
-from eigenaxis.analysis.choosing.choice import known_variances, mean_squared_errors
+from eigenaxis.analysis.n_components.recommendation import known_variances, mean_squared_errors
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.views.charts.figure import (

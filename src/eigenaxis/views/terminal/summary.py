@@ -12,7 +12,7 @@ from eigenaxis.views.terminal import Terminal
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
-    from eigenaxis.analysis.imputing.contents import Contents
+    from eigenaxis.analysis.imputation.contents import Contents
     from eigenaxis.files.part import Layout
     from eigenaxis.files.table import Table
 

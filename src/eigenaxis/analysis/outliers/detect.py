@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.blame import MOST_BLAMED, Blame
+from eigenaxis.analysis.outliers.contributions import MOST_BLAMED, Blame
 from eigenaxis.analysis.outliers.control_limits import has_no_residual, laws_of
-from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.result import Measured, Outliers, Rule
+from eigenaxis.analysis.outliers.t2_and_spe import Oddness
 from eigenaxis.analysis.outliers.training import training_laws
-from eigenaxis.analysis.outliers.verdicts import Measured, Outliers, Rule
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, scorer_of

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.imputing.census import Census, take_census
-from eigenaxis.analysis.imputing.fitting import Fitted, fit_filler
+from eigenaxis.analysis.imputation.filler_fit import Fitted, fit_filler
+from eigenaxis.analysis.imputation.missing_summary import Census, take_census
 from eigenaxis.filling import Filler
 from eigenaxis.floats import FLOAT32, Floats
 from eigenaxis.names import find_columns, names_at, printable

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from eigenaxis.analysis.imputing.census import take_census
-from eigenaxis.analysis.imputing.fixed_point import settle
+from eigenaxis.analysis.imputation.iteration import settle
+from eigenaxis.analysis.imputation.missing_summary import take_census
 from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.sample import Sample

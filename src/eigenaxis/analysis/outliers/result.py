@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.analysis.labelled import Labelled, row_names_of
-from eigenaxis.analysis.outliers.blame import MOST_BLAMED
+from eigenaxis.analysis.outliers.contributions import MOST_BLAMED
 from eigenaxis.analysis.outliers.control_limits import Laws
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.choosing import rules
-from eigenaxis.analysis.choosing.noise import noise_edge, residual_edge
 from eigenaxis.analysis.labelled import Labelled, aligned
+from eigenaxis.analysis.n_components import rules
+from eigenaxis.analysis.n_components.noise import noise_edge, residual_edge
 from eigenaxis.analysis.uncertainty import TIED
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.choosing import noise
-from eigenaxis.analysis.choosing.choice import (
+from eigenaxis.analysis.cleaning import Cleaned, clean
+from eigenaxis.analysis.n_components import noise
+from eigenaxis.analysis.n_components.heavy_tails import FEW_SHUFFLES, tail_allowance
+from eigenaxis.analysis.n_components.recommendation import (
     ComponentChoice,
     is_noise,
     known_variances,
     weigh_rules,
 )
-from eigenaxis.analysis.choosing.heavy_tails import FEW_SHUFFLES, tail_allowance
-from eigenaxis.analysis.cleaning import Cleaned, clean
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError

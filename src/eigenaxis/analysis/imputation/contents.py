@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.analysis.imputing.census import Census
+from eigenaxis.analysis.imputation.missing_summary import Census
 from eigenaxis.files.table import Table
 
 

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.imputing.census import Census, take_census
-from eigenaxis.analysis.imputing.fixed_point import Settled, settle
-from eigenaxis.analysis.imputing.rank import choose_rank
-from eigenaxis.analysis.imputing.unlinked import GroupedFiller, is_linked_after_all, unlinked_groups
-from eigenaxis.analysis.imputing.wild_rows import Fence, FencedFiller, find_fence
+from eigenaxis.analysis.imputation.iteration import Settled, settle
+from eigenaxis.analysis.imputation.missing_summary import Census, take_census
+from eigenaxis.analysis.imputation.rank import choose_rank
+from eigenaxis.analysis.imputation.unlinked import (
+    GroupedFiller,
+    is_linked_after_all,
+    unlinked_groups,
+)
+from eigenaxis.analysis.imputation.wild_rows import Fence, FencedFiller, find_fence
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler
 from eigenaxis.floats import FLOAT32

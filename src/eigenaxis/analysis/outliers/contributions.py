@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.oddness import Oddness
+from eigenaxis.analysis.outliers.t2_and_spe import Oddness
 from eigenaxis.floats import EPS64, Floats
 from eigenaxis.sources.blocks import Block
 

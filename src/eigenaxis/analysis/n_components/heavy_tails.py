@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from eigenaxis.analysis.choosing.choice import known_variances
-from eigenaxis.analysis.choosing.rules import leading_count
+from eigenaxis.analysis.n_components.recommendation import known_variances
+from eigenaxis.analysis.n_components.rules import leading_count
 from eigenaxis.decompose import decompose
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
