@@ -200,7 +200,7 @@ def test_a_run_of_close_axes_ends_at_the_first_one_discarded(count):
     moments = ea.Moments.from_covariance(np.diag([5, 4.8, 4.6, 4.4, 1]), n_rows=200)
     assert close_axes(ea.fit(moments, count)) == ((1, min(count + 1, 4)),)
     (note,) = close_axes_notes(replace(ea.fit(moments, 2), spectrum=None))
-    assert "PC1–PC2, and perhaps later axes" in note.text()
+    assert "PC1–PC2, and perhaps later components" in note.text()
 
 
 def test_four_points_have_no_close_axes():

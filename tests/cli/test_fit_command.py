@@ -46,7 +46,7 @@ def test_options_reach_the_fit(command, options, variances):
 
 
 def test_auto_and_robust(command, data):
-    assert "Parallel analysis keeps 2 axes" in command("fit data.csv -k auto").words
+    assert "Parallel analysis keeps 2 components" in command("fit data.csv -k auto").words
     with Path("data.csv").open("a") as file:
         file.writelines(f"far{at},90,-50,{at},70,3\n" for at in range(20))
     robust = command("fit data.csv --robust -k 2 --json").json

@@ -255,7 +255,7 @@ def test_the_chosen_columns_of_a_skewed_array_set_the_limits(command):
     options = "rows.npy --columns x3,x1,x5 -k 1"
     assert command(f"outliers {options} --json").json["n_flagged"] == count
     command(f"report {options} -o r.html")
-    assert f"{count} of 900 rows are odd" in Path("r.html").read_text("utf-8")
+    assert f"{count} of 900 rows are outliers" in Path("r.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -271,7 +271,7 @@ def test_every_way_in_flags_the_same_skewed_rows(command, weighted):
     assert command(f"outliers {options} --json").json["n_flagged"] == count
     assert "not Gaussian" in command(f"outliers {options}").words
     command(f"report {options} -o r.html")
-    assert f"{count} of 900 rows are odd" in Path("r.html").read_text("utf-8")
+    assert f"{count} of 900 rows are outliers" in Path("r.html").read_text("utf-8")
 
 
 def test_a_model_is_saved_though_its_rows_are_too_few_to_calibrate(command):
@@ -281,14 +281,14 @@ def test_a_model_is_saved_though_its_rows_are_too_few_to_calibrate(command):
 
 def test_report_keeps_the_same_axes_in_every_output(command):
     options = "--standardize --exclude year --color year --save m.eax --scores s.csv"
-    assert "keeps 1 axis" in command(f"report penguins.csv {options} -o r.html").out
+    assert "keeps 1 component" in command(f"report penguins.csv {options} -o r.html").out
     assert ea.load("m.eax").n_components == 1
     assert "PC2" not in pl.read_csv("s.csv").columns
     page = Path("r.html").read_text("utf-8")
-    assert "keeps 1 axis" in page
+    assert "keeps 1 component" in page
     assert "PC1 × PC2" in page
     assert page.lower().count("not analysed") == 1
-    assert "flagged rows, oddest first." in page
+    assert "flagged rows, most extreme first." in page
     assert "flag about 3.4," in page
     assert "PC1" in command("report four.csv -o r.html").out
 

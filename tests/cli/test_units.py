@@ -37,7 +37,7 @@ def test_outliers_decides(command, name):
 
 def test_a_report_standardises_the_penguins_and_says_so_first(command):
     said = command("report penguins.csv -o page.html --save model").out
-    assert said.splitlines()[2].startswith("Scaling   The columns were standardised")
+    assert said.splitlines()[2].startswith("Scaling     The columns were standardised")
     assert ea.load("model").variance_ratio[0] < 0.7
     page = Path("page.html").read_text(encoding="utf-8")
     assert page.index("The columns were standardised") < page.index("342 rows")

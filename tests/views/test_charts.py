@@ -127,7 +127,7 @@ def test_scree_shows_shares_of_the_total_and_the_chosen_axes():
     (bars,) = marks(chart := ea.plot.scree(model, lang="en"), "rect")
     assert bars[0]["height"] / bars[1]["height"] == pytest.approx(9)
     assert bars[0]["fill"] != bars[1]["fill"]
-    assert {"90.0%", "10.0%", "1 axis keeps 90.0%"} <= set(texts(chart))
+    assert {"90.0%", "10.0%", "1 component keeps 90.0%"} <= set(texts(chart))
 
 
 @pytest.mark.parametrize(

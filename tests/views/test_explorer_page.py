@@ -230,5 +230,5 @@ def test_it_works_inside_a_notebook(open_page, tmp_path):
     notebook = tmp_path / "notebook.html"
     notebook.write_text(f"<meta charset=utf-8>{ea.explore(lang='ko')._repr_html_()}", "utf-8")
     frame = open_page(notebook).frame_locator("iframe")
-    frame.get_by_role("tab", name="축 돌리기").click()
+    frame.get_by_role("tab", name="직선 돌리기").click()
     assert read(frame, "variance") == ["2.50"]

@@ -54,9 +54,9 @@ def test_penguins_findings():
         "342 rows × 4 numeric columns, centred and standardised, with divisor n.",
         "Numeric, but not analysed: year.",
         "2 rows have missing cells and were left out.",
-        "The model keeps 2 axes, with 88.2% of the variance.",
+        "The model keeps 2 components, with 88.2% of the variance.",
         "PC1 (68.8%) rises with flipper_length_mm",
-        "Without standardising, the first axis would turn by 56°",
+        "Without standardising, the first component would turn by 56°",
         "be led by body_mass_g.",
     ):
         assert sentence in said
@@ -80,15 +80,15 @@ def test_korean_uses_the_textbook_terms(monkeypatch):
 
 
 CASES = {
-    "every axis": (planted(), {}, "keeps 2 axes"),
-    "one axis": (planted(), {"n_components": 1}, "The model keeps 1 axis"),
-    "auto": (planted(), {"n_components": "auto", "standardize": True}, "keeps 2 axes"),
+    "every axis": (planted(), {}, "keeps 2 components"),
+    "one axis": (planted(), {"n_components": 1}, "The model keeps 1 component"),
+    "auto": (planted(), {"n_components": "auto", "standardize": True}, "keeps 2 components"),
     "one column": (planted(n_columns=1), {}, "1 numeric column"),
     "two columns": (planted(n_columns=2), {}, "2 numeric columns"),
     "four points": (np.array([[5, 3], [4, 4], [1, 1], [2, 0]]), {"n_components": 2}, "4 rows"),
     "two rows": (planted(2), {}, "No row was judged"),
     "too few rows": (planted(5), {"n_components": 3}, "need at least 6 fitted rows"),
-    "noise": (np.random.default_rng(1).normal(size=(200, 6)), {}, "No axis stands out"),
+    "noise": (np.random.default_rng(1).normal(size=(200, 6)), {}, "No component stands out"),
     "tied": (np.vstack([np.eye(3), -np.eye(3)] * 3), {}, "are tied"),
     "constant": (np.c_[planted(), np.ones(200)], {"standardize": True}, "set aside: x9"),
     "one varies": (np.c_[planted(n_columns=1), np.ones(200)], {}, "set aside: x2"),
@@ -113,8 +113,8 @@ CASES = {
     "wide": (planted(30, 1500), {}, "1,500 numeric columns"),
     "no spectrum": (planted(300, 120), {"n_components": 2, "solver": "krylov"}, "at α = 0.01"),
     "float32": (planted().astype("float32") + 1000, {"n_components": 2, "ddof": 1}, "n − 1"),
-    "tiny": (planted() * 1e-100, {}, "keeps 2 axes"),
-    "huge": (planted() * 1e100, {}, "keeps 2 axes"),
+    "tiny": (planted() * 1e-100, {}, "keeps 2 components"),
+    "huge": (planted() * 1e100, {}, "keeps 2 components"),
 }
 
 
@@ -136,7 +136,7 @@ def test_filled_data_gives_one_share_throughout(n_components):
     rows[np.random.default_rng(0).random(rows.shape) < 0.2] = np.nan
     model = ea.fit(rows, n_components, missing="impute")
     said = findings(ea.report(model, rows, lang="en"))
-    count = said[said.index("How many axes") : said.index("What drives")]
+    count = said[said.index("How many components") : said.index("What drives")]
     assert set(re.findall(r"[\d.]+%", count)) == {f"{model.variance_ratio[:2].sum():.1%}"}
 
 
@@ -156,10 +156,10 @@ def test_a_model_without_its_spectrum_is_judged_by_its_estimate_or_else_calibrat
     rows = planted(1030, 1030).astype("float32")
     model = ea.fit(rows, 2, solver="krylov")
     flagged = ea.outliers(model, rows, training=True).flagged.sum()
-    assert f"{flagged} of 1,030 rows are odd" in findings(ea.report(model, rows, lang="en"))
+    assert f"{flagged} of 1,030 rows are outliers" in findings(ea.report(model, rows, lang="en"))
     model = replace(model, spectrum_estimate=None)
     flagged = ea.outliers(ea.calibrate(model, rows), rows, training=True).flagged.sum()
-    assert f"{flagged} of 1,030 rows are odd" in findings(ea.report(model, rows, lang="en"))
+    assert f"{flagged} of 1,030 rows are outliers" in findings(ea.report(model, rows, lang="en"))
 
 
 KINDS = {
@@ -200,7 +200,7 @@ def test_files_stream_with_their_labels(tmp_path, suffix):
     model = ea.fit(paths, 2)
     page = ea.report(model, paths, lang="en", max_rows=200)
     flagged = ea.outliers(model, frame, training=True).flagged.sum()
-    assert f"{flagged} of 12,000 rows are odd" in findings(page)
+    assert f"{flagged} of 12,000 rows are outliers" in findings(page)
     assert "unit 11111 breaks the pattern of the others; look at c." in findings(page)
     assert column(page, "name") == [f"unit {number - 1}" for number in column(page, "n")]
     assert column(page, "c0") == [("night", "day")[number % 2] for number in column(page, "n")]

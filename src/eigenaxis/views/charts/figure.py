@@ -171,4 +171,4 @@ def rounded(value: float) -> float:
 
 def axis_title(model: Model, axis: int, lang: str) -> str:
     """Such as "PC1 (68.8%)", for an axis counted from 0."""
-    return say("charts.axis", lang, axis=axis + 1, share=model.variance_ratio[axis])
+    return say("charts.component_title", lang, component=axis + 1, share=model.variance_ratio[axis])

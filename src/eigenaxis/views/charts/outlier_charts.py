@@ -119,7 +119,7 @@ def contributions(verdicts: Outliers, row: int, name: str, most: int, lang: str)
         for at, (column, fall) in enumerate(zip(columns, falls[chosen], strict=True))
     ]
     axis = {
-        "title": say("charts.fall", lang),
+        "title": say("charts.contribution", lang),
         "format": NUMBER_FORMAT,
         "tickCount": 5,
         "grid": False,

@@ -109,7 +109,7 @@ class Points:
                 self.lang,
                 count=survey.sampled,
                 total=survey.count,
-                odd=len(survey.worst),
+                extreme=len(survey.worst),
             )
         ]
 

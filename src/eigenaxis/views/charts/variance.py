@@ -39,7 +39,7 @@ def scree(model: Model, chosen: int | None, lang: str) -> Figure:
             "text": f"{share:.1%}" if share >= 0.0005 else "<0.1%",
             "colour": BLUE if chosen is None or k <= chosen else GREY,
             "tip": say(
-                "charts.scree_tip", lang, axis=k, variance=variance, share=share, total=total
+                "charts.scree_tip", lang, component=k, variance=variance, share=share, total=total
             ),
         }
         for k, (variance, share, total) in enumerate(
@@ -51,7 +51,7 @@ def scree(model: Model, chosen: int | None, lang: str) -> Figure:
     bars = layer(
         {"type": "rect"},
         values,
-        x=_count_axis("left", 0.4, len(values), say("charts.axis_number", lang)),
+        x=_count_axis("left", 0.4, len(values), say("charts.component", lang)),
         x2="right",
         y=spanning("share", 0, 1.06 * shares.sum(), y_axis),
         y2="zero",
@@ -86,9 +86,13 @@ def reconstruction_error(model: Model, chosen: int | None, lang: str) -> Figure:
         for k, error in enumerate(errors)
     ]
     layers = _line(values, "error", BLUE)
-    y_axis = {"title": say("charts.error_axis", lang), "format": NUMBER_FORMAT, "tickCount": 5}
+    y_axis = {
+        "title": say("charts.mean_squared_error", lang),
+        "format": NUMBER_FORMAT,
+        "tickCount": 5,
+    }
     layers[0]["encoding"] |= {
-        "x": _count_axis("k", -0.4, len(variances), say("charts.axes_kept", lang)),
+        "x": _count_axis("k", -0.4, len(variances), say("charts.components_kept", lang)),
         "y": spanning("error", 0, 1.08 * errors[0], y_axis),
     }
     if chosen and chosen < len(errors):
@@ -105,9 +109,11 @@ def _shown(model: Model, chosen: int | None, lang: str) -> tuple[Floats, list[st
         max(_FEWEST_SHOWN, (chosen or 0) * 3 // 2), max(_MOST_SHOWN, chosen or 0), len(known)
     )
     if model.spectrum is None:
-        return known[:count], [say("charts.first_known_axes", lang, count=count)]
+        return known[:count], [say("charts.first_known_components", lang, count=count)]
     is_cut = count < len(known)
-    return known[:count], [say("charts.first_axes", lang, count=count, total=len(known))] * is_cut
+    return known[:count], [
+        say("charts.first_components", lang, count=count, total=len(known))
+    ] * is_cut
 
 
 def _count_axis(name: str, low: float, count: int, title: str) -> Spec:

@@ -51,7 +51,11 @@ def show_outliers(
     lang, judged = terminal.lang, found.n_rows - found.n_not_judged
     facts = model_facts(terminal, model)
     if not found.training:
-        facts = {"model": facts["analysed"], "method": facts["method"], "axes": facts["axes"]}
+        facts = {
+            "model": facts["analysed"],
+            "method": facts["method"],
+            "components": facts["components"],
+        }
         if found.n_not_judged:
             facts["left_out"] = [say("outliers.not_judged", lang, count=found.n_not_judged)]
     facts["limits"] = [

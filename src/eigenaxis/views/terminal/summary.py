@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_AXES, MAX_DESCRIBED_COMPONENTS = 10, 5
 _MOST_COLUMNS, _MOST_FORMATS = 60, 3
 _LONGEST_NAME = 48
-_WIDTH_OF_FIGURES = 46
+_WIDTH_OF_FIGURES = 53
 _LEFT_OUT = (
     "fit.rows_dropped fit.constant_columns fit.labels fit.excluded outliers.left_out "
     "imputing.empty_columns "
@@ -34,7 +34,7 @@ _TOPICS = {
     **dict.fromkeys(_METHOD.split(), "method"),
     "files.sheet": "analysed",
     "fit.chose_to_standardize": "scaling",
-    "choosing": "axes",
+    "choosing": "components",
 }
 
 
@@ -68,13 +68,13 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
         "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
         "left_out": [],
         "method": [say("log1p")] * model.log1p + [say(treatment, divisor=divisor_name(model.ddof))],
-        "axes": [],
+        "components": [],
     }
     for note in sorted(model.notes, key=lambda note: note.code != "fit.rows_dropped"):
         if topic := _topic(note):
             facts[topic].append(note.with_flags(terminal.lang))
-    if not facts["axes"]:
-        facts["axes"].append(say("kept", count=model.n_components, share=share, total=total))
+    if not facts["components"]:
+        facts["components"].append(say("kept", count=model.n_components, share=share, total=total))
     facts["method"] += [say("calibrated")] * (model.calibration is not None)
     return {**facts}
 
@@ -89,12 +89,12 @@ def _show_variances(terminal: Terminal, model: Model) -> None:
     bars = [terminal.bar(share / shares[0], room) for share in shares]
     variances = (format_number(variance, padded=True) for variance in model.variances)
     figures = variances, map(_percent, shares), map(_percent, shares.cumsum())
-    headings = [*map(terminal.say, ("axis", "variance", "share", "cumulative")), ""]
+    headings = [*map(terminal.say, ("component", "eigenvalue", "share", "cumulative")), ""]
     terminal.table(
         headings, zip(component_names(len(shares)), *figures, bars, strict=False), "tnnnb"
     )
     if hidden := model.n_components - len(shares):
-        terminal.line(terminal.say("more_axes", count=hidden), "dim")
+        terminal.line(terminal.say("more_components", count=hidden), "dim")
 
 
 def _show_leading_variables(terminal: Terminal, model: Model) -> None:
@@ -105,7 +105,7 @@ def _show_leading_variables(terminal: Terminal, model: Model) -> None:
         for axis, variables in zip(component_names(count), leaders, strict=True)
         for at, (name, weight, correlation, _) in enumerate(variables)
     ]
-    headings = [*map(terminal.say, ("axis", "leading", "weight", "correlation"))]
+    headings = [*map(terminal.say, ("component", "leading", "coefficient", "correlation"))]
     terminal.table(headings, rows, "ttnn")
 
 
@@ -157,7 +157,7 @@ def _show_columns(terminal: Terminal, contents: "Contents") -> None:
         )
         for at, name in enumerate(contents.columns[:_MOST_COLUMNS])
     ]
-    headings = [*map(terminal.say, ("column", "mean", "least", "greatest", "missing"))]
+    headings = [*map(terminal.say, ("column", "mean", "minimum", "maximum", "missing"))]
     terminal.table(headings, rows, "tnnnn")
     if hidden := len(contents.columns) - len(rows):
         terminal.line(terminal.say("more_columns", count=hidden), "dim")
