@@ -9,6 +9,7 @@ from reading import values
 
 import eigenaxis as ea
 from eigenaxis.files import write_table
+from eigenaxis.sources.opening import open_dataset
 
 FRAME = pl.DataFrame(np.random.default_rng(0).normal([10, 20, 30], size=(600, 3)), list("abc"))
 
@@ -54,3 +55,16 @@ def test_a_table_keeps_its_file_when_the_working_directory_changes(tmp_path, mon
     table = ea.read("a.csv")
     monkeypatch.chdir("other")
     np.testing.assert_array_equal(values(table), FRAME.to_numpy())
+
+
+@pytest.mark.parametrize("solver", ["covariance", "gram", "krylov"])
+def test_a_mapped_array_that_changes_during_a_fit_is_refused(tmp_path, solver):
+    np.save(path := tmp_path / "a.npy", FRAME.to_numpy())
+    model, dataset = ea.fit(path), open_dataset(path)
+    with path.open("r+b") as file:
+        file.seek(-8, os.SEEK_END)
+        file.write(np.float64(31).tobytes())
+    uses = [lambda rows: ea.fit(rows, 1, solver=solver), ea.moments, model.transform]
+    for use in [*uses, lambda rows: list(model.transform_batches(rows))]:
+        with pytest.raises(ea.EigenaxisError, match="has changed"):
+            use(dataset)

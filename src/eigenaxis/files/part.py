@@ -56,7 +56,7 @@ class Part(ABC):
         return self.batches([], numbers)
 
     def require_unchanged(self) -> None:  # noqa: B027
-        """Refuse if `array` is mapped from a file that has changed."""
+        """Refuse if the file is still read from, and has changed since it was opened."""
 
     def label_type(self, position: int) -> pl.DataType:
         """The type that a column has as a label."""
@@ -72,9 +72,13 @@ def slots(count: int) -> list[str]:
     return [str(slot) for slot in range(count)]
 
 
-def frame_of(labels: Sequence[pl.Series], values: NDArray[Any]) -> pl.DataFrame:
-    """Labels beside a matrix, with null for NaN."""
-    return named_by_slot([*labels, *columns_of(values)], len(values))
+def frame_of(
+    labels: Sequence[pl.Series], values: NDArray[Any], names: Sequence[str] | None = None
+) -> pl.DataFrame:
+    """Labels beside a matrix, with null for NaN. The columns are named by slot by default."""
+    columns = [*labels, *columns_of(values)]
+    named = dict(zip(names or slots(len(columns)), columns, strict=True))
+    return pl.DataFrame(named or None, height=len(values))
 
 
 def columns_of(values: NDArray[Any]) -> list[pl.Series]:

@@ -197,6 +197,10 @@ class Text:
                 )
             yield block
 
+    def require_unchanged(self) -> None:
+        """Refuse a file that has changed since it was opened."""
+        self._stored.require_unchanged()
+
     def _first_long_line(self, size: int) -> int:
         line = 1
         for block in self._runs(size, 0):

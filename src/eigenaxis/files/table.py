@@ -15,7 +15,8 @@ from eigenaxis.files.cells import missing_labels, natural_order
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.formats.delimited import Delimited
 from eigenaxis.files.formats.npy import open_npy, transposed
-from eigenaxis.files.part import Layout, Numbers, Part
+from eigenaxis.files.parse_cache import ParseCache
+from eigenaxis.files.part import Layout, Numbers, Part, frame_of
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, silent_on, unique_names
 from eigenaxis.files.stored import Stored, Text
@@ -75,11 +76,25 @@ class Table:
         self.columns = tuple(name for name, role in roles if role is Role.NUMBER)
         self.labels = tuple(name for name, role in roles if role not in (Role.NUMBER, Role.EMPTY))
         self._array = first.array if len(self._parts) == 1 else None
+        self._is_text = all(isinstance(part, Delimited) for part in self._parts)
+        self._cache = ParseCache()
+
+    def expect_passes(self) -> None:
+        """Say that the numbers will be read more than once, so that text is parsed only once.
+
+        They go to a temporary file, if there is room. Unasked, that happens on the second pass.
+        """
+        self._cache.is_wanted = True
+
+    def require_unchanged(self) -> None:
+        """Raise `EigenaxisError` if a file that is still read from has changed since `read`."""
+        for part in self._parts:
+            part.require_unchanged()
 
     @property
     def array(self) -> NDArray[Any] | None:
         """All the numeric columns as one matrix, where that costs nothing; otherwise None."""
-        self._parts[0].require_unchanged()
+        self.require_unchanged()
         return self._array
 
     @property
@@ -122,6 +137,8 @@ class Table:
         texts = find_columns(labels, self.names)
         names, _ = unique_names([self.names[at] for at in numbers + texts])
         names = names[len(numbers) :] + names[: len(numbers)]
+        if not texts and self._cache.holds(numbers):
+            return (frame_of([], values, names) for values in self._replay(numbers))
         plans = [(self._find(part, texts), self._require(part, numbers)) for part in self._parts]
         return self._stream(plans, names)
 
@@ -131,6 +148,18 @@ class Table:
         That saves taking embeddings and very wide rows apart into columns.
         """
         positions = find_columns(self.columns if columns is None else columns, self.names)
+        if self._cache.holds(positions):
+            return self._replay(positions)
+        batches = self._parse_numbers(positions)
+        if self._is_text:
+            return self._cache.record(positions, batches, self.estimated_rows)
+        return batches
+
+    def _replay(self, positions: list[int]) -> Iterator[NDArray[Any]]:
+        self.require_unchanged()
+        yield from self._cache.replay(positions)
+
+    def _parse_numbers(self, positions: list[int]) -> Iterator[Numbers]:
         plans = [self._require(part, positions) for part in self._parts]
         for part, plan in zip(self._parts, plans, strict=True):
             for batch in part.numbers(plan):

@@ -6,20 +6,26 @@ from typing import Any
 
 import polars as pl
 
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.part import frame_of
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
+from eigenaxis.limits import fits_in_memory
 from eigenaxis.names import find_columns
-from eigenaxis.sources.arrays import open_array
+from eigenaxis.sources.arrays import ArraySource, choose_columns
 from eigenaxis.sources.batches import map_batch
-from eigenaxis.sources.blocks import DataError
-from eigenaxis.sources.checks import as_positions, as_weights
+from eigenaxis.sources.blocks import Block, DataError
+from eigenaxis.sources.checks import as_positions, as_storage, as_weights
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.streams import StreamSource
 from eigenaxis.wording import Note
 
 _ONE_FLOAT_TYPE = ({pl.Float32()}, {pl.Float64()})
+# From here on a solver may iterate, and one pass's products outweigh a copy of the numbers.
+_MIN_WIDE_COLUMNS = 1000
+# The parsed batches, the matrix that joins them, and room for the solver.
+_GATHERED_COPIES = 4
 
 
 class TableSource(StreamSource):
@@ -50,6 +56,19 @@ class TableSource(StreamSource):
     def expected_rows(self) -> int | None:
         return super().expected_rows or self.table.estimated_rows
 
+    def for_fitting(self) -> Dataset:
+        """Wide rows are parsed once: into memory if they fit, or else into a temporary file."""
+        n_rows = self.table.estimated_rows
+        if n_rows <= self.n_columns and fits_in_memory(
+            _GATHERED_COPIES * 8 * n_rows * self.n_columns
+        ):
+            return ArraySource.of_blocks(list(self.parts()), self).with_steps(*self.steps)
+        if self.n_columns < _MIN_WIDE_COLUMNS:
+            return super().for_fitting()
+        self.table.expect_passes()
+        self._reading.begun_batches = None  # That pass was not being recorded.
+        return self
+
     def map_batches(self, function: RowFunction) -> Iterator[Any]:
         self._reading.begun_batches = None
         read = set(self._read)
@@ -64,6 +83,27 @@ class TableSource(StreamSource):
         for batch in self._with_progress(self._open(numbers)):
             result = map_batch(batch, self.steps, function)
             yield _after(labels, result) if labels else result
+
+
+class _TableArray(ArraySource):
+    """A table that is one matrix. If that is mapped, its file may change while it is read."""
+
+    table: Table
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        """A fit asks for these last, whichever way it has read the matrix."""
+        self.table.require_unchanged()
+        return ()
+
+    def parts(self) -> Iterator[Block]:
+        yield from super().parts()
+        self.table.require_unchanged()
+
+    def map_batches(self, function: RowFunction) -> Iterator[Any]:
+        for result in super().map_batches(function):
+            self.table.require_unchanged()
+            yield result
 
 
 def _after(labels: list[pl.Series], result: pl.DataFrame) -> pl.DataFrame:
@@ -86,7 +126,8 @@ def _plain_batches(table: Table, columns: list[str]) -> Iterator[Any]:
 def _weighted_batches(table: Table, columns: list[str], weights: str) -> Iterator[Any]:
     """Checked here, where a bad weight's line in the file is known."""
     start = 0
-    for frame in table.batches(columns):
+    for batch in table.numbers(columns):
+        frame = batch if isinstance(batch, pl.DataFrame) else frame_of([], batch, columns)
         try:
             as_weights(frame[weights].to_numpy(), None)
         except DataError as error:
@@ -106,16 +147,13 @@ def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Dat
     else:
         chosen = [table.columns[at] for at in as_positions(columns, len(table.columns))]
     if not chosen:
-        raise EigenaxisError(
-            f"The table has no numeric columns; its columns are {listing(table.names)}. "
-            "Run `eigenaxis inspect` on it to see how it is read."
-        )
+        raise EigenaxisError("read.no_numeric_columns", names=list(table.names))
     if table.array is None or table.named or table.labels or isinstance(weights, str):
         return TableSource(table, chosen, weights)
     is_all = tuple(chosen) == table.columns
-    dataset = open_array(
-        table.array, None if is_all else find_columns(chosen, table.columns), weights
-    )
+    matrix = _TableArray(as_storage(table.array), None, as_weights(weights, len(table.array)))
+    matrix.table = table
+    dataset = choose_columns(matrix, None if is_all else find_columns(chosen, table.columns))
     dataset.locate, dataset.names = table.locate, None if is_all else tuple(chosen)
     dataset.picked = None
     return dataset

@@ -76,6 +76,9 @@ class Delimited(Part):
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
         return self._counted(self._parser([], numbers).parse_cheaply)
 
+    def require_unchanged(self) -> None:
+        self._text.require_unchanged()
+
     def locate(self, row: int) -> str:
         parser = BlockParser(self._survey, [], self._numeric[:1], lenient=True)
         rest = row

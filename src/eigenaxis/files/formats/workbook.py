@@ -35,6 +35,9 @@ class SheetText(Text):
             yield self._data[start:end]
             start = end
 
+    def require_unchanged(self) -> None:
+        """The cells are in memory."""
+
     def place(self, line: int) -> str:
         return f"row {self.row(line):,} of {self.name}"
 
