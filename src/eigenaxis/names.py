@@ -4,11 +4,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from eigenaxis.errors import EigenaxisError, listing, unknown_column
+from eigenaxis.errors import EigenaxisError, unknown_column
 
 
 def find_columns(wanted: Iterable[str], available: Sequence[str]) -> list[int]:
-    """Positions of the wanted names. Letter case and spacing count only to tell two apart."""
+    """Positions of the wanted names. Case and spacing matter only where they tell two apart."""
     exact = {name: position for position, name in enumerate(available)}
     loose: dict[str, list[int]] = defaultdict(list)
     positions: dict[int, str] = {}
@@ -21,10 +21,8 @@ def find_columns(wanted: Iterable[str], available: Sequence[str]) -> list[int]:
                     loose[_folded(candidate)].append(index)
             position = _only_match(name, loose[_folded(name)], available)
         if position in positions:
-            raise EigenaxisError(
-                f"{positions[position]!r} and {name!r} both mean column {available[position]!r}. "
-                "Each name needs a column of its own."
-            )
+            both = {"first": positions[position], "second": name}
+            raise EigenaxisError("names.same_column", **both, column=available[position])
         positions[position] = name
     return list(positions)
 
@@ -34,8 +32,7 @@ def _only_match(name: str, matches: list[int], available: Sequence[str]) -> int:
         raise unknown_column(name, available)
     if len(matches) > 1:
         raise EigenaxisError(
-            f"{name!r} could mean {listing(available[match] for match in matches)}. "
-            "Spell it exactly as one of them."
+            "names.ambiguous", name=name, matches=[available[at] for at in matches]
         )
     return matches[0]
 
@@ -61,7 +58,7 @@ def component_names(count: int) -> tuple[str, ...]:
 
 
 def printable(text: str) -> str:
-    """The text with control codes spelled out, so that a terminal shows them and does not obey."""
+    """Escape control characters, which a terminal would otherwise act on."""
     return "".join(
         c if c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1] for c in text
     )

@@ -252,9 +252,9 @@ def contributions(
 
 
 def _chart(figure: Figure) -> "Chart":
-    from eigenaxis.views.charts.chart import Chart
+    from eigenaxis.views.charts.chart import to_chart
 
-    return Chart.of(figure)
+    return to_chart(figure)
 
 
 def _points(

@@ -152,3 +152,31 @@ def test_the_language_follows_the_locale(monkeypatch, environment, expected):
 def test_both_languages_have_every_phrase_with_the_same_parameters():
     for forms in phrases("explorer").values():
         assert set(re.findall(r"{\w+", forms["en"])) == set(re.findall(r"{\w+", forms["ko"]))
+
+
+def people():
+    names = [f"Secret{at}" for at in range(30)]
+    values = table(30)
+    return pd.DataFrame({"surname": names, "height": values[:, 1], "mass": values[:, 3]})
+
+
+def test_the_page_holds_no_label_or_row_name():
+    frame = people()
+    for data in frame, frame.set_index("surname"), pl.from_pandas(frame):
+        assert "Secret" not in ea.explore(data).html
+
+
+@pytest.mark.parametrize("columns", [None, ["height", "mass"]])
+def test_the_page_quotes_no_skipped_row(tmp_path, columns):
+    path = tmp_path / "people.csv"
+    path.write_text(f"Patients of Dr Secret\n\n{people().to_csv(index=False)}\nSecret30 withdrew\n")
+    page = ea.explore(path, columns=columns, lang="en")
+    assert "Secret" not in page.html
+    assert "above the table" in " ".join(embedded(page)["readingNotes"])
+
+
+def test_the_page_names_no_sheet(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "people.xlsx") as workbook:
+        for sheet in "Secret A", "Secret B":
+            people().to_excel(workbook, sheet_name=sheet, index=False)
+    assert "Secret" not in ea.explore(path).html

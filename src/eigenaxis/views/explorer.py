@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.report.two_column_sample import TwoColumnSample, sample_two_columns
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.names import default_names, printable
 from eigenaxis.sources.opening import as_table
@@ -22,7 +22,7 @@ _SCRIPTS = ("format", "plane", "chart", "controls", "centre", "turn", "probe", "
 _SCRIPT_PHRASES = ("mean", "angle", "projected_variance", "mean_squared_error", "standardised")
 _LISTED_ROWS = 5
 # The page multiplies two variances, after a change of unit.
-_LEAST_SPREAD, _MOST_SPREAD = 1e-50, 1e50
+_MIN_STD, _MAX_STD = 1e-50, 1e50
 _ROUNDING_OF_CORRELATION = 1e-14
 # Each has its rows, and the probe's starting point as an offset from the mean.
 _EXAMPLES = {
@@ -39,14 +39,27 @@ def explore(
     columns: Iterable[Any] | None = None,
     lang: str | None = None,
 ) -> Page:
-    """An offline page on which to centre two columns, turn an axis, move a probe, change units.
+    """Make an offline page that teaches PCA by hand, on two columns.
+
+    It holds a sample of those columns' values, and no row's name or label.
 
     Args:
         data: Anything that `fit` takes. Rows with a missing cell in the two columns are left
             out. With no data, the page offers small examples that can be checked by hand.
-        path: Where to write the page. It is also returned, and shows in a notebook.
+        path: Where to write the page. Without one, the page only shows in a notebook.
         columns: Two names or positions. By default a pair is chosen, and the page says so.
         lang: "en" or "ko". The default follows the locale.
+
+    Returns:
+        The page, with `html` and `save(path)`.
+
+    Raises:
+        EigenaxisError: If there are not two numeric columns of which one varies, or if `path`
+            cannot be written to.
+
+    >>> import eigenaxis as ea
+    >>> ea.explore([[5, 3], [4, 4], [1, 1], [2, 0]], lang="en").title
+    'Principal components, by hand'
     """
     lang = resolve_language(lang)
     table = as_table(data)
@@ -58,7 +71,7 @@ def explore(
     elif columns is None:
         clouds = [_example(name, lang) for name in _EXAMPLES]
     else:
-        raise EigenaxisError("columns was given without data. Pass the data that has them.")
+        raise EigenaxisError("views.columns_without_data")
     script = "\n".join(asset(f"explorer/{name}.js") for name in _SCRIPTS)
     words = {name: say(f"explorer.{name}", lang) for name in _SCRIPT_PHRASES}
     page = render_page(
@@ -99,8 +112,8 @@ def _described(cloud: TwoColumnSample, lang: str) -> dict[str, Any]:
     return {
         "names": names,
         "about": say(about, lang, first=names[0], second=names[1], count=moments.n_rows),
-        "notes": [printable(note.text(lang)) for note in notes if not _is_on_reading(note)],
-        "readingNotes": [printable(note.text(lang)) for note in notes if _is_on_reading(note)],
+        "notes": [_sentence(note, lang) for note in notes if not _is_on_reading(note)],
+        "readingNotes": [_sentence(note, lang) for note in notes if _is_on_reading(note)],
         "mean": moments.mean.tolist(),
         "meanText": _written(moments, np.zeros(2)),
         "std": moments.std.tolist(),
@@ -114,18 +127,19 @@ def _is_on_reading(note: Note) -> bool:
     return note.code.startswith("files.") or note.code == "fit.labels"
 
 
+def _sentence(note: Note, lang: str) -> str:
+    """Without the rows and sheet names that it quotes, which may name people."""
+    withheld = dict.fromkeys(note.parameters.keys() & {"text", "sheet", "others"}, "…")
+    return printable(say(note.code, lang, **{**note.parameters, **withheld}))
+
+
 def _require_spread(moments: Moments, names: list[str]) -> None:
     if not moments.rank:
-        raise EigenaxisError(
-            f"Neither of the columns {listing(names)} varies, so there is no cloud to explore. "
-            "Choose other columns, or give at least two different complete rows."
-        )
-    for name, std in zip(names, moments.std, strict=True):
-        if std and not _LEAST_SPREAD <= std <= _MOST_SPREAD:
-            raise EigenaxisError(
-                f"Column {name!r} has a standard deviation of {std:.3g}. Change its unit, so "
-                f"that this lies between {_LEAST_SPREAD:g} and {_MOST_SPREAD:g}."
-            )
+        raise EigenaxisError("views.both_constant", columns=names)
+    for name, std in zip(names, moments.std.tolist(), strict=True):
+        if std and not _MIN_STD <= std <= _MAX_STD:
+            bounds = {"low": _MIN_STD, "high": _MAX_STD}
+            raise EigenaxisError("views.extreme_spread", name=name, std=std, **bounds)
 
 
 def _written(moments: Moments, offsets: Any) -> list[str]:

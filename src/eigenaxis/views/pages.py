@@ -6,7 +6,7 @@ import html
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -22,15 +22,27 @@ _NOTEBOOK_HEIGHT = 900
 
 @dataclass(frozen=True, repr=False)
 class Page:
-    """A finished page. It shows itself in a notebook."""
+    """A page that `explore` or `report` made. It shows itself in a notebook.
+
+    Attributes:
+        html: The whole page, with its scripts, styles and data.
+        title: Its heading.
+        inputs: The files that it was made from, which `save` refuses to overwrite.
+    """
 
     html: str
     title: str
     inputs: tuple[PathLike, ...] = ()
-    """The files that it was made from, which `save` refuses to overwrite."""
 
     def save(self, path: PathLike) -> None:
-        """Write the page whole or not at all. ``"-"`` is standard output."""
+        """Write the page whole or not at all. ``"-"`` is standard output.
+
+        Raises:
+            EigenaxisError: If the path cannot be written to, is an input, or holds a table.
+
+        >>> import eigenaxis as ea
+        >>> ea.explore().save("explore.html")
+        """
         with replacing(path, self.inputs) as file:
             file.write(self.html.encode())
 
@@ -70,7 +82,7 @@ def render_page(
         styles=[asset("base.css"), *styles],
         scripts=scripts,
         data_json=embedded_json(data),
-        say=partial(_say_in, lang),
+        say=lambda code, /, **parameters: say(code, lang, **parameters),
         **context,
     )
     return Page(text, title, tuple(inputs))
@@ -95,10 +107,6 @@ def embedded_json(value: Any) -> str:
     """JSON that cannot end the script element that holds it, or open a comment there."""
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return text.replace("<", "\\u003c")
-
-
-def _say_in(lang: str, code: str, /, **parameters: Any) -> str:
-    return say(code, lang, **parameters)
 
 
 def _policy(scripts: Sequence[str]) -> str:

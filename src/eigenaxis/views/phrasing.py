@@ -1,4 +1,6 @@
-"""Numbers and remarks that the terminal and the report must put the same way."""
+"""Numbers and sentences that the terminal, the charts and the pages must put the same way."""
+
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,18 @@ def format_number(value: float, digits: int = 4, padded: bool = False) -> str:
     return format(value, f"z{'#' if padded and value else ''},.{digits}g")
 
 
+def format_share(share: float) -> str:
+    """A percentage that never rounds some variance to none, or most of it to all."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
+
+
+def say_if(applies: object, code: str, lang: str, /, **parameters: Any) -> list[str]:
+    """The phrase in a list if it applies, and otherwise an empty list."""
+    return [say(code, lang, **parameters)] if applies else []
+
+
 def robust_remarks(model: Model, lang: str) -> list[str]:
     """Why the count of rows left out of a robust fit is not the count flagged."""
-    has_left_out = any(note.code == "outliers.left_out" for note in model.notes)
-    return [say("outliers.own_test", lang)] * has_left_out
+    return say_if(model.outliers_left_out, "outliers.own_test", lang)

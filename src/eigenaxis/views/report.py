@@ -18,8 +18,9 @@ from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.model import Model
 from eigenaxis.sources.opening import as_table
 from eigenaxis.views.charts import outlier_charts, scores, variables, variance
-from eigenaxis.views.charts.figure import Figure, Spec, theme
+from eigenaxis.views.charts.figure import Figure, Spec
 from eigenaxis.views.charts.points import PLAIN, ColorEncoding, Points
+from eigenaxis.views.charts.style import theme
 from eigenaxis.views.charts.text import clean
 from eigenaxis.views.findings import contents, described_axes, findings
 from eigenaxis.views.language import resolve_language

@@ -10,25 +10,34 @@ from functools import cache
 from typing import Any
 
 LANGUAGES = ("en", "ko")
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 @dataclass(frozen=True)
 class Note:
     """Something a reader must know, kept as a code so that it can be shown in either language.
 
-    The parameters are plain JSON values: text, numbers, and lists of them.
+    Attributes:
+        code: Names the kind of note, and stays the same when its sentence is reworded.
+        parameters: The facts in the sentence, as JSON values: text, numbers, and lists of them.
+
+    >>> import eigenaxis as ea
+    >>> (note,) = ea.fit([[5, 3], [4, None], [1, 1], [2, 0]], missing="drop").notes
+    >>> note.code, note.parameters
+    ('fit.rows_dropped', {'count': 1})
+    >>> note.text("en")
+    '1 row has missing cells and was left out.'
     """
 
     code: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
     def text(self, lang: str = "en") -> str:
-        """The note as a sentence."""
+        """Return the sentence in English ("en") or Korean ("ko")."""
         return say(self.code, lang, **self.parameters)
 
     def with_flags(self, lang: str = "en") -> str:
-        """The sentence, ending in any flags of the command that bear on it."""
+        """Return the sentence as the command prints it, ending in any flags that bear on it."""
         flags = _forms(self.code).get("flags")
         return f"{self.text(lang).removesuffix('.')} ({flags})." if flags else self.text(lang)
 
@@ -39,7 +48,7 @@ class Note:
 
     @property
     def is_about_axes(self) -> bool:
-        """As opposed to about the data, whichever components are kept."""
+        """Whether it concerns the components. Other notes hold however many are kept."""
         return bool(self.first_component) or self.code.startswith("choosing.")
 
     def __str__(self) -> str:
@@ -78,7 +87,7 @@ def _forms(code: str) -> dict[str, str]:
 
 
 def _joined(items: list[Any] | tuple[Any, ...], lang: str) -> str:
-    shown = ", ".join(str(item) for item in items[:_MOST_LISTED])
-    if len(items) <= _MOST_LISTED:
+    shown = ", ".join(str(item) for item in items[:_MAX_LISTED])
+    if len(items) <= _MAX_LISTED:
         return shown
-    return say("common.and_more", lang, shown=shown, count=len(items) - _MOST_LISTED)
+    return say("common.and_more", lang, shown=shown, count=len(items) - _MAX_LISTED)

@@ -1,4 +1,4 @@
-"""A chart with its words, and the look that all charts share.
+"""A chart with its words, and the pieces of Vega-Lite that charts are built from.
 
 Users' text appears only as a data value or a literal title, never in a field's name or an
 expression, so no column name can break a chart or run in one.
@@ -6,82 +6,25 @@ expression, so no column name can break a chart or run in one.
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from eigenaxis.model import Model
+from eigenaxis.views.charts.style import LATIN_FONTS, NUMBER_FORMAT, TOOLTIP_FORMAT, WIDTH, theme
 from eigenaxis.views.charts.text import wrapped
-from eigenaxis.wording import say
 
 Spec: TypeAlias = dict[str, Any]
 
-WIDTH = 400
-"""Of a plot, in pixels. With its axes, it is still legible when shrunk to fit a phone."""
-FONT_SIZE = 12
-INK, MUTED, GREY, RULE = "#1b2430", "#566170", "#aab3bf", "#e6eaef"
-BLUE, ORANGE = "#0072b2", "#d55e00"
-# Okabe and Ito's colours, then Paul Tol's, all chosen for colour-blind readers.
-PALETTE = (
-    BLUE,
-    ORANGE,
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#332288",
-    "#882255",
-    "#999933",
-    "#000000",
-)
-DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
-NUMBER_FORMAT = ",.7~g"
-TOOLTIP_FORMAT = ",.5~g"
-
-# Numbers always use these, since Korean fonts may lack a minus sign.
-LATIN_FONTS = "Arial, Helvetica, Liberation Sans, sans-serif"
-_KOREAN_FONTS = (
-    "Apple SD Gothic Neo, Malgun Gothic, Noto Sans CJK KR, Noto Sans KR, NanumBarunGothic, "
-    "NanumGothic"
-)
 _HANGUL = re.compile("[\u1100-\u11ff\u3130-\u318f\uac00-\ud7a3]")
-_GUIDE = {
-    "labelColor": MUTED,
-    "labelFontSize": 11,
-    "titleColor": INK,
-    "titleFontSize": FONT_SIZE,
-    "titleFontWeight": "normal",
-}
-_THEME = {
-    "aria": False,
-    "background": "white",
-    "view": {"stroke": None},
-    "axis": {
-        **_GUIDE,
-        "domainColor": GREY,
-        "tickColor": GREY,
-        "gridColor": RULE,
-        "titlePadding": 8,
-        "labelFont": LATIN_FONTS,
-    },
-    "legend": {
-        **_GUIDE,
-        "orient": "bottom",
-        "offset": 10,
-        "labelFontSize": FONT_SIZE,
-        "titleLimit": WIDTH,
-    },
-    "text": {"color": INK, "fontSize": FONT_SIZE},
-    "title": {
-        "anchor": "start",
-        "color": INK,
-        "fontSize": 15,
-        "offset": 12,
-        "subtitleColor": MUTED,
-        "subtitleFontSize": 11,
-        "subtitleLineHeight": 15,
-        "subtitlePadding": 6,
-    },
+# How a channel reads its field, where that is not as a quantity on a scale.
+_CHANNELS: dict[str, Spec] = {
+    **{name: {} for name in ("x2", "y2")},
+    **{name: {"type": "nominal"} for name in ("text", "tooltip", "detail")},
+    **{name: {"type": "nominal", "scale": None} for name in ("fill", "stroke")},
+    "angle": {"type": "quantitative", "scale": None},
 }
 
 
@@ -99,53 +42,47 @@ class Figure:
     """The data set named "rows", which the charts of a report share."""
 
     def bare(self) -> Spec:
-        """Without words, theme or shared rows."""
+        """The specification without words, theme or shared rows."""
         spec: Spec = {"width": self.width, "height": self.height, "layer": list(self.layers)}
-        return (
-            spec if self.rows is None else spec | {"params": [{"name": "picked", "value": False}]}
-        )
+        if self.rows is not None:
+            spec["params"] = [{"name": "picked", "value": False}]
+        return spec
 
     def whole(self) -> Spec:
         """A specification that stands alone."""
         lines = wrapped(" ".join(self.notes), max(self.width, WIDTH) + 40, 11)
-        spec = self.bare() | {
-            "title": {"text": self.title, "subtitle": list(map(literal, lines))},
-            "padding": 12,
-        }
+        title = {"text": self.title, "subtitle": list(map(literal, lines))}
+        spec = self.bare() | {"title": title, "padding": 12}
         if self.rows is not None:
             spec["datasets"] = {"rows": self.rows}
         # An image has no fallback letter by letter, so Hangul needs its font to come first.
         return spec | {"config": theme(bool(_HANGUL.search(json.dumps(spec, ensure_ascii=False))))}
 
 
-def theme(korean_first: bool = False) -> Spec:
-    """Vega-Lite's `config`."""
-    fonts = (_KOREAN_FONTS, LATIN_FONTS) if korean_first else (LATIN_FONTS, _KOREAN_FONTS)
-    return {**_THEME, "font": ", ".join(fonts)}
-
-
-def literal(title: str) -> str | None:
-    """Vega takes a title that is exactly "if" or "constructor" for code. A space prevents it."""
-    return f"{title} " if title else None
-
-
-def gradient_legend(title: str, length: int) -> Spec:
-    """For a continuous colour scale."""
-    sizes = {"gradientLength": length, "gradientThickness": 9, "labelFontSize": 10}
-    return sizes | {
-        "title": literal(title),
-        "format": TOOLTIP_FORMAT,
-        "labelFont": LATIN_FONTS,
-        "gradientOpacity": 1,
+def layer(mark: Spec, values: Sequence[Spec], **encoding: Spec | str) -> Spec:
+    """One mark for each of the values. A channel given as a string shows that field."""
+    channels = {
+        name: {"field": to, **_CHANNELS.get(name, number(to))} if isinstance(to, str) else to
+        for name, to in encoding.items()
     }
-
-
-def layer(mark: Spec, values: Iterable[Mapping[str, Any]], **encoding: Any) -> Spec:
-    """A channel given as a string is that quantitative field."""
-    channels = {name: number(to) if isinstance(to, str) else to for name, to in encoding.items()}
-    for name in {"x2", "y2"}.intersection(channels):
-        channels[name].pop("type", None)
     return {"data": {"values": list(values)}, "mark": mark, "encoding": channels}
+
+
+def records(**fields: Any) -> list[Spec]:
+    """Equally long lists and arrays as Vega-Lite's rows. An array of floats is `rounded`."""
+    columns = (
+        _plain(values) if isinstance(values, np.ndarray) else values for values in fields.values()
+    )
+    return [dict(zip(fields, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _plain(values: Any) -> list[Any]:
+    return list(map(rounded, values) if values.dtype.kind == "f" else values.tolist())
+
+
+def rounded(value: float) -> float:
+    """To more digits than a picture shows, and far fewer than would swell the page."""
+    return float(f"{value:.6g}")
 
 
 def number(name: str, **settings: Any) -> Spec:
@@ -164,11 +101,23 @@ def spanning(name: str, low: float, high: float, axis: Spec | None, **scale: Any
     return number(name, scale=scale, axis=axis)
 
 
-def rounded(value: float) -> float:
-    """To more digits than a picture shows, and far fewer than would swell the page."""
-    return float(f"{value:.6g}")
+def value_axis(title: str, **settings: Any) -> Spec:
+    """An axis of numbers."""
+    return {"title": title, "format": NUMBER_FORMAT, "tickCount": 5, **settings}
 
 
-def axis_title(model: Model, axis: int, lang: str) -> str:
-    """Such as "PC1 (68.8%)", for an axis counted from 0."""
-    return say("charts.component_title", lang, component=axis + 1, share=model.variance_ratio[axis])
+def gradient_legend(title: str, length: int) -> Spec:
+    """For a continuous colour scale."""
+    bar = {"gradientLength": length, "gradientThickness": 9, "gradientOpacity": 1}
+    labels = {"format": TOOLTIP_FORMAT, "labelFont": LATIN_FONTS, "labelFontSize": 10}
+    return {"title": literal(title), **bar, **labels}
+
+
+def literal(title: str) -> str | None:
+    """Vega takes a title that is exactly "if" or "constructor" for code. A space prevents it."""
+    return f"{title} " if title else None
+
+
+def component_titles(model: Model, components: Sequence[int]) -> list[str]:
+    """Such as "PC1 (68.8%)", for components counted from 0."""
+    return [f"PC{at + 1} ({model.variance_ratio[at]:.1%})" for at in components]

@@ -8,7 +8,7 @@ import numpy as np
 from eigenaxis.floats import Floats
 from eigenaxis.views.charts.text import shortened, text_width
 
-_MOST_WIDTH = 150
+_MAX_WIDTH = 150
 _LINE_HEIGHT = 1.2
 _BOLD = 1.08
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -31,10 +31,11 @@ class Label(NamedTuple):
     size: float = 11
     bold: bool = False
     direction: tuple[float, float] = (0.0, -0.3)
-    """The side that it would rather be on; a longer vector is a stronger wish."""
+    """The side to prefer; a longer vector is a stronger preference."""
     reach: float = float(_GAPS[-1])
-    shy: bool = False
-    """Whether it would rather be left out than hide a point."""
+    """The furthest that it may be from the anchor."""
+    is_optional: bool = False
+    """Whether to leave it out where it would hide a point."""
     ringed: bool = False
     """Whether its point is circled, to be found in a crowd."""
 
@@ -63,23 +64,18 @@ def place(
     `lines`, which are both (n, 2).
     """
     size = np.array([width, height])
-    hidden, covered = (
-        _InkCounter(points, width, height),
-        _InkCounter(np.vstack([points, lines]), width, height),
-    )
+    hidden, covered = _InkCounter(points, size), _InkCounter(np.vstack([points, lines]), size)
     placed: list[Placed] = []
     centres, halves = np.empty((0, 2)), np.empty((0, 2))
     for label in labels:
         font = label.size * (_BOLD if label.bold else 1)
-        text = shortened(label.text, _MOST_WIDTH, font)
+        text = shortened(label.text, _MAX_WIDTH, font)
         half = np.array([text_width(text, font) + 3, label.size * _LINE_HEIGHT + 1]) / 2
         near = label.anchor + _DIRECTIONS * _DISTANCES[:, None]
         spots = near + np.clip(2 * _DIRECTIONS, -1, 1) ** 3 * half
-        is_free = ((spots >= half) & (spots <= size - half)).all(axis=1) & (
-            label.reach >= _DISTANCES
-        )
-        is_free &= ~_inside(spots, centres, halves + half)
-        if label.shy:
+        is_free = ((spots >= half) & (spots <= size - half)).all(axis=1)
+        is_free &= (label.reach >= _DISTANCES) & ~_inside(spots, centres, halves + half)
+        if label.is_optional:
             is_free &= hidden(spots - half, spots + half) == 0
         (free,) = is_free.nonzero()
         if not len(free):
@@ -95,7 +91,7 @@ def place(
 
 
 def along(start: Floats, end: Floats) -> Floats:
-    """Points a few pixels apart on a line, to count as ink."""
+    """Points a few pixels apart on a line, for labels to keep off."""
     return np.linspace(start, end, 2 + int(np.hypot(*(end - start)) / 4))
 
 
@@ -107,12 +103,12 @@ def _inside(points: Floats, centres: Floats, halves: Floats) -> Floats:
 
 
 class _InkCounter:
-    """Counts the points in or beside a box from four corners of a table of running sums."""
+    """Counts the points in or beside a box from a summed-area table."""
 
     _CELL = 3
 
-    def __init__(self, ink: Floats, width: float, height: float) -> None:
-        self._last = np.array([width, height]) // self._CELL + 1
+    def __init__(self, ink: Floats, size: Floats) -> None:
+        self._last = size // self._CELL + 1
         counts = np.zeros(self._last.astype(int) + 1)
         np.add.at(counts, self._cells(ink + self._CELL), 1)
         self._sums = counts.cumsum(axis=0).cumsum(axis=1)

@@ -1,6 +1,6 @@
-"""A survey's rows as points: their records, their colours, and their names."""
+"""A sample of rows as points: their records, their colours, and their names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,35 +11,18 @@ from eigenaxis.analysis.report.groups import Group, as_text
 from eigenaxis.analysis.report.score_sample import Colouring, ScoreSample
 from eigenaxis.files.cells import natural_order
 from eigenaxis.floats import Floats
-from eigenaxis.views.charts.figure import (
-    BLUE,
-    GREY,
-    MUTED,
-    PALETTE,
-    WIDTH,
-    Spec,
-    gradient_legend,
-    literal,
-    nominal,
-    number,
-    rounded,
-)
+from eigenaxis.views.charts import figure
+from eigenaxis.views.charts.figure import Figure, Spec, nominal, number
 from eigenaxis.views.charts.labels import Label
+from eigenaxis.views.charts.style import BLUE, GREY, MUTED, PALETTE, TOOLTIP_FORMAT, WIDTH
 from eigenaxis.views.charts.text import clean, distinct, text_width
+from eigenaxis.views.phrasing import say_if
 from eigenaxis.wording import say
 
-_MOST_NAMED = 60
-_MOST_NAMED_ODD = 6
-_SHAPES = (
-    "circle",
-    "triangle-up",
-    "square",
-    "diamond",
-    "cross",
-    "triangle-down",
-    "triangle-right",
-    "triangle-left",
-)
+_MAX_NAMED = 60
+_MAX_NAMED_OUTLIERS = 6
+_SHAPES = ["circle", "triangle-up", "square", "diamond", "cross"]
+_SHAPES += ["triangle-down", "triangle-right", "triangle-left"]
 _LEGEND_LABEL_WIDTH = 170
 
 
@@ -69,7 +52,7 @@ class Points:
 
     @cached_property
     def names(self) -> list[str]:
-        """Of the kept rows."""
+        """Each sampled row's name, or else its number."""
         pairs = zip(self.survey.names, self.survey.numbers.tolist(), strict=True)
         return [
             clean(name or "") or say("charts.row_number", self.lang, number=at)
@@ -78,119 +61,95 @@ class Points:
 
     @cached_property
     def paints(self) -> list[ColorEncoding]:
-        """One for each of the survey's colourings."""
+        """One for each of the sample's colourings."""
         return [
-            _paint(f"c{at}", colouring, self.lang)
+            (_by_value if colouring.groups is None else _by_group)(f"c{at}", colouring, self.lang)
             for at, colouring in enumerate(self.survey.colourings)
         ]
 
     @cached_property
     def records(self) -> list[Spec]:
-        """The data set "rows". `z0`, `z1`, … are the columns of the survey's scores."""
-        survey = self.survey
-        numbers = {f"z{at}": scores for at, scores in enumerate(survey.scores.T)}
-        numbers |= {"t2": survey.t2, "spe": survey.spe}
-        columns: dict[str, Sequence[Any]] = {
-            name: list(map(rounded, values)) for name, values in numbers.items()
-        }
-        columns |= {"i": range(len(self.names)), "n": survey.numbers.tolist(), "name": self.names}
-        columns |= {f"c{at}": paint.values for at, paint in enumerate(self.paints)}
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        """The data set "rows". `z0`, `z1`, … are scores, and `c0`, `c1`, … values to colour by."""
+        sample = self.survey
+        scores = {f"z{at}": column for at, column in enumerate(sample.scores.T)}
+        colours = {f"c{at}": colors.values for at, colors in enumerate(self.paints)}
+        identity = {"i": range(len(self.names)), "n": sample.numbers, "name": self.names}
+        return figure.records(**scores, t2=sample.t2, spe=sample.spe, **identity, **colours)
 
-    @property
-    def notes(self) -> list[str]:
-        """Says so if the points are a sample."""
-        survey = self.survey
-        if len(survey.numbers) == survey.count:
-            return []
-        return [
-            say(
-                "charts.sample",
-                self.lang,
-                count=survey.sampled,
-                total=survey.count,
-                extreme=len(survey.worst),
-            )
-        ]
+    def figure(
+        self,
+        title_code: str,
+        notes: list[str],
+        layers: Sequence[Spec],
+        height: int,
+        colors: ColorEncoding,
+        unplaced: int = 0,
+    ) -> Figure:
+        """A chart of these rows. Its notes go on to the colours, and to what is not drawn."""
+        sample, lang = self.survey, self.lang
+        counts = {"count": sample.sampled, "total": sample.count, "extreme": len(sample.worst)}
+        notes = [*notes, *colors.notes]
+        notes += say_if(len(sample.numbers) != sample.count, "charts.sample", lang, **counts)
+        notes += say_if(unplaced, "charts.unplaced", lang, count=unplaced)
+        return Figure(say(title_code, lang), notes, layers, height, rows=self.records)
 
     def layer(
         self,
-        fields: Sequence[str],
-        paint: ColorEncoding,
-        tooltips: Sequence[Spec],
-        strength: float = 1.0,
+        xy: Sequence[str],
+        colors: ColorEncoding,
+        shown: Mapping[str, str],
+        strength: float = 1,
     ) -> Spec:
-        """The points, which fade when others are picked."""
+        """The points, which fade when others are picked. `shown` titles the tooltip's fields."""
         count = len(self.names)
-        size, opacity = (
-            (55, 0.9) if count <= _MOST_NAMED else (30, 0.75) if count <= 1000 else (12, 0.55)
-        )
+        size, opacity = (55, 0.9) if count <= 60 else (30, 0.75) if count <= 1000 else (12, 0.55)
         fading = {"test": "picked", "value": {"expr": "picked[datum.i] ? 1 : 0.08"}}
-        encoding = {
-            "x": number(fields[0]),
-            "y": number(fields[1]),
+        numbers = [number(name, title=shown[name], format=TOOLTIP_FORMAT) for name in shown]
+        name = nominal("name", title=say("charts.row", self.lang))
+        encoding = colors.encoding | {
+            "x": number(xy[0]),
+            "y": number(xy[1]),
             "opacity": {"condition": fading, "value": opacity * strength},
-            "tooltip": [
-                nominal("name", title=say("charts.row", self.lang)),
-                *paint.tooltips,
-                *tooltips,
-            ],
-            **paint.encoding,
+            "tooltip": [name, *colors.tooltips, *numbers],
         }
         mark = {"type": "point", "filled": True, "size": size, "invalid": None}
         return {"name": "rows", "data": {"name": "rows"}, "mark": mark, "encoding": encoding}
 
-    def labels(self, pixels: Floats, *, only_odd: bool = False) -> list[Label]:
-        """For every row of a small table whose rows have names; otherwise for the oddest."""
-        survey = self.survey
-        odd = chosen = survey.worst[survey.flagged[survey.worst]][:_MOST_NAMED_ODD].tolist()
-        if survey.count <= _MOST_NAMED and any(survey.names) and not only_odd:
-            outwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")
-            chosen = list(dict.fromkeys([*chosen, *outwards.tolist()]))
+    def labels(self, pixels: Floats, *, only_outliers: bool = False) -> list[Label]:
+        """For the most extreme outliers, and for every row of a small table that names them."""
+        sample = self.survey
+        ringed = chosen = sample.worst[sample.flagged[sample.worst]][:_MAX_NAMED_OUTLIERS].tolist()
+        if sample.count <= _MAX_NAMED and any(sample.names) and not only_outliers:
+            inwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")
+            chosen = list(dict.fromkeys([*chosen, *inwards.tolist()]))
+        labels = {at: Label(self.names[at], pixels[at], MUTED, size=10, reach=32) for at in chosen}
         return [
-            Label(
-                self.names[at],
-                pixels[at],
-                MUTED,
-                size=10,
-                reach=32,
-                shy=at not in odd,
-                ringed=at in odd,
-            )
-            for at in chosen
+            label._replace(ringed=at in ringed, is_optional=at not in ringed)
+            for at, label in labels.items()
         ]
 
 
-def _paint(key: str, colouring: Colouring, lang: str) -> ColorEncoding:
-    name = clean(colouring.name)
-    if colouring.groups is not None:
-        return _by_group(key, name, colouring, lang)
-    values, notes = colouring.values, []
-    legend: Spec | None = gradient_legend(name, 200)
+def _by_value(key: str, colouring: Colouring, lang: str) -> ColorEncoding:
+    """A gradient over numbers, or over the sorted order of texts."""
+    name, values, notes = clean(colouring.name), colouring.values, []
+    legend: Spec | None = figure.gradient_legend(name, 200)
     tooltips = [number(key, title=say("charts.colour", lang), format=",.6~g")]
     if texts := sorted({value for value in values if isinstance(value, str)}, key=natural_order):
         ranks = {text: rank for rank, text in enumerate(texts)}
         values, legend, tooltips = [ranks.get(value) for value in values], None, []
-        notes.append(
-            say(
-                "charts.ordered_colours",
-                lang,
-                column=name,
-                first=clean(texts[0]),
-                last=clean(texts[-1]),
-            )
-        )
-    notes += [say("charts.grey_points", lang)] * (None in values)
+        first, last = clean(texts[0]), clean(texts[-1])
+        notes.append(say("charts.ordered_colours", lang, column=name, first=first, last=last))
+    notes += say_if(None in values, "charts.grey_points", lang)
     # The palest yellow would vanish on white.
     scale = {"scheme": {"name": "viridis", "extent": [0, 0.92]}, "zero": False}
-    colour = number(
-        key, scale=scale, legend=legend, condition={"test": f"!isValid(datum.{key})", "value": GREY}
-    )
+    missing = {"test": f"!isValid(datum.{key})", "value": GREY}
+    colour = number(key, scale=scale, legend=legend, condition=missing)
     return ColorEncoding(name, {"color": colour}, values, (), notes, tooltips)
 
 
-def _by_group(key: str, name: str, colouring: Colouring, lang: str) -> ColorEncoding:
-    groups = colouring.groups or ()
+def _by_group(key: str, colouring: Colouring, lang: str) -> ColorEncoding:
+    """A colour and a shape for each of the largest groups, and greys for the other rows."""
+    title, groups = clean(colouring.name), colouring.groups or ()
     largest = sorted(range(len(groups)), key=lambda at: -groups[at].scatter.weight)[: len(PALETTE)]
     own = [groups[at] for at in sorted(largest)]
     *names, other, blank = distinct(
@@ -203,27 +162,15 @@ def _by_group(key: str, name: str, colouring: Colouring, lang: str) -> ColorEnco
     rest = [name for name in (other, blank) if name in values]
     domain, colours = names + rest, [*PALETTE[: len(names)], *(GREY, MUTED)[: len(rest)]]
     widest = min(max(text_width(name, 12) for name in domain), _LEGEND_LABEL_WIDTH)
-    legend = {
-        "title": literal(name),
-        "columns": int(WIDTH // (widest + 26)),
-        "labelLimit": _LEGEND_LABEL_WIDTH,
-        "symbolOpacity": 1,
-        "symbolSize": 70,
-    }
+    legend = {"title": figure.literal(title), "columns": int(WIDTH // (widest + 26))}
+    legend |= {"labelLimit": _LEGEND_LABEL_WIDTH, "symbolOpacity": 1, "symbolSize": 70}
     encoding = {
         "color": nominal(key, scale={"domain": domain, "range": colours}, legend=legend),
-        "shape": nominal(key, scale={"domain": domain, "range": list(_SHAPES)}, legend=legend),
+        "shape": nominal(key, scale={"domain": domain, "range": _SHAPES}, legend=legend),
     }
-    notes = [say("charts.largest_groups", lang, count=len(own), total=len(groups))] * (
-        len(own) < len(groups)
-    )
+    is_cut = len(own) < len(groups)
+    notes = say_if(is_cut, "charts.largest_groups", lang, count=len(own), total=len(groups))
     tooltips = [nominal(key, title=say("charts.group", lang))]
-    return ColorEncoding(
-        name,
-        encoding,
-        values,
-        list(zip(names, colours, own, strict=False)),
-        notes,
-        tooltips,
-        any(isinstance(value, str) for value in colouring.values),
-    )
+    coloured = list(zip(names, colours, own, strict=False))
+    is_text = any(isinstance(value, str) for value in colouring.values)
+    return ColorEncoding(title, encoding, values, coloured, notes, tooltips, is_text)

@@ -1,4 +1,4 @@
-"""Charts of the rows on two axes: the scores, and the biplot."""
+"""Charts of the rows on two components: the scores, and the biplot."""
 
 from typing import NamedTuple
 
@@ -8,31 +8,24 @@ from eigenaxis.analysis.loadings import loadings_of
 from eigenaxis.analysis.report.groups import EllipseKind
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.views.charts.columns import leading, leading_notes, names_at
-from eigenaxis.views.charts.figure import (
-    INK,
-    TOOLTIP_FORMAT,
-    Figure,
-    Spec,
-    axis_title,
-    layer,
-    nominal,
-    number,
-    rounded,
-)
+from eigenaxis.views.charts.columns import display_names, leading, leading_notes
+from eigenaxis.views.charts.figure import Figure, Spec, component_titles, layer, records
 from eigenaxis.views.charts.labels import Label
 from eigenaxis.views.charts.plane import Plane, curves
 from eigenaxis.views.charts.points import ColorEncoding, Points
+from eigenaxis.views.charts.style import INK
 from eigenaxis.views.charts.variables import arrow_labels, arrow_tooltips
+from eigenaxis.views.phrasing import say_if
 from eigenaxis.wording import say
 
 SCALINGS = ("distance", "correlation")
 MAX_BIPLOT_ARROWS = 12
 # Beyond this ratio of spreads, equal scales would flatten the points into a line.
-_MOST_EQUAL_RATIO = 6
-# Where columns are left out anyway, so are arrows too short to see.
-_SHORTEST_OF_MANY = 0.15
+_MAX_EQUAL_RATIO = 6
+# Where columns are left out anyway, so are arrows shorter than this share of the longest.
+_MIN_ARROW_SHARE = 0.15
 _ROUND_FACTORS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8])
+_MEAN_RING = {"type": "point", "shape": "circle", "size": 70, "fill": "white", "strokeWidth": 2.5}
 
 
 class Ellipses(NamedTuple):
@@ -43,173 +36,114 @@ class Ellipses(NamedTuple):
 
 
 def scores(
-    model: Model, points: Points, pair: tuple[int, int], paint: ColorEncoding, ellipses: Ellipses
+    model: Model, points: Points, pair: tuple[int, int], colors: ColorEncoding, ellipses: Ellipses
 ) -> Figure:
-    """`pair` is two columns of the survey's scores, whose last is the distance from the axes."""
+    """The rows on two columns of the sample's scores, whose last is the distance from the model."""
     lang, values = points.lang, points.survey.scores[:, pair]
-    outlines, notes = _outlines(paint, pair, ellipses, lang)
-    means = np.array([group.mean(pair) for _, _, group in paint.groups]).reshape(-1, 2)
+    outlines, ellipse_notes = _outlines(colors, pair, ellipses, lang)
+    means = np.array([group.mean(pair) for _, _, group in colors.groups]).reshape(-1, 2)
     extent = np.vstack([values, means, *outlines.values()])
     spans = np.ptp(extent, axis=0)
-    plane = Plane.around(extent, equal=bool(spans.max() <= _MOST_EQUAL_RATIO * spans.min()))
-    titles = [_title(model, points, column) for column in pair]
+    plane = Plane.around(extent, equal=bool(spans.max() <= _MAX_EQUAL_RATIO * spans.min()))
+    all_titles = [*component_titles(model, points.survey.axes), say("charts.residual", lang)]
+    titles = {f"z{column}": all_titles[column] for column in pair}
     pixels, centres = plane.pixels(values), plane.pixels(means)
+    rims = {colour: plane.pixels(outline) for colour, outline in outlines.items()}
     labels = [
-        Label(
-            name,
-            _outermost(plane, outlines.get(colour), centre),
-            colour,
-            12,
-            True,
-            tuple(_away(plane, centre)),
-        )
-        for (name, colour, _), centre in zip(paint.groups, centres, strict=True)
+        _group_label(plane, name, colour, centre, rims.get(colour))
+        for (name, colour, _), centre in zip(colors.groups, centres, strict=True)
     ]
-    rims = [plane.pixels(outline) for outline in outlines.values()]
-    text, unplaced = plane.labelled(
-        [*labels, *points.labels(pixels)], np.vstack([pixels, centres]), rims
-    )
+    labels += points.labels(pixels)
+    text, unplaced = plane.labelled(labels, np.vstack([pixels, centres]), list(rims.values()))
     layers = [
-        plane.frame(*titles),
+        plane.frame(*titles.values()),
         curves(list(outlines.values()), list(outlines)),
-        points.layer([f"z{column}" for column in pair], paint, _tooltips(pair, titles)),
-        _means(paint, means, lang),
+        points.layer(list(titles), colors, titles),
+        _means(colors, means, lang),
         *text,
     ]
-    notes = [
-        say("charts.equal_scales" if plane.is_equal else "charts.unequal_scales", lang),
-        *notes,
-    ]
-    notes += [say("charts.circled", lang)] * bool(points.survey.n_flagged)
-    notes += [
-        *paint.notes,
-        *points.notes,
-        *[say("charts.unplaced", lang, count=unplaced)] * bool(unplaced),
-    ]
-    return Figure(say("charts.scores", lang), notes, layers, plane.height, rows=points.records)
+    notes = [say("charts.equal_scales" if plane.is_equal else "charts.unequal_scales", lang)]
+    notes += [*ellipse_notes, *say_if(points.survey.n_flagged, "charts.circled", lang)]
+    return points.figure("charts.scores", notes, layers, plane.height, colors, unplaced)
 
 
 def biplot(
     model: Model,
     points: Points,
     pair: tuple[int, int],
-    paint: ColorEncoding,
+    colors: ColorEncoding,
     scaling: str,
-    most: int,
+    max_columns: int,
 ) -> Figure:
-    """Rows as points and columns as arrows, whose products give back the centred cells."""
-    lang, axes = points.lang, (points.survey.axes[pair[0]], points.survey.axes[pair[1]])
+    """Rows as points and columns as arrows, whose products give back the centred cells.
+
+    Gabriel (1971), Biometrika 58, 453–467.
+    """
+    lang, components = points.lang, (points.survey.axes[pair[0]], points.survey.axes[pair[1]])
     is_whitened = scaling == "correlation"
-    spreads = np.sqrt(model.variances[list(axes)]) if is_whitened else np.ones(2)
+    spreads = np.sqrt(model.variances[list(components)]) if is_whitened else np.ones(2)
     values = points.survey.scores[:, pair] / spreads
-    vectors = (loadings_of(model) if is_whitened else model.components.T)[:, axes]
+    vectors = (loadings_of(model) if is_whitened else model.components.T)[:, components]
     lengths = np.hypot(*vectors.T)
-    drivers = np.abs(model.components[list(axes)]).argmax(axis=1).tolist()
-    chosen = leading(model, lengths, most, drivers)
-    if model.n_columns > most:
-        is_long = lengths[chosen] >= _SHORTEST_OF_MANY * lengths.max()
-        chosen = chosen[is_long | np.isin(chosen, drivers)]
+    largest = np.abs(model.components[list(components)]).argmax(axis=1).tolist()
+    chosen = leading(model, lengths, max_columns, always=largest)
+    if model.n_columns > max_columns:
+        is_long = lengths[chosen] >= _MIN_ARROW_SHARE * lengths.max()
+        chosen = chosen[is_long | np.isin(chosen, largest)]
     # A far outlier would otherwise set the arrows' length.
     reach = np.quantile(np.hypot(*values.T), 0.98) or 1.0
     factor = _round_down(reach / lengths.max())
-    tips, names = factor * vectors[chosen], names_at(model, chosen)
+    tips, names = factor * vectors[chosen], display_names(model, chosen)
     plane = Plane.around(np.vstack([values, 1.25 * tips, [0, 0]]), equal=True)
-    arrows, ink = plane.arrows(tips, arrow_tooltips(names, vectors[chosen], axes), INK)
-    pixels = plane.pixels(values)
-    # Covering an arrow is worse than covering some points.
-    text, unplaced = plane.labelled(
-        arrow_labels(plane, names, tips), pixels[:: len(pixels) // 60 + 1], [ink]
-    )
-    titles = [axis_title(model, axis, lang) for axis in axes]
-    dots = points.layer(("x", "y"), paint, _tooltips(pair, titles), strength=0.65)
+    arrows, ink = plane.arrows(tips, arrow_tooltips(names, vectors[chosen], components), INK)
+    # Labels avoid only some of the points, since covering an arrow is worse.
+    some_pixels = plane.pixels(values[:: len(values) // 60 + 1])
+    text, unplaced = plane.labelled(arrow_labels(plane, names, tips), some_pixels, [ink])
+    fields, titles = [f"z{column}" for column in pair], component_titles(model, components)
+    dots = points.layer(("x", "y"), colors, dict(zip(fields, titles, strict=True)), strength=0.65)
     dots["transform"] = [
-        {"calculate": f"datum.z{column} / {float(spread)!r}", "as": name}
-        for name, column, spread in zip("xy", pair, spreads, strict=True)
+        {"calculate": f"datum.{field} / {float(spread)!r}", "as": name}
+        for name, field, spread in zip("xy", fields, spreads, strict=True)
     ]
-    notes = [
-        say(f"charts.biplot_{scaling}", lang, factor=factor),
-        *leading_notes(model, len(chosen), lang),
-    ]
-    notes += [
-        *paint.notes,
-        *points.notes,
-        *[say("charts.unplaced", lang, count=unplaced)] * bool(unplaced),
-    ]
+    notes = [say(f"charts.biplot_{scaling}", lang, factor=factor)]
+    notes += leading_notes(model, len(chosen), lang)
     layers = [plane.frame(*titles), dots, *arrows, *text]
-    return Figure(say("charts.biplot", lang), notes, layers, plane.height, rows=points.records)
-
-
-def _title(model: Model, points: Points, column: int) -> str:
-    axes = points.survey.axes
-    return (
-        axis_title(model, axes[column], points.lang)
-        if column < len(axes)
-        else say("charts.residual", points.lang)
-    )
-
-
-def _tooltips(pair: tuple[int, int], titles: list[str]) -> list[Spec]:
-    return [
-        number(f"z{column}", title=title, format=TOOLTIP_FORMAT)
-        for column, title in zip(pair, titles, strict=True)
-    ]
+    return points.figure("charts.biplot", notes, layers, plane.height, colors, unplaced)
 
 
 def _outlines(
-    paint: ColorEncoding, pair: tuple[int, int], ellipses: Ellipses, lang: str
+    colors: ColorEncoding, pair: tuple[int, int], ellipses: Ellipses, lang: str
 ) -> tuple[dict[str, Floats], list[str]]:
     """Each group's ellipse by its colour, and the sentences that explain them."""
-    if ellipses.kind is None or not paint.groups:
+    if ellipses.kind is None:
         return {}, []
     outlines, lacking = {}, []
-    for name, colour, group in paint.groups:
+    for name, colour, group in colors.groups:
         if (outline := group.ellipse(pair, ellipses.kind, ellipses.level)) is None:
             lacking.append(name)
         else:
             outlines[colour] = outline
-    notes = [say(f"charts.ellipse_{ellipses.kind}", lang, level=100 * ellipses.level)] * bool(
-        outlines
-    )
-    return outlines, notes + [say("charts.no_ellipse", lang, groups=lacking)] * bool(lacking)
+    notes = say_if(outlines, f"charts.ellipse_{ellipses.kind}", lang, level=100 * ellipses.level)
+    return outlines, notes + say_if(lacking, "charts.no_ellipse", lang, groups=lacking)
 
 
-def _away(plane: Plane, pixel: Floats) -> Floats:
-    """A unit vector from the origin through a pixel, leaning up or down, where there is room."""
-    offset = pixel - plane.pixels(np.zeros(2))
-    direction: Floats = offset / (np.hypot(*offset) or 1.0) + [0.0, 0.8 if offset[1] > 0 else -0.8]
-    return direction / float(np.hypot(*direction))
+def _group_label(plane: Plane, name: str, colour: str, mean: Floats, rim: Floats | None) -> Label:
+    """On the side of the group's ellipse that faces away from the origin, or else at its mean."""
+    offset = mean - plane.pixels(np.zeros(2))
+    # The direction leans up or down, where a line of text has more room.
+    away = offset / (np.hypot(*offset) or 1.0) + [0.0, 0.8 if offset[1] > 0 else -0.8]
+    anchor = mean if rim is None else rim[(rim @ away).argmax()]
+    return Label(name, anchor, colour, size=12, bold=True, direction=tuple(away / np.hypot(*away)))
 
 
-def _outermost(plane: Plane, outline: Floats | None, centre: Floats) -> Floats:
-    """The point of a group's ellipse that faces away from the others, or else its mean."""
-    if outline is None:
-        return centre
-    rim = plane.pixels(outline)
-    point: Floats = rim[(rim @ _away(plane, centre)).argmax()]
-    return point
-
-
-def _means(paint: ColorEncoding, means: Floats, lang: str) -> Spec:
-    values = [
-        {
-            "x": rounded(x),
-            "y": rounded(y),
-            "colour": colour,
-            "tip": say("charts.group_mean", lang, group=name, count=group.scatter.count),
-        }
-        for (name, colour, group), (x, y) in zip(paint.groups, means, strict=True)
+def _means(colors: ColorEncoding, means: Floats, lang: str) -> Spec:
+    tips = [
+        say("charts.group_mean", lang, group=name, count=group.scatter.count)
+        for name, _, group in colors.groups
     ]
-    mark = {
-        "type": "point",
-        "shape": "circle",
-        "size": 70,
-        "fill": "white",
-        "strokeWidth": 2.5,
-        "opacity": 1,
-    }
-    return layer(
-        mark, values, x="x", y="y", stroke=nominal("colour", scale=None), tooltip=nominal("tip")
-    )
+    colours = [colour for _, colour, _ in colors.groups]
+    values = records(x=means[:, 0], y=means[:, 1], colour=colours, tip=tips)
+    return layer(_MEAN_RING | {"opacity": 1}, values, x="x", y="y", stroke="colour", tooltip="tip")
 
 
 def _round_down(value: float) -> float:

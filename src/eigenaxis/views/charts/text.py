@@ -1,6 +1,7 @@
 """How much room text takes, known without a browser."""
 
 import unicodedata
+from collections.abc import Iterable
 
 from eigenaxis.names import printable
 
@@ -17,16 +18,16 @@ _CLASSES = {
 }
 _EMS = {character: width for characters, width in _CLASSES.items() for character in characters}
 _OTHER_EMS = 0.78
-_MOST_CHARACTERS = 200
+_MAX_CHARACTERS = 200
 
 
 def clean(text: str) -> str:
     """Users' text on one line, with control codes spelled out, which SVG cannot hold."""
     text = printable(unicodedata.normalize("NFC", " ".join(text.split())))
-    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
+    return text if len(text) <= _MAX_CHARACTERS else text[: _MAX_CHARACTERS - 1] + "…"
 
 
-def distinct(names: list[str]) -> list[str]:
+def distinct(names: Iterable[str]) -> list[str]:
     """Cleaned names, numbered where cleaning made two alike."""
     seen: dict[str, int] = {}
     result = []

@@ -1,4 +1,4 @@
-"""Laying text out on a terminal. Whatever passes through here is shown, and never obeyed."""
+"""Lays text out on a terminal, and escapes control characters before printing."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from rich.text import Text
 from eigenaxis.names import printable
 from eigenaxis.wording import Note, say
 
-_WIDEST = 100
+_MAX_WIDTH = 100
 _PLAIN_SIGNS = dict(zip("×−–—“”‘’²", "x---\"\"''2", strict=True))
 _PLAIN_SIGNS |= {"…": "...", "α": "alpha", "→": "->", "≈": "~"}
 _EIGHTHS = " ▏▎▍▌▋▊▉█"
@@ -24,7 +24,7 @@ class Terminal:
         self.lang = lang
         self._console = console = _Console(file=stream, markup=False, emoji=False, highlight=False)
         # A file should not depend on the size of the window that it was written from.
-        console.width = min(console.width, _WIDEST) if console.is_terminal else 80
+        console.width = min(console.width, _MAX_WIDTH) if console.is_terminal else 80
         self.width = console.width
 
     def say(self, name: str, /, **parameters: Any) -> str:
@@ -41,12 +41,14 @@ class Terminal:
         self._console.print(line, soft_wrap=True)
 
     def notes(self, notes: Iterable[Note]) -> None:
-        """A line for each."""
+        """Print a line for each note."""
         for note in notes:
             self.message(self.say("note") + " ", note.with_flags(self.lang), "yellow")
 
-    def facts(self, topics: dict[str, Sequence[str]]) -> None:
-        """Sentences beside their headings, which are phrases. An empty topic is skipped."""
+    def facts(self, title: str, topics: dict[str, list[str]]) -> None:
+        """Print a title, and sentences beside their topics' phrases. An empty topic is skipped."""
+        self.line(title, "bold")
+        self.line()
         grid = Table.grid(padding=(0, 2))
         grid.add_column(no_wrap=True)
         grid.add_column(overflow="fold")
@@ -57,9 +59,9 @@ class Terminal:
         self._print(grid)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]], kinds: str) -> None:
-        """`kinds` has a letter for each column: n for numbers, t for text, b for bars.
+        """Print a table after a blank line. Only its text wraps when room is short.
 
-        Only text gives way when room is short, by going on in the next line.
+        `kinds` has a letter for each column: n for numbers, t for text, b for bars.
         """
         table = Table(box=None, pad_edge=False, header_style="bold")
         for heading, kind in zip(headings, kinds, strict=True):
@@ -72,10 +74,16 @@ class Terminal:
         styles = ["cyan" * (kind == "b") for kind in kinds]
         for row in rows:
             table.add_row(*map(self._text, row, styles))
+        self.line()
         self._print(table)
 
+    def more(self, phrase: str, count: int) -> None:
+        """Say how many rows the last table left out, if any."""
+        if count:
+            self.line(self.say(phrase, count=count), "dim")
+
     def bar(self, share: float, width: int) -> str:
-        """That share of so many cells."""
+        """A bar that fills this share of `width` cells."""
         if not self._can_show(_EIGHTHS):
             return "#" * round(share * width)
         whole, rest = divmod(round(8 * share * width), 8)
@@ -95,7 +103,7 @@ class Terminal:
         return text.encode(encoding, "ignore").decode(encoding) == text
 
     def _print(self, content: Text | Table) -> None:
-        """Without the spaces that pad each line to the full width."""
+        """Print without the spaces that pad each line to the full width."""
         for segments in self._console.render_lines(content, pad=False):
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()

@@ -1,4 +1,4 @@
-"""What the command prints about odd rows."""
+"""What the command prints about outliers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.model import Model
-from eigenaxis.views.phrasing import format_number, robust_remarks
+from eigenaxis.views.phrasing import format_number, robust_remarks, say_if
 from eigenaxis.views.terminal import Terminal
-from eigenaxis.views.terminal.summary import model_facts, shortened
+from eigenaxis.views.terminal.summary import model_facts, short_name
 from eigenaxis.wording import say
 
 MAX_ROWS = 15
-_LEAST_P_VALUE = 1e-15
+_MIN_P_VALUE = 1e-15
 
 
 class FlaggedRow(NamedTuple):
@@ -41,38 +41,29 @@ class OutlierTally:
     n_flagged: int = 0
     label_column: str | None = None
     flagged: list[FlaggedRow] = field(default_factory=list)
-    """All of them, or the oddest; the oddest first."""
+    """All of them, or the most extreme; the most extreme first."""
 
 
 def show_outliers(
     terminal: Terminal, found: OutlierTally, model: Model, files: Sequence[str]
 ) -> None:
-    """The model, the limits, the count of flags, and the oddest rows."""
-    lang, judged = terminal.lang, found.n_rows - found.n_not_judged
-    facts = model_facts(terminal, model)
+    """Print the model, the limits, the count of flags, and the most extreme outliers."""
+    lang, skipped, alpha = terminal.lang, found.n_not_judged, found.alpha
+    facts, judged = model_facts(terminal, model), found.n_rows - skipped
     if not found.training:
-        facts = {
-            "model": facts["analysed"],
-            "method": facts["method"],
-            "components": facts["components"],
-        }
-        if found.n_not_judged:
-            facts["left_out"] = [say("outliers.not_judged", lang, count=found.n_not_judged)]
-    facts["limits"] = [
-        *_limits(found, model, lang),
-        *[say("outliers.from_rows", lang)] * found.limits_from_rows,
-    ]
+        facts = {"model": facts["analysed"]} | {key: facts[key] for key in ("method", "components")}
+        facts["left_out"] = say_if(skipped, "outliers.not_judged", lang, count=skipped)
+    facts["limits"] = _limits(found, model, lang)
+    facts["limits"] += say_if(found.limits_from_rows, "outliers.from_rows", lang)
     facts["flagged"] = [
-        say("outliers.flagged", lang, flagged=found.n_flagged, count=judged, alpha=found.alpha),
-        *[terminal.say("by_chance", expected=format_number(found.alpha * judged, 2))]
-        * bool(found.flagged),
+        say("outliers.flagged", lang, flagged=found.n_flagged, count=judged, alpha=alpha),
+        *say_if(
+            found.flagged, "summary.by_chance", lang, expected=format_number(alpha * judged, 2)
+        ),
         *(robust_remarks(model, lang) if found.training else ()),
     ]
-    terminal.line(terminal.say("outliers_title", files=files), "bold")
-    terminal.line()
-    terminal.facts(facts)
+    terminal.facts(terminal.say("outliers_title", files=files), facts)
     if found.flagged:
-        terminal.line()
         _show_rows(terminal, found)
 
 
@@ -81,7 +72,7 @@ def _limits(found: OutlierTally, model: Model, lang: str) -> list[str]:
     if not has_no_residual(model):
         code = "outliers.fitted_limits" if found.training else "outliers.new_limits"
         return [say(code, lang, t2=t2, spe=spe)]
-    # With fewer axes than columns, a new row can still lie off them.
+    # With fewer components than columns, a new row can still lie outside their subspace.
     is_spe_zero = found.training or model.n_components == model.n_columns
     code = "outliers.t2_limit" if is_spe_zero else "outliers.t2_limit_or_off_axes"
     return [say(code, lang, t2=t2), say("outliers.every_axis", lang)]
@@ -91,17 +82,16 @@ def _show_rows(terminal: Terminal, found: OutlierTally) -> None:
     labelled = found.label_column is not None
     rows = [
         [
-            f"{odd.row:,}",
-            *[shortened(odd.label or "")] * labelled,
-            format_number(odd.t2, padded=True),
-            format_number(odd.spe, padded=True),
-            f"{odd.p_value:.2g}" if odd.p_value >= _LEAST_P_VALUE else f"<{_LEAST_P_VALUE:g}",
-            ", ".join(map(shortened, odd.blame)),
+            f"{outlier.row:,}",
+            *[short_name(outlier.label or "")] * labelled,
+            format_number(outlier.t2, padded=True),
+            format_number(outlier.spe, padded=True),
+            f"{outlier.p_value:.2g}" if outlier.p_value >= _MIN_P_VALUE else f"<{_MIN_P_VALUE:g}",
+            ", ".join(map(short_name, outlier.blame)),
         ]
-        for odd in found.flagged[:MAX_ROWS]
+        for outlier in found.flagged[:MAX_ROWS]
     ]
-    headings = [terminal.say("row"), *[shortened(found.label_column or "")] * labelled]
+    headings = [terminal.say("row"), *[short_name(found.label_column or "")] * labelled]
     headings += ["T²", "SPE", terminal.say("p_value"), terminal.say("blame")]
     terminal.table(headings, rows, "n" + "t" * labelled + "nnnt")
-    if hidden := found.n_flagged - len(rows):
-        terminal.line(terminal.say("more_rows", count=hidden), "dim")
+    terminal.more("more_rows", found.n_flagged - len(rows))

@@ -7,7 +7,7 @@ from eigenaxis.analysis.loadings import leading_variables
 from eigenaxis.model import Model
 from eigenaxis.names import component_names
 from eigenaxis.stats.moments import divisor_name
-from eigenaxis.views.phrasing import format_number
+from eigenaxis.views.phrasing import format_number, format_share
 from eigenaxis.views.terminal import Terminal
 from eigenaxis.wording import Note
 
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from eigenaxis.files.part import Layout
     from eigenaxis.files.table import Table
 
-MOST_AXES, MAX_DESCRIBED_COMPONENTS = 10, 5
-_MOST_COLUMNS, _MOST_FORMATS = 60, 3
-_LONGEST_NAME = 48
+_MAX_COMPONENTS, MAX_DESCRIBED_COMPONENTS = 10, 5
+_MAX_COLUMNS, _MAX_FORMATS = 60, 3
+_MAX_NAME_LENGTH = 48
 _WIDTH_OF_FIGURES = 53
 _LEFT_OUT = (
     "fit.rows_dropped fit.constant_columns fit.labels fit.excluded outliers.left_out "
@@ -44,25 +44,21 @@ def remarks(notes: Iterable[Note]) -> list[Note]:
 
 
 def show_model(terminal: Terminal, model: Model, files: Sequence[str]) -> None:
-    """What was analysed and left out, the variances, and each axis's leading variables."""
-    terminal.line(terminal.say("title", files=files), "bold")
-    terminal.line()
-    terminal.facts(model_facts(terminal, model))
-    terminal.line()
-    _show_variances(terminal, model)
-    terminal.line()
+    """What was analysed and left out, the eigenvalues, and the leading variables."""
+    terminal.facts(terminal.say("title", files=files), model_facts(terminal, model))
+    _show_eigenvalues(terminal, model)
     _show_leading_variables(terminal, model)
 
 
-def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
+def model_facts(terminal: Terminal, model: Model) -> dict[str, list[str]]:
     """Sentences on how a model was made, by topic."""
     say = terminal.say
     is_weighted = any(note.code == "fit.weighted" for note in model.notes)
     rows = say("weighted_rows" if is_weighted else "rows", count=model.n_rows or 0)
     empty = set(model.empty_columns)
-    names = [shortened(name) for at, name in enumerate(model.column_names) if at not in empty]
+    names = [short_name(name) for at, name in enumerate(model.column_names) if at not in empty]
     treatment = "standardised" if model.standardized else "centred"
-    share, total = _percent(model.variance_ratio.sum()), format_number(model.total_variance)
+    share, total = format_share(model.variance_ratio.sum()), format_number(model.total_variance)
     facts = {
         "scaling": [],
         "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
@@ -76,34 +72,33 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, Sequence[str]]:
     if not facts["components"]:
         facts["components"].append(say("kept", count=model.n_components, share=share, total=total))
     facts["method"] += [say("calibrated")] * (model.calibration is not None)
-    return {**facts}
+    return facts
 
 
 def _topic(note: Note) -> str | None:
     return _TOPICS.get(note.code) or _TOPICS.get(note.code.partition(".")[0])
 
 
-def _show_variances(terminal: Terminal, model: Model) -> None:
-    shares = model.variance_ratio[:MOST_AXES]
+def _show_eigenvalues(terminal: Terminal, model: Model) -> None:
+    shares = model.variance_ratio[:_MAX_COMPONENTS]
     room = max(terminal.width - _WIDTH_OF_FIGURES, 0)
     bars = [terminal.bar(share / shares[0], room) for share in shares]
-    variances = (format_number(variance, padded=True) for variance in model.variances)
-    figures = variances, map(_percent, shares), map(_percent, shares.cumsum())
+    eigenvalues = [format_number(value, padded=True) for value in model.variances[: len(shares)]]
+    figures = eigenvalues, map(format_share, shares), map(format_share, shares.cumsum())
     headings = [*map(terminal.say, ("component", "eigenvalue", "share", "cumulative")), ""]
     terminal.table(
-        headings, zip(component_names(len(shares)), *figures, bars, strict=False), "tnnnb"
+        headings, zip(component_names(len(shares)), *figures, bars, strict=True), "tnnnb"
     )
-    if hidden := model.n_components - len(shares):
-        terminal.line(terminal.say("more_components", count=hidden), "dim")
+    terminal.more("more_components", model.n_components - len(shares))
 
 
 def _show_leading_variables(terminal: Terminal, model: Model) -> None:
     count = min(model.n_components, MAX_DESCRIBED_COMPONENTS)
     leaders = leading_variables(model.truncate(count))
     rows = [
-        ("" if at else axis, shortened(name), f"{weight:+.3f}", f"{correlation:+z.2f}")
-        for axis, variables in zip(component_names(count), leaders, strict=True)
-        for at, (name, weight, correlation, _) in enumerate(variables)
+        ("" if at else component, short_name(name), f"{coefficient:+.3f}", f"{correlation:+z.2f}")
+        for component, variables in zip(component_names(count), leaders, strict=True)
+        for at, (name, coefficient, correlation, _) in enumerate(variables)
     ]
     headings = [*map(terminal.say, ("component", "leading", "coefficient", "correlation"))]
     terminal.table(headings, rows, "ttnn")
@@ -112,26 +107,21 @@ def _show_leading_variables(terminal: Terminal, model: Model) -> None:
 def show_reading(terminal: Terminal, table: "Table", contents: "Contents") -> None:
     """How a table is read, and what its numeric columns hold."""
     say, notes = terminal.say, table.notes
-    terminal.line(say("reading_title", files=file_names(table)), "bold")
-    terminal.line()
     formats = dict.fromkeys(_format(terminal, layout) for layout in table.layouts)
     rows, holes = say("rows", count=contents.count), int(contents.holes.sum())
     missing = say("missing_cells", count=holes, complete=contents.n_complete, rows=contents.count)
-    terminal.facts(
-        {
-            "format": list(formats)[:_MOST_FORMATS],
-            "size": [say("numeric_shape", rows=rows, count=len(contents.columns))],
-            "missing": [missing] if holes else [],
-            "left_out": [
-                note.with_flags(terminal.lang) for note in notes if _topic(note) == "left_out"
-            ],
-            "assumed": [
-                note.with_flags(terminal.lang) for note in notes if _topic(note) != "left_out"
-            ],
-        }
-    )
+    facts = {
+        "format": list(formats)[:_MAX_FORMATS],
+        "size": [say("numeric_shape", rows=rows, count=len(contents.columns))],
+        "missing": [missing] if holes else [],
+        "left_out": [],
+        "assumed": [],
+    }
+    for note in notes:
+        topic = "left_out" if _topic(note) == "left_out" else "assumed"
+        facts[topic].append(note.with_flags(terminal.lang))
+    terminal.facts(say("reading_title", files=file_names(table)), facts)
     if contents.columns:
-        terminal.line()
         _show_columns(terminal, contents)
 
 
@@ -148,19 +138,18 @@ def _format(terminal: Terminal, layout: "Layout") -> str:
 def _show_columns(terminal: Terminal, contents: "Contents") -> None:
     rows = [
         (
-            shortened(name),
+            short_name(name),
             *(
                 format_number(values[at], 6)
                 for values in (contents.mean, contents.least, contents.most)
             ),
             f"{contents.holes[at]:,}",
         )
-        for at, name in enumerate(contents.columns[:_MOST_COLUMNS])
+        for at, name in enumerate(contents.columns[:_MAX_COLUMNS])
     ]
     headings = [*map(terminal.say, ("column", "mean", "minimum", "maximum", "missing"))]
     terminal.table(headings, rows, "tnnnn")
-    if hidden := len(contents.columns) - len(rows):
-        terminal.line(terminal.say("more_columns", count=hidden), "dim")
+    terminal.more("more_columns", len(contents.columns) - len(rows))
 
 
 def file_names(table: "Table") -> list[str]:
@@ -168,14 +157,7 @@ def file_names(table: "Table") -> list[str]:
     return [layout.file for layout in table.layouts]
 
 
-def shortened(name: str) -> str:
+def short_name(name: str) -> str:
     """A name on one line, without the middle of a very long one."""
-    name, half = " ".join(name.split()), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
-
-
-def _percent(share: float) -> str:
-    """Rounding must not pass some variance off as none, or most of it as all."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
+    name, half = " ".join(name.split()), _MAX_NAME_LENGTH // 2
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"

@@ -4,14 +4,14 @@
   "use strict";
   const byId = (id) => document.getElementById(id);
   const { charts, layers, rows, theme } = JSON.parse(byId("page-data").textContent);
-  const oddButtons = [...document.querySelectorAll("#odd-rows button")];
+  const outlierButtons = [...document.querySelectorAll("#odd-rows button")];
   const shown = new Map();
   const MOST_NAMED = 8;
   const CLICK_PIXELS = 4;
   const REACH_PIXELS = 14;
   const MOST_ENLARGEMENT = 1.25;
   let picked = false;
-  let oddRank = 0;
+  let outlierRank = 0;
   let drawing = Promise.resolve();
 
   async function draw(name, settings) {
@@ -51,7 +51,7 @@
   function drawAll() {
     document.body.ariaBusy = "true";
     const mine = (drawing = drawing.then(async () => {
-      const settings = { pair: byId("pair").selectedIndex, paint: byId("paint").selectedIndex, row: oddRank };
+      const settings = { pair: byId("pair").selectedIndex, paint: byId("paint").selectedIndex, row: outlierRank };
       for (const { id } of document.querySelectorAll("figure")) await draw(id, settings).catch(reportError);
       if (drawing === mine) document.body.ariaBusy = "false";
     }));
@@ -79,9 +79,9 @@
     const names = positions.slice(0, MOST_NAMED).map((at) => rows[at].name).join(", ");
     const more = positions.length > MOST_NAMED ? ", …" : "";
     output.textContent = `${output.dataset.phrase} ${positions.length.toLocaleString("en")} · ${names}${more}`;
-    const rank = oddButtons.findIndex(({ value }) => picked?.[value]);
-    for (const button of oddButtons) button.ariaPressed = String(Boolean(picked[button.value]));
-    if (rank >= 0) oddRank = rank;
+    const rank = outlierButtons.findIndex(({ value }) => picked?.[value]);
+    for (const button of outlierButtons) button.ariaPressed = String(Boolean(picked[button.value]));
+    if (rank >= 0) outlierRank = rank;
     drawAll();
   }
 
@@ -132,7 +132,7 @@
     });
   });
 
-  for (const button of oddButtons) button.addEventListener("click", () => pick([Number(button.value)]));
+  for (const button of outlierButtons) button.addEventListener("click", () => pick([Number(button.value)]));
   for (const id of ["pair", "paint"]) byId(id).addEventListener("change", drawAll);
   document.querySelector("#picked button").addEventListener("click", () => pick([]));
   document.addEventListener("keydown", ({ key }) => key === "Escape" && pick([]));
