@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.archive import Archive, DamagedError, read_archive
-from eigenaxis.model import Info, Model
+from eigenaxis.model import Info, Model, Provenance
 from eigenaxis.options import MISSING_WAYS
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.sources.dataset import Schema, positions_in_names
@@ -74,6 +75,7 @@ def _model(archive: Archive) -> Model:
         robust=archive.fact("robust", bool),
         filled_share=archive.fact("filled_share", float, int),
         calibration=_calibration(archive),
+        provenance=_provenance(notes),
     )
     _check_model(model)
     return model
@@ -173,6 +175,19 @@ def _schema(archive: Archive, size: int) -> Schema:
 def _count_in(notes: tuple[Note, ...], code: str) -> float:
     """Format version 1 keeps the numbers of rows that were left out only in its notes."""
     return sum(note.parameters["count"] for note in notes if note.code == code)
+
+
+def _provenance(notes: tuple[Note, ...]) -> Provenance:
+    """Format version 1 keeps these facts, too, only in its notes."""
+    facts = defaultdict(dict, {note.code: note.parameters for note in notes})
+    return Provenance(
+        transposed="files.transposed" in facts,
+        has_header="files.no_header" not in facts,
+        file_columns=tuple(facts["fit.file_columns"].get("columns", ())),
+        missing_markers=tuple(facts["fit.file_markers"].get("markers", ())),
+        weights_column=facts["fit.weighted"].get("column"),
+        excluded_columns=tuple(facts["fit.excluded"].get("columns", ())),
+    )
 
 
 def _info(archive: Archive) -> Info:

@@ -46,6 +46,26 @@ class Info(NamedTuple):
     arithmetic: str
 
 
+class Provenance(NamedTuple):
+    """How the command read the fitted file, so that it can read new files in the same way.
+
+    Attributes:
+        file_columns: Every column of that file, analysed or not; empty if unknown.
+        missing_markers: The extra spellings of a missing cell that were given.
+        transposed: Whether the samples were the file's columns.
+        has_header: False if the columns' names were made up from their positions.
+        weights_column: The column that weighted the rows, if any.
+        excluded_columns: The numeric columns that were not analysed.
+    """
+
+    file_columns: tuple[str, ...] = ()
+    missing_markers: tuple[str, ...] = ()
+    transposed: bool = False
+    has_header: bool = True
+    weights_column: str | None = None
+    excluded_columns: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Principal components, and all that is needed to score new rows. `fit` and `load` make one.
@@ -77,6 +97,7 @@ class Model:
         robust: Whether outliers were left out of the fit.
         outliers_left_out: How many were, or the sum of their weights.
         calibration: Outlier limits from `calibrate`, for these k components only.
+        provenance: How the fitted file was read. The command and `load` fill it in.
 
     >>> import eigenaxis as ea
     >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]])
@@ -103,6 +124,7 @@ class Model:
     outliers_left_out: float = 0
     calibration: Mapping[str, Any] | None = None
     spectrum_estimate: Floats | None = None
+    provenance: Provenance = Provenance()  # noqa: RUF009  It is immutable.
 
     def __post_init__(self) -> None:
         for array in (self.components, self.variances, self.estimated_spectrum):

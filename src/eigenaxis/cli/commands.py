@@ -62,10 +62,10 @@ def eigenaxis() -> None:
 @flags.language
 @flags.reading
 def fit(**given: Any) -> None:
-    """Find the principal axes of a table.
+    """Find the principal components of a table.
 
-    Prints what was analysed and left out, each axis's variance, and its leading variables.
-    Several files are read as one table.
+    Prints what was analysed and left out, each component's eigenvalue, and its largest
+    loadings. Several files are read as one table.
     """
     with _importing():
         from eigenaxis.cli.fit_command import run_fit
@@ -100,7 +100,7 @@ def inspect(**given: Any) -> None:
 @flags.files
 @flags.output(f"Where to write: {TABLE_FORMATS}.")
 @flags.overwrite
-@click.option("--whiten", is_flag=True, help="Scale each axis's scores to variance 1.")
+@click.option("--whiten", is_flag=True, help="Scale each component's scores to variance 1.")
 @flags.listed("--columns", _MODEL_COLUMNS)
 @flags.missing
 @flags.language
@@ -126,10 +126,10 @@ def transform(**given: Any) -> None:
 @flags.language
 @flags.reading
 def reconstruct(**given: Any) -> None:
-    """Rebuild rows from a saved model's axes.
+    """Rebuild rows from a saved model's components.
 
-    Writes each row as the kept axes give it back, in the data's own units. Columns are matched
-    and copied as by transform.
+    Writes each row as the kept components give it back, in the data's own units. Columns are
+    matched and copied as by transform.
     """
     with _importing():
         from eigenaxis.cli.scoring_commands import run_reconstruct
@@ -140,13 +140,13 @@ def reconstruct(**given: Any) -> None:
     epilog=examples(
         "outliers plant.csv --standardize --robust",
         "outliers normal.csv --standardize --save plant.eax",
-        "outliers today.csv --model plant.eax --alpha 0.001 -o verdicts.csv",
+        "outliers today.csv --model plant.eax --alpha 0.001 -o outliers.csv",
     )
 )
 @flags.files
-@click.option("--model", metavar="MODEL", help="Judge the rows as new ones, by this model.")
+@click.option("--model", metavar="MODEL", help="Test the rows as new ones, against this model.")
 @flags.alpha
-@flags.output(f"Write every row's verdict: {TABLE_FORMATS}.", required=False)
+@flags.output(f"Write every row's T2, SPE and flag: {TABLE_FORMATS}.", required=False)
 @flags.fitting("auto")
 @flags.saving
 @flags.overwrite
@@ -154,10 +154,10 @@ def reconstruct(**given: Any) -> None:
 @flags.language
 @flags.reading
 def outliers(**given: Any) -> None:
-    """Find odd rows, and the variables to blame.
+    """Find outliers, and the variables to blame.
 
-    A row is odd if it lies far out along the axes (T2) or far off them (SPE). Without --model,
-    the axes are fitted to the same rows.
+    A row is an outlier if it lies far out along the components (Hotelling's T2) or far off them
+    (SPE). Without --model, the components are fitted to the same rows.
     """
     with _importing():
         from eigenaxis.cli.outliers_command import run_outliers

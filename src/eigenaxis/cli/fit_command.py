@@ -1,8 +1,8 @@
 """`fit`, and the fitting that `outliers` and `report` share with it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,16 @@ from eigenaxis.analysis.units import reason_to_standardize
 from eigenaxis.cli.missing_cells import loses_most, require_most_complete
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import named_columns, rows_to_score, take_reading_options
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
-from eigenaxis.model import Model
-from eigenaxis.options import Missing, require_count_within
+from eigenaxis.fitting import fit_dataset
+from eigenaxis.model import Model, Provenance
+from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.preprocessing import Log1p
+from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
+from eigenaxis.sources.progress import Progress
 from eigenaxis.sources.tables import TableSource
 from eigenaxis.views.terminal.summary import (
     MAX_DESCRIBED_COMPONENTS,
@@ -35,30 +38,49 @@ _CHEAP_CELLS, _CHEAP_PRODUCTS = 1 << 20, 1 << 28
 
 
 @dataclass(frozen=True)
-class FitOptions:
-    """The options that decide a model."""
+class FitRequest:
+    """The flags of a fit: the library's options, the columns, and what is left to the command."""
 
-    n_components: Any
-    standardize: bool | None
-    ddof: int | None
+    options: FitOptions
     columns: Sequence[str]
     exclude: Sequence[str]
     weights: str | None
-    missing: Missing | None
-    log1p: bool
-    robust: bool
     calibrate: bool
-    reason_to_standardize: Note | None = None
+    guards_missing: bool
+    """Without --missing, rows are dropped only if most are complete."""
+    decides_scaling: bool
+
+    @classmethod
+    def of(cls, flags: dict[str, Any], gives_findings: bool = False) -> "FitRequest":
+        """A command that gives findings decides whether to standardise, unless it was told."""
+        given = {field.name: flags.get(field.name) for field in fields(FitOptions)}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return cls(
+            FitOptions(**{"missing": "drop"} | chosen),
+            *(flags[name] for name in ("columns", "exclude", "weights", "calibrate")),
+            guards_missing="missing" not in chosen,
+            decides_scaling=gives_findings and "standardize" not in chosen,
+        )
+
+    def with_auto_count(self) -> "FitRequest":
+        """With `-k auto`, unless -k was given."""
+        count = self.options.n_components or "auto"
+        return replace(self, options=replace(self.options, n_components=count))
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, and the table that it came from."""
+    """A model, with the table, the open dataset and the options that it came from."""
 
     model: Model
     table: Table
-    weights: str | None
-    markers: Sequence[str]
+    dataset: Dataset
+    options: FitOptions
+
+    @property
+    def weights(self) -> str | None:
+        """The column of weights, if any."""
+        return self.model.provenance.weights_column
 
     def rows(self, carry: bool) -> TableSource:
         """The fitted rows, to be scored."""
@@ -70,8 +92,11 @@ class Fitted:
 
     def save(self, path: Path) -> None:
         """The model, with what is needed to read later files as this one was read."""
-        notes = [Note("fit.file_columns", {"columns": list(self.table.names)})]
-        notes += [Note("fit.file_markers", {"markers": list(self.markers)})] * bool(self.markers)
+        # Format version 1 keeps these facts as notes, which `load` decodes.
+        provenance = self.model.provenance
+        notes = [Note("fit.file_columns", {"columns": list(provenance.file_columns)})]
+        if provenance.missing_markers:
+            notes.append(Note("fit.file_markers", {"markers": list(provenance.missing_markers)}))
         model = self._for_new_rows()
         replace(model, notes=(*model.notes, *notes)).save(path)
 
@@ -103,8 +128,10 @@ def run_fit(
 ) -> None:
     """`eigenaxis fit`."""
     outputs = Outputs(files, lang, ("--scores", scores), {"--save": save}, as_json)
-    reading = take_reading_options(given)
-    fitted = fit_table(read(files, **reading), FitOptions(**given), reading)
+    table = read(files, **take_reading_options(given))
+    if save or (scores and not table.labels):
+        table.expect_passes()
+    fitted = fit_table(table, FitRequest.of(given))
     with outputs.saving(fitted.save, save):
         fitted.write_scores(outputs)
     model = fitted.model
@@ -117,71 +144,61 @@ def run_fit(
     outputs.finish(notes if as_json else remarks(notes))
 
 
-def with_scaling_decided(table: Table, options: FitOptions) -> FitOptions:
-    """For the commands that give findings, where the user has not said whether to standardise."""
-    if options.standardize is not None:
-        return options
-    weights = None if options.weights is None else named_columns(table, [options.weights])[0]
-    dataset = open_dataset(table, _analysed_columns(table, options, weights), weights)
-    reason = reason_to_standardize(dataset.with_steps(Log1p()) if options.log1p else dataset)
-    return replace(options, standardize=reason is not None, reason_to_standardize=reason)
+def fit_table(table: Table, request: FitRequest) -> Fitted:
+    """Fit the model. Its notes also tell what the flags left out."""
+    options, notes = request.options, []
+    weights = None if request.weights is None else named_columns(table, [request.weights])[0]
+    columns = _analysed_columns(table, request, weights)
+    require_count_within(options.count, None, len(columns))
+    repeats = options.robust or options.missing == "impute" or options.n_components == "auto"
+    if repeats or request.decides_scaling or request.calibrate:
+        table.expect_passes()
+    with Progress():
+        dataset = open_dataset(table, columns, weights).for_fitting()
+        if request.decides_scaling:
+            reason = reason_to_standardize(dataset.with_steps(*[Log1p()] * options.log1p))
+            if reason is not None:
+                options, notes = replace(options, standardize=True), [reason]
+        with _guarding_missing(table, columns) if request.guards_missing else nullcontext():
+            model = fit_dataset(dataset, options)
+    if request.guards_missing and loses_most(model.rows_dropped, table.estimated_rows):
+        _require_most_complete(table, columns)
+    model = _with_provenance(replace(model, notes=(*notes, *model.notes)), table, columns, weights)
+    fitted = Fitted(model, table, dataset, options)
+    return fitted.calibrated() if request.calibrate else fitted
 
 
-def fit_table(table: Table, options: FitOptions, reading: dict[str, Any]) -> Fitted:
-    """The model, whose notes also tell what the options left out."""
-    weights = None if options.weights is None else named_columns(table, [options.weights])[0]
-    columns = _analysed_columns(table, options, weights)
-    if isinstance(options.n_components, int):
-        require_count_within(options.n_components, None, len(columns))
-    model = _fit(table, columns, weights, options)
-    used = {*columns, weights}
-    reason = options.reason_to_standardize
-    notes = [*([] if reason is None else [reason]), *model.notes]
+def _analysed_columns(table: Table, request: FitRequest, weights: str | None) -> list[str]:
+    if not (request.columns or table.columns):
+        raise EigenaxisError("read.no_numeric_columns", names=list(table.names))
+    chosen = named_columns(table, request.columns)
+    chosen = chosen or [name for name in table.columns if name != weights]
+    excluded = set(named_columns(table, request.exclude))
+    if not (columns := [name for name in chosen if name not in excluded]):
+        raise EigenaxisError("command.no_column_left")
+    return columns
+
+
+def _with_provenance(model: Model, table: Table, columns: list[str], weights: str | None) -> Model:
+    used, notes = {*columns, weights}, list(model.notes)
     if excluded := [name for name in table.columns if name not in used]:
         notes.append(Note("fit.excluded", {"columns": excluded, "count": len(excluded)}))
     if weights is not None:
         notes.append(Note("fit.weighted", {"column": weights}))
-    model = replace(model, notes=tuple(notes))
-    fitted = Fitted(model, table, weights, reading.get("missing_markers", ()))
-    return fitted.calibrated() if options.calibrate else fitted
+    markers, transposed = tuple(table.options.missing_markers), table.options.transpose
+    provenance = Provenance(table.names, markers, transposed, table.named, weights, tuple(excluded))
+    return replace(model, notes=tuple(notes), provenance=provenance)
 
 
-def _analysed_columns(table: Table, options: FitOptions, weights: str | None) -> list[str]:
-    if not (options.columns or table.columns):
-        raise EigenaxisError(
-            f"There are no numeric columns among {listing(table.names)}. Run 'eigenaxis inspect' "
-            "on the file to see how it is read, and the options that change that."
-        )
-    chosen = named_columns(table, options.columns)
-    chosen = chosen or [name for name in table.columns if name != weights]
-    excluded = set(named_columns(table, options.exclude))
-    if not (columns := [name for name in chosen if name not in excluded]):
-        raise EigenaxisError("No column is left to analyse. Exclude fewer, or add to --columns.")
-    return columns
-
-
-def _fit(table: Table, columns: list[str], weights: str | None, options: FitOptions) -> Model:
-    """Missing cells are counted by column only when they turn out to matter."""
+@contextmanager
+def _guarding_missing(table: Table, columns: list[str]) -> Iterator[None]:
+    """If the fit fails after reading every row, missing cells may be the real cause."""
     try:
-        model = ea.fit(
-            table,
-            options.n_components,
-            bool(options.standardize),
-            options.ddof,
-            weights,
-            columns,
-            options.missing or "drop",
-            log1p=options.log1p,
-            robust=options.robust,
-        )
+        yield
     except EigenaxisError:
-        # The count of rows is known once they have all been read.
-        if options.missing is None and table.n_rows:
+        if table.n_rows:
             _require_most_complete(table, columns)
         raise
-    if options.missing is None and loses_most(model.rows_dropped, table.estimated_rows):
-        _require_most_complete(table, columns)
-    return model
 
 
 def _require_most_complete(table: Table, columns: list[str]) -> None:
@@ -189,7 +206,7 @@ def _require_most_complete(table: Table, columns: list[str]) -> None:
     if (empty := set(contents.empty)) and len(empty) < len(columns):
         contents = count_contents(table, [name for name in columns if name not in empty])
     elif empty:
-        raise EigenaxisError(f"There are no values in {listing(columns)}, so nothing to analyse.")
+        raise EigenaxisError("command.no_values", columns=columns)
     require_most_complete(table, contents, can_exclude=True)
 
 

@@ -54,7 +54,9 @@ def examples(*lines: str) -> str:
     return "".join(f"  eigenaxis {line}\n" for line in lines)
 
 
-def _axes(_: click.Context, __: click.Parameter, text: str | None) -> int | float | str | None:
+def _component_count(
+    _: click.Context, __: click.Parameter, text: str | None
+) -> int | float | str | None:
     if text is None or (text := text.strip().lower()) == "auto":
         return text
     if text.isdecimal() and len(text) < 20 and int(text):
@@ -62,7 +64,7 @@ def _axes(_: click.Context, __: click.Parameter, text: str | None) -> int | floa
     if 0 < (share := _share(text)) <= 1:
         return share
     raise click.BadParameter(
-        f"{text!r} is not a number of axes such as 2, a share such as 0.9 or 90%, or auto."
+        f"{text!r} is not a number of components such as 2, a share such as 0.9 or 90%, or auto."
     )
 
 
@@ -144,17 +146,18 @@ reading = _all_of(
 )
 
 
-def fitting(default_axes: str) -> Decorator[Any]:
-    """The fields of `FitOptions`."""
+def fitting(default_count: str) -> Decorator[Any]:
+    """The flags that `FitRequest` is made of."""
     return _all_of(
         click.option(
             "-k",
             "--components",
             "n_components",
-            callback=_axes,
+            callback=_component_count,
             metavar="N|SHARE|auto",
-            help="Axes to keep: a number, the fewest that reach a share of the variance such as "
-            f"0.9 or 90%, or auto for those that stand out from noise. Default: {default_axes}.",
+            help="Components to keep: a number, the fewest that reach a share of the variance such "
+            "as 0.9 or 90%, or auto for those that stand out from noise. "
+            f"Default: {default_count}.",
         ),
         click.option(
             "--standardize/--no-standardize",
@@ -172,13 +175,13 @@ def fitting(default_axes: str) -> Decorator[Any]:
         listed("--columns", "Analyse only these columns. A report then holds no others."),
         listed(
             "--exclude",
-            "Columns to leave out of the analysis and of a report. A table of scores or verdicts "
+            "Columns to leave out of the analysis and of a report. A table of scores or outliers "
             "still has them.",
         ),
         click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
         missing,
         click.option("--log1p", is_flag=True, help="Analyse log(1 + x), as suits counts."),
-        click.option("--robust", is_flag=True, help="Keep odd rows from bending the axes."),
+        click.option("--robust", is_flag=True, help="Keep outliers from bending the components."),
     )
 
 
@@ -226,5 +229,5 @@ TABLE_FORMATS = ".csv, .tsv, .xlsx, .parquet, .arrow or .npy; - is standard outp
 
 
 def output(text: str, required: bool = True) -> Decorator[Any]:
-    """`-o`."""
+    """The flag -o, with this help."""
     return click.option("-o", "--output", required=required, metavar="OUT", help=text)

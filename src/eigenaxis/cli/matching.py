@@ -5,25 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from eigenaxis.cli.table_columns import named_columns
-from eigenaxis.errors import EigenaxisError, listing, unknown_column
+from eigenaxis.errors import EigenaxisError, closest_name
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
-_MOST_SEARCHED = 20
-_REMEDY = "Name the file's columns that stand for the model's, in that order, in --columns."
+_MAX_SEARCHED = 20
 
 
 def read_for(model: Model, files: Sequence[str], reading: dict[str, Any]) -> Table:
-    """With the fit's missing markers, and turned as it was unless it has the names on top."""
-    markers = [
-        *_recorded(model, "fit.file_markers", "markers"),
-        *reading.get("missing_markers", ()),
-    ]
+    """Read with the fit's missing markers, and transposed as it was unless the names are on top."""
+    markers = [*model.provenance.missing_markers, *reading.get("missing_markers", ())]
     table = read(files, **reading | {"missing_markers": markers})
-    if "transpose" in reading or not _has_note(model, "files.transposed"):
+    if "transpose" in reading or not model.provenance.transposed:
         return table
     is_upright = has_own_names(model) and not _absent(model.column_names[:3], table)
     return table if is_upright else table.transposed()
@@ -34,9 +30,7 @@ def match_columns(model: Model, table: Table, given: Sequence[str]) -> tuple[lis
     if given:
         columns = named_columns(table, given)
         if len(columns) != model.n_columns:
-            raise EigenaxisError(
-                f"--columns names {len(columns):,}, but {_needs(model)}. {_REMEDY}"
-            )
+            raise EigenaxisError("command.column_count", given=len(columns), **_needs(model))
         return columns, []
     if table.named and (has_own_names(model) or set(model.column_names) <= set(table.names)):
         return _by_name(model, table), []
@@ -49,7 +43,7 @@ def has_own_names(model: Model) -> bool:
     """False if the names are only the positions of columns in a file that had no header."""
     if not all(re.fullmatch(r"x\d+", name) for name in model.column_names):
         return True
-    return model.columns is not None and not _has_note(model, "files.no_header")
+    return model.columns is not None and model.provenance.has_header
 
 
 def _by_name(model: Model, table: Table) -> list[str]:
@@ -58,13 +52,11 @@ def _by_name(model: Model, table: Table) -> list[str]:
     except EigenaxisError:
         if not (absent := _absent(model.column_names, table)):
             raise
-    others = [name for name in table.names if name not in set(model.column_names)]
-    hint = str(unknown_column(absent[0], others)).partition("Did you mean ")[2].partition("? ")[0]
-    raise EigenaxisError(
-        f"The model needs {listing(absent)}, which {table.layout.file} lacks."
-        f"{f' Is it {hint}?' if hint else ''} The file has {listing(table.names)}. "
-        "Rename the column there, or name one for each of the model's, in order, in --columns."
-    )
+    others = set(table.names) - set(model.column_names)
+    close = closest_name(absent[0], sorted(others))
+    code = "command.absent_columns" if close is None else "command.misspelt_columns"
+    facts = {"absent": absent, "file": table.layout.file, "names": list(table.names)}
+    raise EigenaxisError(code, close=close, **facts)
 
 
 def _absent(names: Sequence[str], table: Table) -> list[str]:
@@ -75,14 +67,14 @@ def _absent(names: Sequence[str], table: Table) -> list[str]:
             find_columns([name], table.names)
         except EigenaxisError:
             absent.append(name)
-            if len(absent) == _MOST_SEARCHED:
+            if len(absent) == _MAX_SEARCHED:
                 break
     return absent
 
 
 def _by_position(model: Model, table: Table) -> list[str]:
     """In the places that they had in the fitted file, or else as the only numeric columns."""
-    fitted = _recorded(model, "fit.file_columns", "columns") or list(model.column_names)
+    fitted = model.provenance.file_columns or model.column_names
     places = find_columns(model.column_names, fitted)
     if len(fitted) == len(table.names):
         return [table.names[place] for place in places]
@@ -90,23 +82,12 @@ def _by_position(model: Model, table: Table) -> list[str]:
     labels = set(table.labels)
     candidates = [name for name in table.names if name not in labels]
     if len(candidates) != model.n_columns:
-        side = f"{table.layout.file} has" if has_own_names(model) else "The model has"
-        raise EigenaxisError(
-            f"{side} no column names to match by, and there are {len(candidates):,} numeric "
-            f"columns ({listing(candidates)}) where {_needs(model)}. {_REMEDY}"
-        )
+        code = "command.file_unnamed" if has_own_names(model) else "command.model_unnamed"
+        facts = {"file": table.layout.file, "found": len(candidates), "candidates": candidates}
+        raise EigenaxisError(code, **facts, **_needs(model))
     by_place = dict(zip(sorted(places), candidates, strict=True))
     return [by_place[place] for place in places]
 
 
-def _needs(model: Model) -> str:
-    return f"the model has {model.n_columns:,} ({listing(model.column_names)})"
-
-
-def _has_note(model: Model, code: str) -> bool:
-    return any(note.code == code for note in model.notes)
-
-
-def _recorded(model: Model, code: str, parameter: str) -> list[str]:
-    lists = (note.parameters[parameter] for note in model.notes if note.code == code)
-    return [str(item) for items in lists if isinstance(items, list) for item in items]
+def _needs(model: Model) -> dict[str, Any]:
+    return {"count": model.n_columns, "names": list(model.column_names)}

@@ -7,9 +7,11 @@ import numpy as np
 
 from eigenaxis.analysis.imputation.contents import Contents, columns_to_blame
 from eigenaxis.cli.problems import ChoiceNeededError
+from eigenaxis.errors import Phrase
 from eigenaxis.files.table import Table
+from eigenaxis.wording import say
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 def loses_most(lost: int, n_rows: int) -> bool:
@@ -25,17 +27,18 @@ def require_most_complete(table: Table, contents: Contents, can_exclude: bool) -
     blamed, freed = columns_to_blame(table, contents, n_rows / 2)
     counts = np.sort(contents.holes)[::-1]
     named = [f"{name!r} ({count:,})" for name, count in zip(blamed, counts, strict=False)]
-    ways = [("--missing impute", "keeps every row, and estimates the missing cells")]
-    if can_exclude and len(blamed) <= min(_MOST_NAMED, len(contents.columns) - 2):
-        ways.insert(0, (f"--exclude {_as_typed(blamed)}", f"keeps {freed:,} rows"))
+    ways = [Phrase("command.way_impute")]
+    if can_exclude and len(blamed) <= min(_MAX_NAMED, len(contents.columns) - 2):
+        ways.insert(
+            0, Phrase("command.way_exclude", flag=f"--exclude {_as_typed(blamed)}", count=freed)
+        )
     if kept > can_exclude:
-        ways.append(("--missing drop", f"goes ahead with the {kept:,} that are complete"))
-    more = f" and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
-    raise ChoiceNeededError(
-        f"{n_rows - kept:,} of the {n_rows:,} rows have missing cells, which is too many to leave "
-        f"out unasked. Most are missing from {', '.join(named[:_MOST_NAMED])}{more}. The ways on:",
-        ways,
-    )
+        ways.append(Phrase("command.way_drop", count=kept))
+    columns = ", ".join(named[:_MAX_NAMED])
+    if len(named) > _MAX_NAMED:
+        columns = say("common.and_more", shown=columns, count=len(named) - _MAX_NAMED)
+    facts = {"lost": n_rows - kept, "n_rows": n_rows, "columns": columns, "ways": tuple(ways)}
+    raise ChoiceNeededError("command.mostly_incomplete", **facts)
 
 
 def _as_typed(names: Sequence[str]) -> str:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ import polars as pl
 import eigenaxis as ea
 from eigenaxis.analysis.outliers.detect import outlier_batches_by, rule_for
 from eigenaxis.analysis.outliers.result import Outliers
-from eigenaxis.cli.fit_command import FitOptions, fit_table, with_scaling_decided
+from eigenaxis.cli.fit_command import FitRequest, fit_table
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.scoring_commands import NewRows
 from eigenaxis.cli.table_columns import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
-from eigenaxis.sources.opening import open_dataset
 from eigenaxis.views.terminal.outlier_summary import (
     MAX_ROWS,
     FlaggedRow,
@@ -41,29 +39,25 @@ def run_outliers(
     """`eigenaxis outliers`."""
     inputs = files if model is None else [model, *files]
     outputs = Outputs(inputs, lang, ("-o", output), {"--save": save}, as_json)
-    reading, options = take_reading_options(given), FitOptions(**given)
+    reading = take_reading_options(given)
     found = OutlierTally(alpha, training=model is None)
     most = None if as_json else MAX_ROWS
     if model is None:
-        options = replace(options, n_components=options.n_components or "auto")
-        fitted = fit_table(
-            table := read(files, **reading), with_scaling_decided(table, options), reading
-        )
+        request = FitRequest.of(given, gives_findings=True).with_auto_count()
+        fitted = fit_table(read(files, **reading), request)
         judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
-        rule = rule_for(
-            judge, open_dataset(table, judge.columns, fitted.weights).for_fitting(), alpha, True
-        )
+        rule = rule_for(judge, fitted.dataset, alpha, True)
         batches = outlier_batches_by(rule, judge, fitted.rows(outputs.holds_labels))
         with outputs.saving(fitted.save, save):
             _write(outputs, _tallied(batches, found, most))
     else:
         _refuse_fitting(given | {"save": save})
-        rows = NewRows.open(model, files, options.columns, options.missing, reading)
+        rows = NewRows.open(model, files, given["columns"], given["missing"], reading)
         dataset = rows.source(outputs.holds_labels)
         batches = ea.outlier_batches(rows.model, dataset, alpha, missing=rows.missing)
         _write(outputs, _tallied(batches, found, most, rows.require_most_scored))
         judge, table, notes = rows.model, rows.table, rows.notes
-    _add_labels(found, table, {*judge.column_names, *named_columns(table, options.exclude)})
+    _add_labels(found, table, {*judge.column_names, *named_columns(table, given["exclude"])})
     if as_json:
         facts = vars(found) | {"flagged": [odd._asdict() for odd in found.flagged]}
         outputs.print_json(facts | {"n_components": judge.n_components}, notes)
@@ -78,7 +72,7 @@ def _refuse_fitting(given: dict[str, Any]) -> None:
             value is None or (value is False and name != "standardize") or value == []
         ):
             flag = "-k" if name == "n_components" else f"--{name}"
-            raise EigenaxisError(f"{flag} is for fitting, and --model is fitted already. Drop one.")
+            raise EigenaxisError("command.fitted_already", flag=flag)
 
 
 def _write(outputs: Outputs, batches: Iterable[Outliers]) -> None:

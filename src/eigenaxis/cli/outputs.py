@@ -52,7 +52,7 @@ class Outputs:
             else:
                 check_output(path, inputs)
         if is_stdout(paths.get("--save", "")) and sys.stdout.isatty():
-            raise EigenaxisError("A model is not text. Give --save the name of a file.")
+            raise EigenaxisError("command.model_to_terminal")
         _require_apart(paths | ({"--json": "-"} if as_json else {}))
         self._stdout_is_taken = any(map(is_stdout, paths.values()))
 
@@ -136,10 +136,8 @@ def _require_apart(paths: Mapping[str, str]) -> None:
     for flag, path in paths.items():
         if is_stream(path) and not is_stdout(path):
             continue
-        place = "standard output" if is_stdout(path) else repr(path)
         # Some file systems take two spellings of a name for one file.
         target = os.path.realpath(Path("/dev/stdout" if is_stdout(path) else path).expanduser())
         if (other := flags.setdefault(target.casefold(), flag)) != flag:
-            raise EigenaxisError(
-                f"{other} and {flag} would both write to {place}. Give each a place of its own."
-            )
+            code = "command.both_to_stdout" if is_stdout(path) else "command.same_output"
+            raise EigenaxisError(code, first=other, second=flag, path=path)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
-from eigenaxis.cli.fit_command import FitOptions, Fitted, fit_table, with_scaling_decided
+from eigenaxis.cli.fit_command import FitRequest, Fitted, fit_table
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
@@ -38,8 +38,8 @@ def run_report(
     reading = take_reading_options(given)
     table = read(files, **reading)
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
-    options = with_scaling_decided(table, FitOptions(**given))
-    fitted = _fit_recommended(table, options, reading)
+    options = FitRequest.of(given, gives_findings=True)
+    fitted = _fit_recommended(table, options)
     page = ea.report(
         *_to_share(fitted, options, color, label),
         weights=fitted.weights,
@@ -57,15 +57,15 @@ def run_report(
     outputs.remarks.message("", page.contents)
 
 
-def _fit_recommended(table: Table, options: FitOptions, reading: dict[str, Any]) -> Fitted:
+def _fit_recommended(table: Table, options: FitRequest) -> Fitted:
     """Without -k, the axes that the page recommends, or all where no rule can choose."""
-    if options.n_components is None:
+    if options.options.n_components is None:
         with suppress(EigenaxisError):  # A fault of the table itself is raised again below.
-            return fit_table(table, replace(options, n_components="auto"), reading)
-    return fit_table(table, options, reading)
+            return fit_table(table, options.with_auto_count())
+    return fit_table(table, options)
 
 
-def _to_share(fitted: Fitted, options: FitOptions, *asked: str | None) -> tuple[Model, Table]:
+def _to_share(fitted: Fitted, options: FitRequest, *asked: str | None) -> tuple[Model, Table]:
     """The model and the table, with no trace of the columns that the options leave out."""
     model, table = fitted.model, fitted.table
     if not (options.columns or options.exclude or fitted.weights):

@@ -11,7 +11,7 @@ from eigenaxis.cli.matching import has_own_names, match_columns, read_for
 from eigenaxis.cli.missing_cells import loses_most, require_most_complete
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import rows_to_score, take_reading_options
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
 from eigenaxis.loading import load
@@ -45,9 +45,7 @@ class NewRows:
         """Without `missing`, a model that imputed goes on doing so; any other leaves rows out."""
         model = load(model_path)
         if not isinstance(model, Model):
-            raise EigenaxisError(
-                f"{model_path} holds moments, not a model. Save one with 'eigenaxis fit --save'."
-            )
+            raise EigenaxisError("command.not_a_model", path=model_path)
         table = read_for(model, files, reading)
         matched, notes = match_columns(model, table, columns)
         way = missing or ("impute" if model.missing == "impute" else "drop")
@@ -83,7 +81,7 @@ class NewRows:
             return
         contents = count_contents(self.table, self._needed)
         if len(empty := contents.empty) == len(contents.columns):
-            raise EigenaxisError(f"There are no values in the model's columns, {listing(empty)}.")
+            raise EigenaxisError("command.no_values_for_model", columns=empty)
         if empty:
             self.missing = "impute"
             self.own_notes.append(Note("summary.scored_without", {"columns": empty}))

@@ -39,7 +39,7 @@ def write_table(
     """
     from eigenaxis.files.writers import write
 
-    require_polars("write a table")
+    require_polars()
     write(batches, path, inputs, _spared(overwrite))
 
 

@@ -12,19 +12,10 @@ _WORKER_NAME = re.compile(rb"polars-\d|async-executor")
 _had_workers = _lost_workers = False
 
 
-def is_polars_usable() -> bool:
-    """False in a process that was forked after Polars had started its threads."""
-    return not _lost_workers
-
-
-def require_polars(task: str) -> None:
-    """Refuse a task, such as "read a.csv", that would hang in Polars."""
-    if not is_polars_usable():
-        raise EigenaxisError(
-            f"Cannot {task} in this process: it was forked after its parent had used Polars, "
-            "whose threads do not survive a fork. Start workers with spawn, as in "
-            'multiprocessing.get_context("spawn").Pool().'
-        )
+def require_polars() -> None:
+    """Refuse to go on in a process that was forked after Polars had started its threads."""
+    if _lost_workers:
+        raise EigenaxisError("read.forked")
 
 
 def _has_workers() -> bool:

@@ -36,6 +36,7 @@ class Table:
         labels: The columns of text, dates, codes and row numbers.
         named: False when the file has no names, so that they were made up.
         paths: The files read, with folders listed out.
+        options: The keywords that `read` was given.
     """
 
     _withheld: frozenset[str] = frozenset()
@@ -45,8 +46,8 @@ class Table:
         self.paths = tuple(file for path in given for file in _files_in(path))
         if not self.paths:
             raise EigenaxisError("No file was given to read.")
-        self._stored, self._markers = [Stored(path) for path in self.paths], options.missing_markers
-        parts = (_open(stored, options) for stored in self._stored)
+        self.options = options
+        parts = (_open(Stored(path), options) for path in self.paths)
         self._join(map(transposed, parts) if options.transpose else parts)
 
     def transposed(self) -> "Table":
@@ -66,7 +67,9 @@ class Table:
     def missing_labels(self, cells: pl.Series) -> list[str]:
         """The texts that mean "no value" in a label column. Only text files and sheets have any."""
         is_typed = self.layout.encoding is None and self.layout.sheet is None
-        return [] if is_typed or cells.dtype != pl.String else missing_labels(cells, self._markers)
+        if is_typed or cells.dtype != pl.String:
+            return []
+        return missing_labels(cells, self.options.missing_markers)
 
     def _join(self, parts: Iterable[Part]) -> None:
         self._parts = list(parts)
@@ -132,7 +135,7 @@ class Table:
         Any column may be asked for in either way. One asked for in both has `_2` added to its
         name as a label.
         """
-        require_polars(f"read {self.layout.file}")
+        require_polars()
         numbers = find_columns(self.columns if columns is None else columns, self.names)
         texts = find_columns(labels, self.names)
         names, _ = unique_names([self.names[at] for at in numbers + texts])
@@ -281,7 +284,7 @@ def _open(stored: Stored, options: ReadOptions) -> Part:
         return Columnar(stored.uncompressed(), kind, options)
     if stored.magic.startswith(b"\x93NUMPY"):
         return open_npy(stored, options)
-    require_polars(f"read {stored.name}")
+    require_polars()
     if stored.magic.startswith(_WORKBOOKS):
         from eigenaxis.files.formats.workbook import open_workbook
 

@@ -253,7 +253,7 @@ def _pandas_index(*names: Any) -> Any:
 def _opened(data: Any) -> tuple[Any, nw.Implementation, list[Any]]:
     """The data as a native frame, its library, and its columns' keys."""
     if nw.dependencies.is_polars_dataframe(data):
-        require_polars("use a Polars frame")
+        require_polars()
         return data, nw.Implementation.POLARS, data.columns
     if nw.dependencies.is_pandas_dataframe(data) and data.columns.is_unique:
         return data, nw.Implementation.PANDAS, data.columns.tolist()

@@ -52,7 +52,7 @@ def labelled_batches(model: Model, data: Any, wanted: Sequence[str]) -> Iterator
     Numbers and analysed columns come only when wanted, since a chart is made to be passed on.
     """
     table = as_table(data)
-    require_polars("draw rows")
+    require_polars()
     if table is not None and (table.named or table.array is None):
         batches = _table_batches(model, table, wanted)
     else:

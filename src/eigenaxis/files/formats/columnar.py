@@ -189,7 +189,7 @@ class Columnar(Part):
 
     def _require_polars(self) -> None:
         """Plain columns of floats do without it, and so can be fitted in a forked process."""
-        require_polars(f"read {self._stored.name}")
+        require_polars()
 
     def _read(self, fields: list[int], rows: int) -> Iterator[Any]:
         return self._stored.while_unchanged(self._decoded(fields, rows))

@@ -149,7 +149,7 @@ class Delimited(Part):
 
     def _blocks(self, start: int, find_end: Callable[[Block], int]) -> Iterator[Block]:
         """Blocks that end where a record does. The last is cut where `find_end` says."""
-        require_polars(f"read {self._text.name}")
+        require_polars()
         # Cells cut out as text take several times the memory of cells parsed in place.
         size = BLOCK_BYTES if self._survey.plain else BLOCK_BYTES // 2
         held = b""

@@ -126,7 +126,7 @@ def transposed(part: Part) -> Part:
     if part.array is not None:
         values = part.array
     else:
-        require_polars(f"transpose {part.layout.file}")
+        require_polars()
         pieces = [np.empty((0, len(numbers)), np.float32)]
         for frame in part.batches(labels, numbers):
             pieces.append(frame[:, len(labels) :].to_numpy(order="c"))
