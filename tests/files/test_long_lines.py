@@ -9,7 +9,7 @@ import pytest
 from reading import values
 
 from eigenaxis import EigenaxisError, read
-from eigenaxis.files import stored
+from eigenaxis.files.parsing import text_file
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
@@ -20,14 +20,14 @@ def test_an_endless_line_is_not_read_to_its_end(tmp_path, encoding):
     try:
         with pytest.raises(EigenaxisError, match="no line end within 32 MB in line 1 of"):
             read(tmp_path / "a.csv.gz", encoding=encoding)
-        assert tracemalloc.get_traced_memory()[1] < 6 * stored.LONGEST_LINE
+        assert tracemalloc.get_traced_memory()[1] < 6 * text_file.MAX_LINE_BYTES
     finally:
         tracemalloc.stop()
 
 
 @pytest.mark.parametrize("end", ["\n", "\r"])
 def test_a_long_line_far_down_is_located(tmp_path, small_blocks, monkeypatch, end):
-    monkeypatch.setattr(stored, "LONGEST_LINE", 5000)
+    monkeypatch.setattr(text_file, "MAX_LINE_BYTES", 5000)
     rows = ["name,a,b", *(f"r,{at}.5,{at % 7}" for at in range(900))]
     path = tmp_path / "a.csv"
     path.write_bytes(end.join([*rows, "x" * 4995 + ",1,2", *rows[1:]]).encode())

@@ -18,6 +18,15 @@ def read(paths: PathLike | Iterable[PathLike], **options: Any) -> "Table":
     `paths` is a file, a folder of Parquet files, ``"-"`` for standard input, or a list of these
     with the same columns. The layout is worked out from the head of each file, and `notes` tells
     what was assumed. The `options` are the fields of `ReadOptions`, and override it.
+
+    Returns:
+        A `Table`, which `fit` and a model's methods take as data.
+
+    Raises:
+        EigenaxisError: If a file is absent, damaged or no table, or can be read in two ways.
+
+    >>> read("examples/penguins.csv", labels="year").labels
+    ('species', 'island', 'sex', 'year')
     """
     from eigenaxis.files.read_options import ReadOptions
     from eigenaxis.files.table import Table
@@ -36,6 +45,9 @@ def write_table(
 
     The file appears whole or not at all, and is never one of `inputs`. A workbook that was made or
     changed elsewhere is replaced only with `overwrite`.
+
+    Raises:
+        EigenaxisError: If the extension is unknown, there are no rows, or the path is refused.
     """
     from eigenaxis.files.writers import write
 

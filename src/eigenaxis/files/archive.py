@@ -14,9 +14,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.atomic import PathLike, replacing
-from eigenaxis.limits import require_memory
+from eigenaxis.limits import fits_in_memory, memory_error
 
 FORMAT_VERSION = 1
 _MANIFEST = "eigenaxis.json"
@@ -46,12 +46,12 @@ def write_archive(
                 npy.write_array(member, np.ascontiguousarray(array, _FLOAT), version=(1, 0))
 
 
-class DamagedError(ValueError):
-    """Says what is wrong inside an archive."""
+class DamagedError(Phrase):
+    """What is wrong inside an archive. `read_archive` makes it part of a whole message."""
 
 
 class Archive:
-    """Nothing is allocated that the file's own size does not account for."""
+    """An open archive. Nothing is allocated that the file's own size does not account for."""
 
     def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
         self._archive, self._size = archive, size
@@ -62,7 +62,7 @@ class Archive:
             parse_constant=_finite,
         )
         if not isinstance(self.facts, dict) or self.facts.get("format") != "eigenaxis":
-            raise DamagedError("its description is of something else")
+            raise DamagedError("archive.foreign")
 
     def has(self, name: str) -> bool:
         """Whether an array of this name was saved."""
@@ -76,70 +76,68 @@ class Archive:
                 npy.read_magic(file)
                 found, is_fortran, dtype = npy.read_array_header_1_0(file)
             except _HEADER_DAMAGE:
-                raise DamagedError(f"{name} is damaged") from None
+                raise DamagedError("archive.bad_header", name=name) from None
             fits = len(found) == len(shape) and all(
                 type(size) is int and size >= 0 and wanted in (None, size)
                 for size, wanted in zip(found, shape, strict=True)
             )
             if not fits or is_fortran or dtype != _FLOAT:
-                raise DamagedError(f"{name} is {dtype} of shape {found}, which does not fit")
+                raise DamagedError("archive.bad_shape", name=name, dtype=dtype, shape=found)
             if file.tell() + 8 * math.prod(found) != member.file_size:
-                raise DamagedError(f"{name} is not as long as its shape says")
+                raise DamagedError("archive.bad_length", name=name)
             values = np.frombuffer(file.read(), _FLOAT).reshape(found).astype(float, copy=False)
         if not np.isfinite(values).all():
-            raise DamagedError(f"{name} has values that are not finite")
+            raise DamagedError("archive.not_finite", name=name)
         return values
 
     def fact(self, name: str, *kinds: type | None) -> Any:
         """A JSON value of one of these types, where None allows null."""
         value = self.facts.get(name, ...)
         if (None if value is None else type(value)) not in kinds:
-            raise DamagedError(f"its {name} is missing or of the wrong type")
+            raise DamagedError("archive.bad_fact", name=name)
         return value
 
     def _member(self, name: str) -> zipfile.ZipInfo:
         if name not in self._archive.namelist():
-            raise DamagedError(f"it has no {name}")
+            raise DamagedError("archive.absent", name=name)
         member = self._archive.getinfo(name)
         if member.compress_type != zipfile.ZIP_STORED:
-            raise DamagedError(f"{name} has been compressed")
+            raise DamagedError("archive.compressed", name=name)
         if not member.compress_size == member.file_size <= self._size:
-            raise DamagedError(f"{name} claims a size that the file does not have")
-        require_memory(2 * member.file_size, f"Reading {name}", "Open it on a larger machine.")
+            raise DamagedError("archive.false_size", name=name)
+        if not fits_in_memory(size := 2 * member.file_size):
+            work = Phrase("archive.reading_work", name=name)
+            raise memory_error(size, work, Phrase("archive.reading_remedy"))
         return member
 
 
 def _finite(number: str) -> str:
     if not math.isfinite(float(number)):
-        raise DamagedError("its description has a number that is not finite")
+        raise DamagedError("archive.infinite_fact")
     return number
 
 
 @contextmanager
 def read_archive(path: PathLike) -> Iterator[Archive]:
     """Open an archive. Any damage found while it is open becomes one clear error."""
-    name = repr(os.fspath(path))
+    name = os.fspath(path)
     try:
         file = Path(path).expanduser().open("rb")
     except OSError as error:
-        raise EigenaxisError(f"Cannot read the model {name}: {error.strerror}.") from None
+        raise EigenaxisError("archive.unreadable", path=name, reason=error.strerror) from None
     try:
         with file, zipfile.ZipFile(file) as zipped:
             archive = Archive(zipped, os.fstat(file.fileno()).st_size)
             if (version := archive.fact("version", int)) > FORMAT_VERSION:
                 raise EigenaxisError(
-                    f"{name} is in format version {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade eigenaxis from its repository to open it."
+                    "archive.newer", path=name, version=version, known=FORMAT_VERSION
                 )
             if version < 1:
-                raise DamagedError(f"there is no format version {version}")
+                raise DamagedError("archive.bad_version", version=version)
             yield archive
+    except DamagedError as cause:
+        raise EigenaxisError("archive.damaged", path=name, cause=cause) from None
     except EigenaxisError:
         raise
-    except _DAMAGE as error:
-        cause = (
-            error if isinstance(error, DamagedError) else "it is cut short, or another kind of file"
-        )
-        raise EigenaxisError(
-            f"{name} is not a whole eigenaxis model: {cause}. Save or copy it again."
-        ) from None
+    except _DAMAGE:
+        raise EigenaxisError("archive.not_a_model", path=name) from None

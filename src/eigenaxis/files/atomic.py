@@ -59,21 +59,17 @@ def check_output(
             return
         target = Path(path).expanduser().resolve()
         if target.is_dir():
-            raise EigenaxisError(f"{_shown(path)} is a folder. Give the name of a file to write.")
+            raise EigenaxisError("write.folder", path=os.fspath(path))
         if not target.parent.is_dir():
-            raise EigenaxisError(
-                f"Cannot write {_shown(path)}: the folder {_shown(target.parent)} does not exist."
-            )
-        if not target.exists():
-            writable = os.access(target.parent, os.W_OK)
-        elif any(_holds(Path(source).expanduser(), target) for source in inputs):
-            raise EigenaxisError(
-                f"{_shown(path)} is one of the inputs, and would be lost. Write to another name."
-            )
-        else:
-            _require_replaceable(path, target, spare)
-            writable = os.access(target.parent, os.W_OK) and os.access(target, os.W_OK)
-        if not writable:
+            raise EigenaxisError("write.no_folder", path=os.fspath(path), folder=str(target.parent))
+        if target.exists():
+            if any(_holds(Path(source).expanduser(), target) for source in inputs):
+                raise EigenaxisError("write.is_input", path=os.fspath(path))
+            if spare is Spare.TABLES and is_table(target):
+                raise EigenaxisError("write.holds_table", path=os.fspath(path))
+            if spare is Spare.FOREIGN_WORKBOOKS and is_foreign_workbook(target):
+                raise EigenaxisError("write.foreign_workbook", path=os.fspath(path))
+        if not all(os.access(it, os.W_OK) for it in (target.parent, target) if it.exists()):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
@@ -109,19 +105,6 @@ def _standard_output() -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
 
 
-def _require_replaceable(path: PathLike, target: Path, spare: Spare) -> None:
-    if spare is Spare.TABLES and is_table(target):
-        raise EigenaxisError(
-            f"{_shown(path)} holds a table, which would be lost. Only a table may replace one. "
-            "Write to another name."
-        )
-    if spare is Spare.FOREIGN_WORKBOOKS and is_foreign_workbook(target):
-        raise EigenaxisError(
-            f"{_shown(path)} is a workbook that was made or changed elsewhere, and all its sheets "
-            "would be lost. Write to another name, or replace it with `overwrite=True`."
-        )
-
-
 def _holds(source: Path, target: Path) -> bool:
     if str(source) == "-":
         source = Path("/dev/stdin")  # The shell may have redirected it from a file.
@@ -154,12 +137,6 @@ def _explained(path: PathLike) -> Iterator[None]:
         if isinstance(error, BrokenPipeError) or (piped and is_closed_pipe(error)):
             # The reader has seen enough, as with `| head`. That is the caller's to end quietly.
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
-        place = "to standard output" if is_stdout(path) else _shown(path)
-        state = "The output is cut short" if piped else "Any earlier file of that name is unchanged"
-        raise EigenaxisError(
-            f"Cannot write {place}: {error.strerror or error}. {state}."
-        ) from error
-
-
-def _shown(path: PathLike) -> str:
-    return repr(os.fspath(path))
+        code = "stdout_failed" if is_stdout(path) else "pipe_failed" if piped else "failed"
+        reason = error.strerror or str(error)
+        raise EigenaxisError(f"write.{code}", path=os.fspath(path), reason=reason) from error

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.read_options import ReadOptions
 
 _MARKERS = (
@@ -75,15 +75,15 @@ class Spelling:
     def parse(self, cells: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """The values, NaN where missing, and the positions of cells that are neither."""
         values = self._plain(cells).to_numpy(writable=True)
-        odd = np.flatnonzero(np.isnan(values))
-        if len(odd):
-            rest = cells.gather(odd).str.strip_chars()
-            values[odd] = self.digits(rest).cast(pl.Float64, strict=False).to_numpy()
-            unread = np.isnan(values[odd])
-            odd = odd[unread][~are_missing(rest.filter(unread), self.markers)]
+        irregular = np.flatnonzero(np.isnan(values))
+        if len(irregular):
+            rest = cells.gather(irregular).str.strip_chars()
+            values[irregular] = self.digits(rest).cast(pl.Float64, strict=False).to_numpy()
+            unread = np.isnan(values[irregular])
+            irregular = irregular[unread][~are_missing(rest.filter(unread), self.markers)]
         if self.numeric_markers:
             values[np.isin(values, self.numeric_markers)] = np.nan
-        return values, odd
+        return values, irregular
 
     def digits(self, cells: pl.Series) -> pl.Series:
         """Stripped cells as Python would write their numbers, and null where they hold none."""
@@ -107,7 +107,7 @@ class Spelling:
 
 
 def choose_spelling(
-    numbers: pl.Series, separator: str, options: ReadOptions, name: str
+    numbers: pl.Series, separator: str, options: ReadOptions, name: str | Phrase
 ) -> Spelling:
     """Find the decimal mark from the cells that can be read in only one way."""
     decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
@@ -126,15 +126,14 @@ def choose_spelling(
     return Spelling(decimal, grouping, tuple(options.missing_markers))
 
 
-def _customary_decimal(numbers: pl.Series, separator: str, name: str) -> str:
+def _customary_decimal(numbers: pl.Series, separator: str, name: str | Phrase) -> str:
     doubtful = {",": None, ";": "[.,]"}.get(separator, ",")
     if doubtful and len(examples := numbers.filter(numbers.str.contains(doubtful))):
         example = examples[0]
         mark, other = ",." if "," in example else ".,"
+        readings = {"decimal": example.replace(mark, "."), "whole": example.replace(mark, "")}
         raise EigenaxisError(
-            f"In {name}, {example!r} could be {example.replace(mark, '.')} or "
-            f"{example.replace(mark, '')}, and no other number shows which. Use `decimal={mark!r}` "
-            f"for the first, or `decimal={other!r}` for the second."
+            "read.doubtful_decimal", file=name, cell=example, mark=mark, other=other, **readings
         )
     return "," if separator == ";" else "."
 
@@ -146,7 +145,7 @@ def as_labels(cells: pl.Series) -> pl.Series:
 
 
 def missing_labels(cells: pl.Series, markers: Sequence[str]) -> list[str]:
-    """Fewer than among numbers: None, ND or ? may be a real group, and so may NA beside EU."""
+    """The markers of a missing label. None, ND or ? may be a real group, as may NA beside EU."""
     spellings = [*_LABEL_MARKERS, *markers]
     is_code = cells.str.contains("^[A-Z]{2}$") & (cells != "NA")
     return spellings if is_code.any() else ["NA", *spellings]

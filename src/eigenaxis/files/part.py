@@ -2,22 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
+from eigenaxis.errors import Phrase
 from eigenaxis.files.roles import Role
 from eigenaxis.wording import Note
 
 BATCH_BYTES = 16 << 20
 Numbers = pl.DataFrame | NDArray[Any]
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -62,9 +59,9 @@ class Part(ABC):
         """The type that a column has as a label."""
         return pl.String()
 
-    def locate(self, row: int) -> str:
-        """Words for a row of data, counted from 0."""
-        return f"row {row + 1:,} of {self.layout.file}"
+    def locate(self, row: int) -> Phrase:
+        """Where a row of data, counted from 0, stands in the file."""
+        return Phrase("read.row", row=row + 1, file=self.layout.file)
 
 
 def slots(count: int) -> list[str]:
@@ -78,7 +75,7 @@ def frame_of(
     """Labels beside a matrix, with null for NaN. The columns are named by slot by default."""
     columns = [*labels, *columns_of(values)]
     named = dict(zip(names or slots(len(columns)), columns, strict=True))
-    return pl.DataFrame(named or None, height=len(values))
+    return pl.DataFrame(named)
 
 
 def columns_of(values: NDArray[Any]) -> list[pl.Series]:
@@ -88,23 +85,11 @@ def columns_of(values: NDArray[Any]) -> list[pl.Series]:
     return [flat.slice(column * height, height) for column in range(width)]
 
 
-def named_by_slot(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
+def named_by_slot(columns: Sequence[pl.Series]) -> pl.DataFrame:
     """A frame of columns whose own names may repeat."""
-    return pl.DataFrame(dict(zip(slots(len(columns)), columns, strict=True)) or None, height=height)
+    return pl.DataFrame(dict(zip(slots(len(columns)), columns, strict=True)))
 
 
 def without_nan(column: pl.Series) -> pl.Series:
     """The column with null for NaN. Its sum finds one faster than a search does."""
     return column.fill_nan(None) if math.isnan(column.sum()) else column
-
-
-def ahead(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """`map`, with the next two results prepared while the caller uses this one."""
-    pending: deque[Future[_Result]] = deque()
-    with ThreadPoolExecutor(2, thread_name_prefix="eigenaxis-read") as pool:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

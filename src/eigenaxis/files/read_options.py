@@ -58,25 +58,21 @@ class ReadOptions:
         for name in ("skip_rows", "units_rows", "skip_footer"):
             count = getattr(self, name)
             if count is not None and not (isinstance(count, int) and count >= 0):
-                raise _refused(name, count, "a whole number, 0 or more")
+                raise EigenaxisError("read.bad_count", name=name, value=repr(count))
         if self.header not in (None, True, False) or type(self.header) is int:
-            raise _refused("header", self.header, "True or False; `skip_rows` says where it is")
+            raise EigenaxisError("read.bad_header", value=repr(self.header))
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
-            raise _refused("encoding", self.encoding, "a name such as utf-8 or cp949") from None
+            raise EigenaxisError("read.bad_encoding", value=repr(self.encoding)) from None
 
     def _check_marks(self) -> None:
         mark = self.separator
         if mark not in (None, WHITESPACE) and not (
             mark and len(mark) == 1 and mark.isascii() and mark not in '"\r\n'
         ):
-            raise _refused("separator", mark, "one ASCII character, tab, space or whitespace")
+            raise EigenaxisError("read.bad_separator", value=repr(mark))
         if self.decimal not in (None, ".", ","):
-            raise _refused("decimal", self.decimal, "'.' or ','")
+            raise EigenaxisError("read.bad_decimal", value=repr(self.decimal))
         if self.thousands is not None and self.thousands not in set(_THOUSANDS) - {self.decimal}:
-            raise _refused("thousands", self.thousands, f"one of {_THOUSANDS}, unlike `decimal`")
-
-
-def _refused(name: str, value: object, wanted: str) -> EigenaxisError:
-    return EigenaxisError(f"`{name}` is {value!r}, but must be {wanted}.")
+            raise EigenaxisError("read.bad_thousands", value=repr(self.thousands))

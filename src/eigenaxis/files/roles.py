@@ -55,13 +55,18 @@ def role_of_whole_numbers(name: str, cells: Sequence[str]) -> Role:
     return Role.NUMBER
 
 
+def may_hold_labels(name: str) -> bool:
+    """Whether whole numbers under this name may be dates or row numbers."""
+    return may_number_rows(name) or _DATE_NAME.search(name) is not None
+
+
 def may_number_rows(name: str) -> bool:
     """Whether a column's name is reason to look at its values."""
     return any(pattern.fullmatch(name) for pattern in (_NAMELESS, _IDENTIFIER, _COUNTER))
 
 
 def counts_rows(cells: Sequence[str]) -> bool:
-    """Whether whole numbers go up by one, but for the odd row that was deleted."""
+    """Whether whole numbers go up by one, but for a few deleted rows."""
     steps = np.diff([float(cell) for cell in cells])
     return len(steps) > 1 and bool((steps > 0).all() and np.mean(steps == 1) >= 0.75)
 
@@ -89,22 +94,20 @@ def overridden(roles: list[Role], names: Sequence[str], options: ReadOptions) ->
     labels = dict.fromkeys(find_columns(options.labels, names), Role.CHOSEN)
     numeric = dict.fromkeys(find_columns(options.numeric, names), Role.NUMBER)
     if both := labels.keys() & numeric.keys():
-        raise EigenaxisError(
-            f"{names[min(both)]!r} is in both `labels` and `numeric`. Leave it out of one."
-        )
+        raise EigenaxisError("read.label_and_number", name=names[min(both)])
     chosen = labels | numeric
     return [chosen.get(position, role) for position, role in enumerate(roles)]
 
 
 def without_columns(notes: Iterable[Note], used: Iterable[str]) -> list[Note]:
-    """The notes, no longer saying of columns that were used after all that they were not."""
+    """The notes, without calling a column a label or empty if it was analysed after all."""
     codes, taken = {f"files.{role}" for role in Role}, set(used)
     kept = (_unnamed(taken, note) if note.code in codes else note for note in notes)
     return [note for note in kept if note is not None]
 
 
 def silent_on(columns: AbstractSet[str], notes: Iterable[Note]) -> list[Note]:
-    """The notes, neither naming these columns nor quoting a row, which has cells of theirs."""
+    """The notes, with no trace of these columns: neither their names nor any quoted row."""
     kept = []
     for note in notes:
         if columns and "text" in note.parameters:

@@ -1,33 +1,22 @@
-"""A file, pipe or gzip file as bytes that can be read again and again, and as UTF-8 text."""
+"""A file, pipe or gzip file as bytes that can be read again and again."""
 
-import codecs
 import gzip
-import io
 import os
-import re
 import shutil
 import sys
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeVar, cast
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase, closest_name
 from eigenaxis.files.atomic import PathLike, is_stream
 
 _Item = TypeVar("_Item")
-# Room for a million columns, each written with all 17 digits.
-LONGEST_LINE = 32 << 20
-_ENCODING_SAMPLE = 4 << 20
 _EDGE_BYTES = 1 << 14
-# The start of an object, of a list of them or of lists, or of a list of numbers.
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"[^"]*"\s*:|\[\s*([\[{]|[-\d.]+\s*,))')
-_UTF16 = ["utf_16", "utf_16_le", "utf_16_be"]
-# Without this, "°C" in a Western file would pass for a rare Korean syllable.
-_COMMON_HANGUL = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]")
 
 
 class Stored:
@@ -40,7 +29,7 @@ class Stored:
         self.is_temporary = False
         with self._explained():
             if piped and sys.stdin.isatty():
-                raise EigenaxisError("'-' means standard input, but nothing is piped into it.")
+                raise EigenaxisError("read.nothing_piped")
             if piped:
                 self._spool(sys.stdin.buffer)
             elif is_stream(self.path):
@@ -75,15 +64,12 @@ class Stored:
                 yield copy
 
     def require_unchanged(self) -> None:
-        """The layout was worked out once, and would misread any other content."""
+        """Refuse a file that has changed: its layout was worked out from the earlier content."""
         if self.is_temporary:
             return
         with self._explained():
             if _fingerprint(self.path) != self._fingerprint:
-                raise EigenaxisError(
-                    f"{self.name} has changed since it was opened. "
-                    "Read it again, once nothing is writing to it."
-                )
+                raise EigenaxisError("read.changed", file=self.name)
 
     def while_unchanged(self, pieces: Iterable[_Item]) -> Iterator[_Item]:
         """Pieces of the file, each passed on only if the file was the same after it was read."""
@@ -125,22 +111,18 @@ class Stored:
         try:
             yield
         except FileNotFoundError:
-            raise EigenaxisError(f"There is no file {self.name!r}.{self._nearest()}") from None
+            close = closest_name(self.path.name, [path.name for path in self.path.parent.glob("*")])
+            code = "read.no_such_file" if close is None else "read.misspelt_file"
+            raise EigenaxisError(code, file=self.name, close=close) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise damaged(self.name, "gzip", error) from error
         except OSError as error:
-            raise EigenaxisError(f"Cannot read {self.name}: {error.strerror or error}.") from error
-
-    def _nearest(self) -> str:
-        import difflib
-
-        siblings = [path.name for path in self.path.parent.glob("*")]
-        close = difflib.get_close_matches(self.path.name, siblings, n=1)
-        return f" Did you mean {close[0]!r}?" if close else ""
+            reason = error.strerror or str(error)
+            raise EigenaxisError("read.unreadable", file=self.name, reason=reason) from error
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int]:
-    """Times can be coarse or copied, so both ends count too: that is where columns are named."""
+    """Size, time, and a checksum of both ends, since a time can be coarse or copied."""
     with path.open("rb", buffering=0) as file:
         status = os.fstat(file.fileno())
         start = file.read(_EDGE_BYTES)
@@ -151,103 +133,4 @@ def _fingerprint(path: Path) -> tuple[int, int, int]:
 def damaged(name: str, kind: str, error: BaseException) -> EigenaxisError:
     """The error for a file that its format's reader gave up on."""
     reason = str(error).strip().partition("\n")[0][:200]
-    return EigenaxisError(
-        f"{name} cannot be read as {kind}: it may be damaged or cut short ({reason!r}). "
-        "Save or copy it again."
-    )
-
-
-def _ends_in_long_line(block: bytes) -> bool:
-    return len(block) > LONGEST_LINE and block.rfind(b"\n", -LONGEST_LINE - 1, -1) < 0
-
-
-def undecodable(place: str, encoding: str) -> str:
-    """The message for bytes that an encoding does not have."""
-    return (
-        f"The text in {place} is not {encoding}. "
-        "Name its encoding with `encoding`, such as cp949 (Korean) or cp1252 (Western)."
-    )
-
-
-class Text:
-    """Stored text in any encoding and with any line end, offered as UTF-8 with LF or CRLF."""
-
-    def __init__(self, stored: Stored, encoding: str | None) -> None:
-        self._stored = stored
-        self.name = stored.name
-        self.size = stored.estimated_size()
-        with stored.open() as file:
-            start = file.read(_ENCODING_SAMPLE)
-        first_line = start.find(b"\n") + 1 or len(start)
-        # A short line of JSON may be metadata above a table.
-        if first_line >= min(_EDGE_BYTES, len(start)) and _JSON.match(start):
-            raise EigenaxisError(f"{self.name} is JSON, not a table. Save it as CSV or Parquet.")
-        self.encoding = codecs.lookup(encoding or self._detect(start)).name
-        probe = start[: max(1 << 18, first_line)].rstrip(b"\r")
-        self._native = self.encoding == "utf-8" and probe.count(b"\r") == probe.count(b"\r\n")
-
-    def blocks(self, size: int, start: int = 0) -> Iterator[bytes]:
-        """Runs of whole lines, of about `size` bytes, from an offset into the UTF-8 text."""
-        for block in self._stored.while_unchanged(self._runs(size, start)):
-            if _ends_in_long_line(block):
-                raise EigenaxisError(
-                    f"There is no line end within {LONGEST_LINE >> 20} MB in "
-                    f"{self.place(self._first_long_line(size))}, which is the limit for a row. "
-                    "If the table is that wide, save it as Parquet or .npy."
-                )
-            yield block
-
-    def require_unchanged(self) -> None:
-        """Refuse a file that has changed since it was opened."""
-        self._stored.require_unchanged()
-
-    def _first_long_line(self, size: int) -> int:
-        line = 1
-        for block in self._runs(size, 0):
-            if _ends_in_long_line(block):
-                return line + block.count(b"\n", 0, -1)
-            line += block.count(b"\n")
-        return line
-
-    def _runs(self, size: int, start: int) -> Iterator[bytes]:
-        """As `blocks`, but a line that is too long is cut off."""
-        with self._stored.open() as file:
-            if self._native:
-                file.seek(start)
-                while block := file.read(size):
-                    yield block + file.readline(LONGEST_LINE)
-                return
-            try:
-                with io.TextIOWrapper(file, self.encoding) as text:
-                    while piece := text.read(size):
-                        block = (piece + text.readline(LONGEST_LINE)).encode()
-                        if start < len(block):
-                            yield block[start:]
-                        start = max(0, start - len(block))
-            except UnicodeError as error:
-                raise EigenaxisError(undecodable(self.name, self.encoding)) from error
-
-    def place(self, line: int) -> str:
-        """Words for a line, counted from 1."""
-        return f"line {line:,} of {self.name}"
-
-    def _detect(self, start: bytes) -> str:
-        candidates = _UTF16
-        # In UTF-16 every digit and separator has a zero byte.
-        if start.count(0) <= len(start) // 8 and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
-            with suppress(UnicodeDecodeError):
-                codecs.getincrementaldecoder("utf-8")().decode(start)
-                return "utf-8"
-            # Lines of digits say nothing of the encoding, and would drown those that do.
-            lines = start.splitlines()[: -1 if len(start) == _ENCODING_SAMPLE else None]
-            start = b"\n".join([line for line in lines if not line.isascii()][:200])
-            candidates = ["cp949", "cp1252"] if _COMMON_HANGUL.search(start) else ["cp1252"]
-        from charset_normalizer import from_bytes
-
-        match = from_bytes(start, cp_isolation=candidates, threshold=1.0).best()
-        if match is None:
-            raise EigenaxisError(
-                f"{self.name} is not text in a known encoding, nor an xlsx, Parquet, Arrow or .npy "
-                "file. If it is text, name its encoding with `encoding`."
-            )
-        return match.encoding
+    return EigenaxisError("read.damaged", file=name, kind=Phrase(f"read.as_{kind}"), reason=reason)

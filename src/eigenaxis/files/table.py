@@ -14,12 +14,14 @@ from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
 from eigenaxis.files.cells import missing_labels, natural_order
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.formats.delimited import Delimited
-from eigenaxis.files.formats.npy import open_npy, transposed
+from eigenaxis.files.formats.npy import open_npy
+from eigenaxis.files.matrix import transposed
 from eigenaxis.files.parse_cache import ParseCache
+from eigenaxis.files.parsing.text_file import TextFile
 from eigenaxis.files.part import Layout, Numbers, Part, frame_of
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, silent_on, unique_names
-from eigenaxis.files.stored import Stored, Text
+from eigenaxis.files.stored import Stored
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
@@ -37,6 +39,11 @@ class Table:
         named: False when the file has no names, so that they were made up.
         paths: The files read, with folders listed out.
         options: The keywords that `read` was given.
+
+    >>> from eigenaxis import read
+    >>> table = read("examples/penguins.csv")
+    >>> next(table.batches(["body_mass_g"], labels=["species"])).row(0)
+    ('Adelie', 3750.0)
     """
 
     _withheld: frozenset[str] = frozenset()
@@ -45,7 +52,7 @@ class Table:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         self.paths = tuple(file for path in given for file in _files_in(path))
         if not self.paths:
-            raise EigenaxisError("No file was given to read.")
+            raise EigenaxisError("read.no_file_given")
         self.options = options
         parts = (_open(Stored(path), options) for path in self.paths)
         self._join(map(transposed, parts) if options.transpose else parts)
@@ -134,6 +141,9 @@ class Table:
 
         Any column may be asked for in either way. One asked for in both has `_2` added to its
         name as a label.
+
+        Raises:
+            EigenaxisError: For an unknown column, a cell that is no number, or a changed file.
         """
         require_polars()
         numbers = find_columns(self.columns if columns is None else columns, self.names)
@@ -171,15 +181,15 @@ class Table:
                 yield batch
 
     def locate(self, row: int) -> str:
-        """Words for a row of data, counted from 0, such as "line 17 of a.csv"."""
+        """Where a row of data, counted from 0, stands, such as "line 17 of a.csv"."""
         for part in self._parts[:-1]:
             if part.n_rows is None:
                 for _ in part.batches([0], []):
                     pass
             if row < part.estimated_rows:
-                return part.locate(row)
+                return str(part.locate(row))
             row -= part.estimated_rows
-        return self._parts[-1].locate(row)
+        return str(self._parts[-1].locate(row))
 
     def __repr__(self) -> str:
         rows = f"{'about ' if self.n_rows is None else ''}{self.estimated_rows:,} rows"
@@ -217,9 +227,9 @@ class Table:
         if tuple(part.names) == self.names or (same_width and not are_named):
             return list(positions)
         if not are_named:
+            widths = {"width": len(part.names), "first_width": len(self.names)}
             raise EigenaxisError(
-                f"{part.layout.file} has {len(part.names):,} columns and {self.layout.file} has "
-                f"{len(self.names):,}. Without a header in both they cannot be matched."
+                "read.widths_differ", file=part.layout.file, first=self.layout.file, **widths
             )
         wanted = [self.names[at] for at in positions]
         try:
@@ -234,9 +244,9 @@ class Table:
         if absent := [
             self.names[at] for at, own in zip(positions, found, strict=True) if own is None
         ]:
+            files = {"file": part.layout.file, "first": self.layout.file}
             raise EigenaxisError(
-                f"{part.layout.file} has no column {listing(absent)}, which {self.layout.file} "
-                f"has. Its columns are {listing(part.names)}. Rename it there, or leave it out."
+                "read.absent_columns", absent=absent, names=list(part.names), **files
             )
         return [at for at in found if at is not None]
 
@@ -257,7 +267,7 @@ class Table:
 
 def _files_in(path: PathLike) -> list[PathLike]:
     if not os.fspath(path):
-        raise EigenaxisError("A file's name is empty. Name a file, or '.' for this folder.")
+        raise EigenaxisError("read.empty_name")
     folder = Path(path).expanduser()
     if not folder.is_dir() or os.fspath(path) == "-":
         return [path]
@@ -270,9 +280,7 @@ def _files_in(path: PathLike) -> list[PathLike]:
         and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
     ]
     if not files:
-        raise EigenaxisError(
-            f"{os.fspath(path)!r} is a folder with no Parquet or Arrow files. Name the files."
-        )
+        raise EigenaxisError("read.empty_folder", folder=os.fspath(path))
     return files
 
 
@@ -289,4 +297,4 @@ def _open(stored: Stored, options: ReadOptions) -> Part:
         from eigenaxis.files.formats.workbook import open_workbook
 
         return open_workbook(stored, options)
-    return Delimited(Text(stored, options.encoding), options)
+    return Delimited(TextFile(stored, options.encoding), options)

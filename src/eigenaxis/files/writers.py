@@ -35,7 +35,7 @@ def write(
         frames = iter(batches)
         first = next(frames, None)
         if first is None:
-            raise EigenaxisError("There are no rows to write.")
+            raise EigenaxisError("write.no_rows")
         writer(chain([first], frames), file)
 
 
@@ -61,10 +61,7 @@ def choose_writer(path: PathLike) -> Writer:
             return writer
     if piped:
         return csv
-    raise EigenaxisError(
-        f"The name {str(path)!r} does not say which format to write. "
-        f"End it with one of {', '.join(writers)}."
-    )
+    raise EigenaxisError("write.unknown_format", path=str(path), extensions=", ".join(writers))
 
 
 def _write_text(
@@ -75,10 +72,12 @@ def _write_text(
         buffer = io.BytesIO()
         if number == 0:
             names = pl.DataFrame([frame.columns], orient="row")
-            _inert(names, piped).write_csv(
+            _as_plain_text(names, piped).write_csv(
                 buffer, separator=separator, include_header=False, include_bom=not piped
             )
-        _inert(_flat(frame), piped).write_csv(buffer, separator=separator, include_header=False)
+        _as_plain_text(_without_nested(frame), piped).write_csv(
+            buffer, separator=separator, include_header=False
+        )
         file.write(buffer.getbuffer())
 
 
@@ -87,7 +86,7 @@ def _write_gzip(writer: Writer, frames: Iterator[pl.DataFrame], file: BinaryIO) 
         writer(frames, cast("BinaryIO", packed))
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _without_nested(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with text in place of the types that a cell of a sheet cannot hold."""
     texts = []
     for name, dtype in frame.schema.items():
@@ -99,7 +98,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(texts) if texts else frame
 
 
-def _inert(frame: pl.DataFrame, piped: bool) -> pl.DataFrame:
+def _as_plain_text(frame: pl.DataFrame, piped: bool) -> pl.DataFrame:
     """Text that no spreadsheet runs as a formula and, on a pipe, that no terminal obeys."""
     if pl.String not in frame.dtypes:
         return frame
@@ -137,7 +136,7 @@ def _write_npy(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     first = next(frames)
     names = [name for name, dtype in first.schema.items() if dtype.is_numeric()]
     if not names or not file.seekable():
-        raise EigenaxisError("A .npy file needs numeric columns, and cannot be written to a pipe.")
+        raise EigenaxisError("write.npy")
     single = all(dtype == pl.Float32 for dtype in first[names].dtypes)
     dtype = np.dtype(np.float32 if single else np.float64)
 
@@ -161,7 +160,7 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     # All frames are taken first, so that too long a table is refused before the slow part.
     held, rows = [], 1
     for frame in frames:
-        held.append(_flat(frame))
+        held.append(_without_nested(frame))
         rows += frame.height
         _check_excel_limits(held[-1], rows)
     with TemporaryDirectory(prefix="eigenaxis-") as scratch:
@@ -200,13 +199,10 @@ def _fill(sheet: Any, frames: list[pl.DataFrame]) -> None:
 def _check_excel_limits(frame: pl.DataFrame, rows: int) -> None:
     texts = [column.str.len_chars().max() for column in frame if column.dtype == pl.String]
     longest = max((cast("int", length or 0) for length in texts), default=0)
-    for size, limit, unit in (
-        (rows, EXCEL_ROWS, "rows"),
-        (frame.width, EXCEL_COLUMNS, "columns"),
-        (longest, EXCEL_CHARACTERS, "characters in a cell"),
+    for size, limit, code in (
+        (rows, EXCEL_ROWS, "write.excel_rows"),
+        (frame.width, EXCEL_COLUMNS, "write.excel_columns"),
+        (longest, EXCEL_CHARACTERS, "write.excel_characters"),
     ):
         if size > limit:
-            raise EigenaxisError(
-                f"An Excel sheet holds at most {limit:,} {unit}, and this table has more. "
-                "Write a .csv or .parquet file instead."
-            )
+            raise EigenaxisError(code, limit=limit)

@@ -1,4 +1,4 @@
-"""Parquet and Arrow files.
+"""Typed columns, as Parquet and Arrow files hold them.
 
 PyArrow reads them because it decodes a page at a time. Polars holds a whole row group, and one
 row group of embeddings is commonly gigabytes.
@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.formats.parquet import parquet_batches
+from eigenaxis.files.formats import arrow, parquet
 from eigenaxis.files.part import (
     BATCH_BYTES,
     Layout,
@@ -47,28 +46,18 @@ class Columnar(Part):
 
     def __init__(self, stored: Stored, kind: str, options: ReadOptions) -> None:
         self._stored, self.layout = stored, Layout(stored.name, kind)
+        self._format = parquet if kind == "parquet" else arrow
         self._spelling = Spelling(options.decimal or ".", "", tuple(options.missing_markers))
         with self._explained():
-            self._schema, self.n_rows = self._describe()
+            self._schema, self.n_rows = self._format.describe(stored.path)
             self.estimated_rows = self.n_rows
             self._lengths: dict[int, int] = {}
-            names, roles = self._survey()
+            names, roles = self._name_columns()
         self.names, _ = unique_names(names)
         self.roles = overridden(roles, self.names, options)
         self.notes = role_notes(self.roles, self.names)
 
-    def _describe(self) -> tuple[Any, int]:
-        if self.layout.format == "parquet":
-            with pq.ParquetFile(self._stored.path) as file:
-                return file.schema_arrow, file.metadata.num_rows
-        with pa.memory_map(str(self._stored.path)) as source:
-            if self._stored.magic.startswith(b"ARROW1"):
-                reader = pa.ipc.open_file(source)
-                return reader.schema, reader.count_rows()
-            reader = pa.ipc.open_stream(source)
-            return reader.schema, sum(len(batch) for batch in reader)
-
-    def _survey(self) -> tuple[list[str], list[Role]]:
+    def _name_columns(self) -> tuple[list[str], list[Role]]:
         """Name the columns, and note in `_sources` the field and list entry behind each."""
         fields = list(self._schema)
         doubtful = [
@@ -78,7 +67,7 @@ class Columnar(Part):
             or (pa.types.is_integer(field.type) and may_number_rows(field.name))
         ]
         if doubtful:
-            self._require_polars()
+            require_polars()
         head = next(self._read(doubtful, _SAMPLE_ROWS), None) if doubtful else None
         samples = {} if head is None else dict(zip(doubtful, head.columns, strict=True))
         names, roles = [], []
@@ -96,7 +85,7 @@ class Columnar(Part):
         return names, roles
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
-        self._require_polars()
+        require_polars()
         asked = [self._sources[at] for at in (*labels, *numbers)]
         fields = sorted({field for field, _ in asked})
         start = 0
@@ -106,11 +95,12 @@ class Columnar(Part):
                 chosen = [columns[field][entry or 0] for field, entry in asked]
                 for slot, position in enumerate(numbers, len(labels)):
                     if asked[slot][1] is None or self._spelling.numeric_markers:
-                        chosen[slot] = self._as_numbers(chosen[slot], position, start)
-                yield named_by_slot(chosen, len(batch))
+                        chosen[slot] = self._as_numbers(chosen[slot], self.names[position], start)
+                yield named_by_slot(chosen)
                 start += len(batch)
 
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
+        """Plain columns of floats need no Polars, and so can be fitted in a forked process."""
         asked = [self._sources[at] for at in numbers]
         fields = sorted({field for field, _ in asked})
         types = {self._schema.field(field).type for field in fields}
@@ -151,13 +141,16 @@ class Columnar(Part):
         return columns
 
     def _matrix(self, vectors: Any, field: int, start: int) -> NDArray[Any]:
-        self._require_polars()
+        require_polars()
         length = self._lengths[field]
         lengths = pl.Series(vectors.value_lengths())
         if len(wrong := (lengths != length).arg_true()):
+            sizes, place = (
+                {"found": lengths[wrong[0]], "length": length},
+                self.locate(start + wrong[0]),
+            )
             raise EigenaxisError(
-                f"Column {self._schema.names[field]!r} has a list of {lengths[wrong[0]]:,} numbers "
-                f"in {self.locate(start + wrong[0])}, but lists of {length:,} above it."
+                "read.list_length", name=self._schema.names[field], place=place, **sizes
             )
         entries = pl.Series(vectors.flatten())
         values: NDArray[Any] = _plain_numbers(entries).to_numpy().reshape(-1, length)
@@ -167,60 +160,24 @@ class Columnar(Part):
         padded[lengths.is_not_null().to_numpy()] = values
         return padded
 
-    def _as_numbers(self, column: pl.Series, position: int, start: int) -> pl.Series:
+    def _as_numbers(self, column: pl.Series, name: str, start: int) -> pl.Series:
         if column.dtype in (pl.String, pl.Categorical):
             values, strays = self._spelling.parse(column.cast(pl.String))
             if len(strays):
-                raise EigenaxisError(
-                    f"Column {self.names[position]!r} has {column[int(strays[0])]!r} in "
-                    f"{self.locate(start + int(strays[0]))}, which is not a number. Correct it, "
-                    "or add it to `missing_markers` if it means a missing cell."
-                )
+                cell, place = column[int(strays[0])], self.locate(start + int(strays[0]))
+                raise EigenaxisError("read.not_a_number", name=name, cell=cell, place=place)
             return pl.Series(values, nan_to_null=True)
         column = _plain_numbers(column)
         if not column.dtype.is_numeric():
             raise EigenaxisError(
-                f"Column {self.names[position]!r} of {self._stored.name} holds {column.dtype} "
-                "values, not numbers. Leave it out."
+                "read.not_numeric_type", name=name, file=self._stored.name, dtype=column.dtype
             )
         if markers := self._spelling.numeric_markers:
             column = column.clone().scatter(np.flatnonzero(np.isin(column, markers)), None)
         return without_nan(column)
 
-    def _require_polars(self) -> None:
-        """Plain columns of floats do without it, and so can be fitted in a forked process."""
-        require_polars()
-
     def _read(self, fields: list[int], rows: int) -> Iterator[Any]:
-        return self._stored.while_unchanged(self._decoded(fields, rows))
-
-    def _decoded(self, fields: list[int], rows: int) -> Iterator[Any]:
-        if self.layout.format == "parquet":
-            yield from parquet_batches(self._stored.path, fields, rows)
-            return
-        held: list[Any] = []
-        count = 0
-        for batch in self._record_batches():
-            for start in range(0, len(batch), rows):
-                held.append(batch.select(fields).slice(start, rows))
-                count += len(held[-1])
-                if 2 * count >= rows:
-                    yield held[0] if len(held) == 1 else pa.concat_batches(held)
-                    held, count = [], 0
-        if held:
-            yield pa.concat_batches(held)
-
-    def _record_batches(self) -> Iterator[Any]:
-        path = str(self._stored.path)
-        with pa.OSFile(path) as source:
-            if not self._stored.magic.startswith(b"ARROW1"):
-                yield from pa.ipc.open_stream(source)
-                return
-            reader = pa.ipc.open_file(source)
-            # Mapped pages count as memory in use, so only batches too large to copy are mapped.
-            if self._stored.size > 8 * BATCH_BYTES * reader.num_record_batches:
-                reader = pa.ipc.open_file(pa.memory_map(path))
-            yield from map(reader.get_batch, range(reader.num_record_batches))
+        return self._stored.while_unchanged(self._format.batches(self._stored.path, fields, rows))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -228,8 +185,10 @@ class Columnar(Part):
             yield
         except (pa.ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
             if isinstance(error, OSError) and error.errno:
-                raise EigenaxisError(f"Cannot read {self._stored.name}: {error}.") from error
-            raise damaged(self._stored.name, self.layout.format.title(), error) from error
+                raise EigenaxisError(
+                    "read.unreadable", file=self._stored.name, reason=str(error)
+                ) from error
+            raise damaged(self._stored.name, self.layout.format, error) from error
 
 
 def _is_number(kind: Any) -> bool:

@@ -1,34 +1,38 @@
-"""A text table: surveyed once, then streamed in blocks."""
+"""A text table: its layout is found from the head, and then it is streamed in blocks."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
-from itertools import islice, repeat
-from typing import NamedTuple, TypeVar
+from functools import cached_property, partial
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from eigenaxis.errors import Phrase
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.parsing import records
-from eigenaxis.files.parsing.block_parser import BlockParser
-from eigenaxis.files.parsing.csv_layout import WIDEST_PLAIN, Survey, excerpt, role_of_cells
+from eigenaxis.files.parsing.block_parser import MAX_NARROW_COLUMNS, BlockParser, Parsed
+from eigenaxis.files.parsing.csv_layout import CsvLayout, excerpt, role_of_cells
 from eigenaxis.files.parsing.records import LineError, Record
-from eigenaxis.files.parsing.totals import Vector, is_footnote, is_total, is_total_label
-from eigenaxis.files.part import Layout, Numbers, Part, ahead, frame_of
+from eigenaxis.files.parsing.text_file import TextFile
+from eigenaxis.files.parsing.totals import is_footnote, is_total, is_total_label
+from eigenaxis.files.part import Layout, Numbers, Part, frame_of
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, overridden, role_notes
-from eigenaxis.files.stored import Text
+from eigenaxis.floats import Floats
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
 BLOCK_BYTES = 6 << 20
 _BLOCKS_PER_WIDE_BATCH = 6
 _TAIL_LINES, _TAIL_BYTES = 40, 1 << 16
-_Batch = TypeVar("_Batch", bound=Numbers)
+_READING_THREADS = 2
 
 
-class Block(NamedTuple):
+class Lines(NamedTuple):
     """Whole records, and where they start in the text."""
 
     data: bytes
@@ -38,19 +42,19 @@ class Block(NamedTuple):
 class Delimited(Part):
     """CSV and its relatives."""
 
-    def __init__(self, text: Text, options: ReadOptions) -> None:
+    def __init__(self, text: TextFile, options: ReadOptions) -> None:
         self._text, self._options = text, options
-        self._survey = survey = Survey(text, options)
-        self.names, self.named = survey.names, survey.header_line is not None
-        self.notes = list(survey.notes)
+        self._csv = csv = CsvLayout(text, options)
+        self.names, self.named = csv.names, csv.header_line is not None
+        self.notes = list(csv.notes)
         if text.encoding != "utf-8" and not options.encoding:
             self.notes.insert(0, Note("files.encoding", {"encoding": text.encoding}))
-        self.estimated_rows = max(1, round((text.size - survey.start) / survey.bytes_per_row))
+        self.estimated_rows = max(1, round((text.size - csv.start) / csv.bytes_per_row))
         # Where the rows of data start and end, and where the footnotes start, once known.
-        self._start = survey.start
+        self._start = csv.start
         self._end: int | None = None
         self._footer: int | None = None
-        self.roles = survey.roles
+        self.roles = csv.roles
         self.roles = overridden(self._with_late_columns(), self.names, options)
         self.notes += role_notes(self.roles, self.names)
         first = self._set_aside_first_total()
@@ -58,57 +62,47 @@ class Delimited(Part):
             text.name,
             "text",
             encoding=text.encoding,
-            separator=survey.separator,
-            decimal=survey.spelling.decimal,
-            thousands=survey.thousands,
-            header_line=survey.header_line,
+            separator=csv.separator,
+            decimal=csv.spelling.decimal,
+            thousands=csv.thousands,
+            header_line=csv.header_line,
             first_data_line=first.line + 1,
         )
-        if survey.complete:
+        if csv.complete:
             blocks = self._data_blocks()
             self.n_rows = self.estimated_rows = sum(len(self._records(block)) for block in blocks)
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
-        if len(numbers) > WIDEST_PLAIN and not self._survey.huge[list(numbers)].any():
-            return self._wide_batches(labels, numbers)
-        return self._counted(self._parser(labels, numbers).parse)
+        blocks = self._counted(self._parser(labels, numbers))
+        if len(numbers) > MAX_NARROW_COLUMNS and not self._csv.huge[list(numbers)].any():
+            return _wide_frames(blocks)
+        return map(Parsed.as_frame, blocks)
 
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
-        return self._counted(self._parser([], numbers).parse_cheaply)
+        return (parsed.numbers for parsed in self._counted(self._parser([], numbers)))
 
     def require_unchanged(self) -> None:
         self._text.require_unchanged()
 
-    def locate(self, row: int) -> str:
-        parser = BlockParser(self._survey, [], self._numeric[:1], lenient=True)
+    def locate(self, row: int) -> Phrase:
+        parser = BlockParser(self._csv, [], self._numeric[:1], lenient=True)
         rest = row
         for block in self._data_blocks():
-            with self._placing(block):
-                height = len(parser.parse_cheaply(block.data))
+            height = self._parse(parser, block).n_rows
             if rest < height:
                 return self._place(block, self._records(block)[rest].line)
             rest -= height
         return super().locate(row)
 
-    def _wide_batches(
-        self, labels: Sequence[int], numbers: Sequence[int]
-    ) -> Iterator[pl.DataFrame]:
-        """A frame costs time for each column, so several blocks of few rows share one."""
-        texts = self.batches(labels, []) if labels else repeat(pl.DataFrame())
-        pairs = zip(texts, self.numbers(numbers), strict=False)
-        while group := list(islice(pairs, _BLOCKS_PER_WIDE_BATCH)):
-            frames, matrices = zip(*group, strict=True)
-            yield frame_of(pl.concat(frames).get_columns(), np.concatenate(matrices))
-
     def _parser(self, labels: Sequence[int], numbers: Sequence[int]) -> BlockParser:
         trusted = find_columns(self._options.numeric, self.names)
-        return BlockParser(self._survey, labels, numbers, trusted)
+        return BlockParser(self._csv, labels, numbers, trusted)
 
-    def _counted(self, parse: Callable[[bytes], _Batch]) -> Iterator[_Batch]:
+    def _counted(self, parser: BlockParser) -> Iterator[Parsed]:
         count = 0
-        for batch in self._parsed(parse, self._data_blocks()):
-            count += len(batch)
-            yield batch
+        for parsed in self._parsed(parser, self._data_blocks()):
+            count += parsed.n_rows
+            yield parsed
         self.n_rows = self.estimated_rows = count
 
     @property
@@ -117,77 +111,76 @@ class Delimited(Part):
 
     def _with_late_columns(self) -> list[Role]:
         """Look further down for columns that are empty in the head."""
-        roles = list(self._survey.roles)
+        roles = list(self._csv.roles)
         empty = [position for position, role in enumerate(roles) if role is Role.EMPTY]
-        if empty and not self._survey.complete:
-            parser = BlockParser(self._survey, empty, [])
-            for frame in self._parsed(parser.parse, self._body_blocks()):
-                for position, cells in zip(empty, frame, strict=True):
+        if empty and not self._csv.complete:
+            parser = BlockParser(self._csv, empty, [])
+            for parsed in self._parsed(parser, self._body_blocks()):
+                for position, cells in zip(empty, parsed.labels, strict=True):
                     if roles[position] is Role.EMPTY and cells.null_count() < len(cells):
                         roles[position] = role_of_cells(cells, self._options.missing_markers)
                 if Role.EMPTY not in roles:
                     break
         return roles
 
-    def _parsed(
-        self, parse: Callable[[bytes], _Batch], blocks: Iterator[Block]
-    ) -> Iterator[_Batch]:
-        def placed(block: Block) -> _Batch:
-            with self._placing(block):
-                return parse(block.data)
+    def _parsed(self, parser: BlockParser, blocks: Iterator[Lines]) -> Iterator[Parsed]:
+        parse = partial(self._parse, parser)
+        results = map(parse, blocks) if self._csv.complete else _map_ahead(parse, blocks)
+        return (parsed for parsed in results if parsed.n_rows)
 
-        batches = map(placed, blocks) if self._survey.complete else ahead(placed, blocks)
-        return (batch for batch in batches if len(batch))
+    def _parse(self, parser: BlockParser, block: Lines) -> Parsed:
+        with self._placing(block):
+            return parser.parse(block.data)
 
-    def _data_blocks(self) -> Iterator[Block]:
+    def _data_blocks(self) -> Iterator[Lines]:
         """The rows of data alone."""
         return self._blocks(self._start, self._find_end)
 
-    def _body_blocks(self) -> Iterator[Block]:
+    def _body_blocks(self) -> Iterator[Lines]:
         """The rows of data and any totals."""
-        return self._blocks(self._survey.start, self._find_footer)
+        return self._blocks(self._csv.start, self._find_footer)
 
-    def _blocks(self, start: int, find_end: Callable[[Block], int]) -> Iterator[Block]:
+    def _blocks(self, start: int, find_end: Callable[[Lines], int]) -> Iterator[Lines]:
         """Blocks that end where a record does. The last is cut where `find_end` says."""
         require_polars()
         # Cells cut out as text take several times the memory of cells parsed in place.
-        size = BLOCK_BYTES if self._survey.plain else BLOCK_BYTES // 2
+        size = BLOCK_BYTES if self._csv.plain else BLOCK_BYTES // 2
         held = b""
         for data in self._text.blocks(size, start):
             # A short last piece joins the one before, so that the footer lies in one block.
-            if held and len(data) >= size // 8 and not self._is_open(Block(held, start)):
-                yield Block(held, start)
+            if held and len(data) >= size // 8 and not self._is_open(Lines(held, start)):
+                yield Lines(held, start)
                 start, held = start + len(held), b""
             held += data
-        last = Block(held if held.endswith(b"\n") else held + b"\n", start)
+        last = Lines(held if held.endswith(b"\n") else held + b"\n", start)
         if self._is_open(last):
             self._fail_at_open_quote(last)
         if (end := find_end(last) - start) > 0:
-            yield Block(last.data[:end], start)
+            yield Lines(last.data[:end], start)
 
-    def _is_open(self, block: Block) -> bool:
-        is_open = records.ends_inside_quotes(block.data, self._survey.separator)
-        if is_open and len(block.data) > 2 * records.LONGEST_CELL:
+    def _is_open(self, block: Lines) -> bool:
+        is_open = records.ends_inside_quotes(block.data, self._csv.separator)
+        if is_open and len(block.data) > 2 * records.MAX_CELL_BYTES:
             self._fail_at_open_quote(block)
         return is_open
 
-    def _fail_at_open_quote(self, block: Block) -> None:
+    def _fail_at_open_quote(self, block: Lines) -> None:
         with self._placing(block):
-            raise LineError(self._records(block)[-1].line, records.UNCLOSED_QUOTE)
+            raise LineError(self._records(block)[-1].line, "read.unclosed_quote")
 
-    def _tail(self, block: Block) -> list[tuple[Record, int]]:
+    def _tail(self, block: Lines) -> list[tuple[Record, int]]:
         """A block's last records, each with its offset in the text."""
         data, cut = block.data, len(block.data.rstrip(b"\r\n\t ,;"))
         lines = 2 * (self._options.skip_footer or 0) + _TAIL_LINES
-        separator = self._survey.separator
+        separator = self._csv.separator
         while cut > 0 and (lines > 0 or records.ends_inside_quotes(data[:cut], separator)):
             cut = data.rfind(b"\n", 0, cut - 1) + 1
             lines -= 1 + (len(data) - cut) // _TAIL_BYTES
-        tail = Block(data[cut:], block.offset + cut)
+        tail = Lines(data[cut:], block.offset + cut)
         starts = np.cumsum([tail.offset, *map(len, tail.data.splitlines(keepends=True))])
         return [(record, int(starts[record.line])) for record in self._records(tail)]
 
-    def _find_footer(self, block: Block) -> int:
+    def _find_footer(self, block: Lines) -> int:
         if self._footer is None:
             tail = self._tail(block)
             count = self._options.skip_footer
@@ -201,37 +194,37 @@ class Delimited(Part):
         return self._footer
 
     def _count_footnotes(self, tail: list[Record]) -> int:
-        """Below a blank line, or over a column of numbers, a lone word labels no row."""
+        """A lone cell counts as one only after a blank line, or in a column of numbers."""
         first, spacing = len(tail), records.line_spacing(tail)
-        while first > 1 and is_footnote(tail[first - 1].cells, self._survey.width, True):
+        while first > 1 and is_footnote(tail[first - 1].cells, self._csv.width, True):
             first -= 1
         for at in range(first, len(tail)):
             unlabelled = self.roles[0] is Role.NUMBER or tail[at].line - tail[at - 1].end > spacing
-            if is_footnote(tail[at].cells, self._survey.width, unlabelled):
+            if is_footnote(tail[at].cells, self._csv.width, unlabelled):
                 return len(tail) - at
         return 0
 
-    def _find_end(self, block: Block) -> int:
+    def _find_end(self, block: Lines) -> int:
         if self._end is None:
             end = self._find_footer(block)
-            tail = self._tail(Block(block.data[: end - block.offset], block.offset))
+            tail = self._tail(Lines(block.data[: end - block.offset], block.offset))
             self._end = tail[-1][1] if tail and self._is_total(tail[-1][0], "last") else end
         return self._end
 
     def _set_aside_first_total(self) -> Record:
-        first, *others = self._survey.rows
+        first, *others = self._csv.rows
         if not (others and self._is_total(first, "first")):
             return first
-        self._start = self._survey.second_start
+        self._start = self._csv.second_start
         return others[0]
 
     def _is_total(self, record: Record, end: str) -> bool:
-        survey, numeric = self._survey, self._numeric
-        if self._options.keep_totals or len(record.cells) < survey.width:
+        csv, numeric = self._csv, self._numeric
+        if self._options.keep_totals or len(record.cells) < csv.width:
             return False
-        row = survey.spelling.parse(pl.Series(record.cells))[0][numeric]
+        row = csv.spelling.parse(pl.Series(record.cells))[0][numeric]
         labelled = is_total_label(record.cells)
-        sample = None if survey.complete else survey.values[1:, numeric]
+        sample = None if csv.complete else csv.values[1:, numeric]
         found = is_total(row, labelled, sample, lambda: self._sums)
         if found or labelled:
             code = f"{end}_total" if found else "total_kept"
@@ -239,26 +232,26 @@ class Delimited(Part):
         return found
 
     @cached_property
-    def _sums(self) -> tuple[Vector, int]:
-        parser = BlockParser(self._survey, [], self._numeric, lenient=True)
+    def _sums(self) -> tuple[Floats, int]:
+        parser = BlockParser(self._csv, [], self._numeric, lenient=True)
         sums, count = np.zeros(len(self._numeric)), 0
-        for batch in self._parsed(parser.parse_cheaply, self._body_blocks()):
-            sums += np.nansum(np.asarray(batch), axis=0, dtype=np.float64)
-            count += len(batch)
+        for parsed in self._parsed(parser, self._body_blocks()):
+            sums += np.nansum(np.asarray(parsed.numbers), axis=0, dtype=np.float64)
+            count += parsed.n_rows
         return sums, count
 
-    def _records(self, block: Block) -> list[Record]:
+    def _records(self, block: Lines) -> list[Record]:
         with self._placing(block):
-            return records.split_block(block.data, self._survey.separator)
+            return records.split_block(block.data, self._csv.separator)
 
     @contextmanager
-    def _placing(self, block: Block) -> Iterator[None]:
+    def _placing(self, block: Lines) -> Iterator[None]:
         try:
             yield
         except LineError as error:
             raise error.at(self._place(block, error.line)) from None
 
-    def _place(self, block: Block, line: int) -> str:
+    def _place(self, block: Lines, line: int) -> Phrase:
         """Lines are counted only when one must be named, by reading up to it again."""
         rest = block.offset
         for data in self._text.blocks(BLOCK_BYTES):
@@ -267,3 +260,23 @@ class Delimited(Part):
             if rest <= 0:
                 break
         return self._text.place(line + 1)
+
+
+def _wide_frames(blocks: Iterator[Parsed]) -> Iterator[pl.DataFrame]:
+    """A frame costs time for each column, so several blocks of few rows share one."""
+    while group := list(islice(blocks, _BLOCKS_PER_WIDE_BATCH)):
+        labels, matrices, _ = zip(*group, strict=True)
+        joined = [pl.concat(pieces) for pieces in zip(*labels, strict=True)]
+        yield frame_of(joined, np.concatenate(matrices))
+
+
+def _map_ahead(parse: Callable[[Lines], Parsed], blocks: Iterator[Lines]) -> Iterator[Parsed]:
+    """`map`, with the next results prepared while the caller uses this one."""
+    pending: deque[Future[Parsed]] = deque()
+    with ThreadPoolExecutor(_READING_THREADS, thread_name_prefix="eigenaxis-read") as pool:
+        for block in blocks:
+            pending.append(pool.submit(parse, block))
+            if len(pending) > _READING_THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -14,7 +14,13 @@ _PLAIN_COLUMN_BYTES, _DICTIONARY_COLUMN_BYTES = 1 << 20, 3 << 20
 DECODER_BYTES = 128 << 20
 
 
-def parquet_batches(path: Path, fields: list[int], rows: int) -> Iterator[Any]:
+def describe(path: Path) -> tuple[Any, int]:
+    """The Arrow schema and the number of rows."""
+    with pq.ParquetFile(path) as file:
+        return file.schema_arrow, file.metadata.num_rows
+
+
+def batches(path: Path, fields: list[int], rows: int) -> Iterator[Any]:
     """Record batches of some fields, with at most `rows` rows each."""
     with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
         every = file.schema_arrow.names
@@ -48,11 +54,11 @@ def _rejoined(file: Any, group: int, shares: list[list[str]], rows: int) -> Iter
         readers = []
         for names in shares:
             spill = stack.enter_context(TemporaryFile(prefix="eigenaxis-"))
-            batches = file.iter_batches(rows, row_groups=[group], columns=names)
-            first = next(batches)
+            pieces = file.iter_batches(rows, row_groups=[group], columns=names)
+            first = next(pieces)
             with pa.ipc.new_stream(spill, first.schema) as writer:
                 writer.write_batch(first)
-                for batch in batches:
+                for batch in pieces:
                     writer.write_batch(batch)
             spill.seek(0)
             readers.append(pa.ipc.open_stream(spill))

@@ -7,20 +7,21 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError, Phrase, listing
 from eigenaxis.files.formats.delimited import Delimited
 from eigenaxis.files.parsing.csv_layout import NoTableError
+from eigenaxis.files.parsing.text_file import TextFile
 from eigenaxis.files.part import Layout, Part
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role
-from eigenaxis.files.stored import Stored, Text, damaged
+from eigenaxis.files.stored import Stored, damaged
 from eigenaxis.wording import Note
 
 
-class SheetText(Text):
+class SheetText(TextFile):
     """A sheet's cells as CSV in memory."""
 
-    def __init__(self, cells: pl.DataFrame, name: str) -> None:
+    def __init__(self, cells: pl.DataFrame, name: Phrase) -> None:
         self.name, self.encoding = name, "utf-8"
         self._data = cells.write_csv(include_header=False).encode() if cells.width else b""
         self.size = len(self._data)
@@ -38,8 +39,8 @@ class SheetText(Text):
     def require_unchanged(self) -> None:
         """The cells are in memory."""
 
-    def place(self, line: int) -> str:
-        return f"row {self.row(line):,} of {self.name}"
+    def place(self, line: int) -> Phrase:
+        return Phrase("read.row", row=self.row(line), file=self.name)
 
     def row(self, line: int) -> int:
         """The sheet's row for a line of the text, since a cell may hold several lines."""
@@ -55,7 +56,7 @@ def open_workbook(stored: Stored, options: ReadOptions) -> Part:
             return _open_sheet(book, _find_sheet(book.sheet_names, options.sheet), stored, options)
         part = _first_table(book, stored, options)
     except fastexcel.FastExcelError as error:
-        raise damaged(stored.name, "a workbook", error) from error
+        raise damaged(stored.name, "workbook", error) from error
     if others := [name for name in book.sheet_names if name != part.layout.sheet]:
         part.notes.insert(0, Note("files.sheet", {"sheet": part.layout.sheet, "others": others}))
     return part
@@ -74,10 +75,7 @@ def _first_table(book: fastexcel.ExcelReader, stored: Stored, options: ReadOptio
         if fallback is None and Role.NUMBER in part.roles:
             fallback = part
     if fallback is None:
-        raise EigenaxisError(
-            f"No sheet of {stored.name} holds a table of numbers. "
-            f"It has {listing(book.sheet_names)}."
-        )
+        raise EigenaxisError("read.no_numeric_sheet", file=stored.name, sheets=book.sheet_names)
     return fallback
 
 
@@ -88,15 +86,14 @@ def _find_sheet(names: list[str], wanted: str | int) -> str:
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise EigenaxisError(
-        f"There is no sheet {wanted!r}. Give `sheet` a number from 1 to {len(names)}, "
-        f"or one of {listing(names, most=20)}."
+        "read.no_such_sheet", wanted=wanted, count=len(names), sheets=listing(names, most=20)
     )
 
 
 def _open_sheet(
     book: fastexcel.ExcelReader, sheet: str, stored: Stored, options: ReadOptions
 ) -> Part:
-    text = SheetText(_cells(book, sheet), f"sheet {sheet!r} of {stored.name}")
+    text = SheetText(_cells(book, sheet), Phrase("read.sheet", sheet=sheet, file=stored.name))
     part = Delimited(text, replace(options, separator=",", encoding=None))
     header, first = part.layout.header_line, part.layout.first_data_line
     part.layout = Layout(

@@ -9,31 +9,35 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.cells import SIGNS, are_missing, are_numeric, as_labels, choose_spelling
 from eigenaxis.files.parsing import records
 from eigenaxis.files.parsing.heading import Grid, find_heading
+from eigenaxis.files.parsing.text_file import TextFile
 from eigenaxis.files.parsing.totals import is_footnote, is_total_label
 from eigenaxis.files.read_options import WHITESPACE, ReadOptions
-from eigenaxis.files.roles import Role, counts_rows, role_of_whole_numbers, unique_names
-from eigenaxis.files.stored import Text, undecodable
+from eigenaxis.files.roles import (
+    Role,
+    counts_rows,
+    may_hold_labels,
+    role_of_whole_numbers,
+    unique_names,
+)
 from eigenaxis.wording import Note
 
 _HEAD_BYTES = 1 << 17
-_FEWEST_LINES, _ENOUGH_LINES = 16, 200
-_MOST_HEAD_BYTES = 2 << 20
-# Beyond this, the typed parser's cost for each column outweighs its speed within one.
-WIDEST_PLAIN = 2000
+_MIN_LINES, _ENOUGH_LINES = 16, 200
+_MAX_HEAD_BYTES = 2 << 20
 
 
 class NoTableError(EigenaxisError):
     """There are no rows of data to read."""
 
 
-class Survey:
+class CsvLayout:
     """What the head of a file shows: its separator, heading, spelling and kinds of column."""
 
-    def __init__(self, text: Text, options: ReadOptions) -> None:
+    def __init__(self, text: TextFile, options: ReadOptions) -> None:
         self._options = options
         lines, self.complete = _head(text, options.skip_rows or 0)
         sizes = np.cumsum([0, *(len(line.encode()) for line in lines)])
@@ -44,7 +48,7 @@ class Survey:
         self.heading = heading = find_heading(grid, self.separator, options, text.place)
         self.rows = found[heading.first :]
         if not self.rows:
-            raise NoTableError(f"{text.name} has no rows of data below its first line.")
+            raise NoTableError("read.no_rows", file=text.name)
         self.header_line = None if heading.header is None else found[heading.header].line + 1
         self.start = int(sizes[self.rows[0].line])
         self.second_start = int(sizes[self.rows[0].end])
@@ -59,7 +63,7 @@ class Survey:
         self.notes = self._heading_notes(found, renamed)
         self._study_numbers(text.name)
 
-    def _split(self, lines: list[str], text: Text) -> tuple[str, list[records.Record]]:
+    def _split(self, lines: list[str], text: TextFile) -> tuple[str, list[records.Record]]:
         start = self._options.skip_rows or 0
         declared = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*[\r\n]*', "".join(lines[:1]), re.I)
         start = max(start, 1 if declared else 0)
@@ -73,8 +77,9 @@ class Survey:
             if self.complete or len(found) < 2:
                 raise error.at(text.place(error.line + 1)) from None
         if not found:
-            below = f" below line {start:,}" if start else ""
-            raise NoTableError(f"{text.name} is empty{below}.")
+            raise NoTableError(
+                "read.empty_below" if start else "read.empty", file=text.name, line=start
+            )
         return separator, found
 
     def _take_sample(self, grid: Grid) -> None:
@@ -92,8 +97,8 @@ class Survey:
         self._rows = [grid.records[at].cells for at in rows]
         self._numbers: NDArray[np.bool_] = grid.numbers[rows, : self.width]
         self._words = grid.words[rows, : self.width]
-        digits = self.cells.str.contains("^[0-9]+$").to_numpy().reshape(-1, self.width)
-        self._whole = (digits == self._numbers).all(axis=0)
+        self._whole = (self._matching("^[0-9]+$") == self._numbers).all(axis=0)
+        self._coded = self._matching("^0[0-9]|^[0-9]{8}$").any(axis=0)
         self._counts = list(zip(self._numbers.sum(axis=0), self._words.sum(axis=0), strict=True))
 
     def _role(self, position: int, name: str) -> Role:
@@ -102,6 +107,9 @@ class Survey:
             return Role.TEXT if words else Role.COUNTER
         role = role_by_count(numbers, words)
         if role is not Role.NUMBER or not self._whole[position]:
+            return role
+        # Gathering every column's cells would be half the cost of opening a wide table of counts.
+        if position and not (self._coded[position] or (name and may_hold_labels(name))):
             return role
         cells = [row[position] for row in compress(self._rows, self._numbers[:, position])]
         if name or (position == 0 and self.heading.header is not None):
@@ -112,7 +120,7 @@ class Survey:
             return Role.COUNTER
         return role_of_whole_numbers("unnamed", cells)
 
-    def _study_numbers(self, name: str) -> None:
+    def _study_numbers(self, name: str | Phrase) -> None:
         numeric = np.array([role is Role.NUMBER for role in self.roles])
         chosen = {label.casefold() for label in self._options.labels}
         numeric &= [column.casefold() not in chosen for column in self.names]
@@ -126,8 +134,7 @@ class Survey:
         signed = self._matching(SIGNS).any(axis=0) & numeric
         percents = self._matching("%").sum(axis=0)
         self.percent = 2 * percents > self._numbers.sum(axis=0)
-        wide = self.heading.fields > WIDEST_PLAIN
-        self.plain = not (wide or signed.any() or self.thousands or len(self.markers) > 1)
+        self.plain = not (signed.any() or self.thousands or len(self.markers) > 1)
         self.values = self.spelling.parse(self.cells)[0].reshape(-1, self.width)
         largest = np.fmax.reduce(np.abs(self.values), initial=0)
         self.huge = (largest >= 2**53) & (largest < 2**63)
@@ -194,23 +201,20 @@ def excerpt(cells: Sequence[str]) -> str:
     return text if len(text) <= 50 else text[:49] + "…"
 
 
-def _head(text: Text, skipped: int) -> tuple[list[str], bool]:
+def _head(text: TextFile, skipped: int) -> tuple[list[str], bool]:
     """The first lines, and whether they are all there is."""
     head, count, complete = bytearray(), -skipped, True
     for block in text.blocks(_HEAD_BYTES):
-        if count >= (_FEWEST_LINES if len(head) > _MOST_HEAD_BYTES else _ENOUGH_LINES):
+        if count >= (_MIN_LINES if len(head) > _MAX_HEAD_BYTES else _ENOUGH_LINES):
             complete = False
             break
         head += block
         count += block.count(b"\n") - block.count(b"\n\n")
     if b"\0" in head:
         place = text.place(head.count(b"\n", 0, head.index(0)) + 1)
-        raise EigenaxisError(
-            f"There is a NUL byte in {place}, so it is not text, and it is no xlsx, Parquet, Arrow "
-            "or .npy file. Remove the byte, or save the table in one of these forms."
-        )
+        raise EigenaxisError("read.nul_byte", place=place)
     try:
         return records.lines_of(head.decode()), complete
     except UnicodeDecodeError as error:
         place = text.place(head.count(b"\n", 0, error.start) + 1)
-        raise EigenaxisError(undecodable(place, text.encoding)) from None
+        raise EigenaxisError("read.undecodable", place=place, encoding=text.encoding) from None

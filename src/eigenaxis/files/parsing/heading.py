@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.cells import Spelling, are_missing, are_numeric, looks_numeric
 from eigenaxis.files.parsing.records import (
     Record,
@@ -31,7 +31,7 @@ _YEAR_LABEL = re.compile(
     r"|years?|yr|jahr|année|año|연도|년도|시점|기간|units?|단위", re.IGNORECASE
 )
 # Fewer numbers than this may run in order by chance.
-_CONVINCING_RUN = 8
+_MIN_ORDERED_RUN = 8
 
 
 @dataclass(frozen=True)
@@ -97,16 +97,16 @@ class Grid:
 
 
 def find_heading(
-    grid: Grid, separator: str, options: ReadOptions, place: Callable[[int], str]
+    grid: Grid, separator: str, options: ReadOptions, place: Callable[[int], Phrase]
 ) -> Heading:
     """Find the header and the first row of data."""
     if options.skip_rows is not None:
         first = 0
-        header = 0 if options.header or _is_header(grid, 0) or _numbers_name(grid, 0) else None
+        header = 0 if options.header or _is_header(grid, 0) or _is_numeric_header(grid, 0) else None
     else:
         first = _first_with_numbers(grid)
         header = _best_header(grid, first, prefer_last=separator in (" ", WHITESPACE))
-        if header is None and (options.header or _numbers_name(grid, first)):
+        if header is None and (options.header or _is_numeric_header(grid, first)):
             header = first
     if not grid.numbers.any():
         header = 0
@@ -123,13 +123,13 @@ def find_heading(
     if one_short:
         names = ["", *names]
     if len(names) < grid.width or len(trimmed(names)) > grid.fields:
-        raise _misfit(grid, header, place)
+        raise _length_error(grid, header, place)
     width = max(grid.width, len(trimmed(names)))
     return Heading(header, first, names[:width], grid.fields, one_short)
 
 
 def _without_header(
-    grid: Grid, first: int, options: ReadOptions, place: Callable[[int], str]
+    grid: Grid, first: int, options: ReadOptions, place: Callable[[int], Phrase]
 ) -> Heading:
     # Rows with nothing but missing cells are data too, unlike a title padded with separators.
     while first and grid.spans(first - 1) and grid.filled[first - 1].sum() > 1:
@@ -140,18 +140,15 @@ def _without_header(
         above = grid.records[first - 1]
         adjacent = not _follows_blank(grid, first) and not above.cells[0].startswith("#")
         if adjacent and len(trimmed(above.cells)) > max(1, grid.width // 2):
-            raise _misfit(grid, first - 1, place)
+            raise _length_error(grid, first - 1, place)
     width = max(grid.width, min(grid.fields, len(trimmed(grid.records[first].cells))))
     return Heading(None, first, [""] * width, grid.fields)
 
 
-def _misfit(grid: Grid, row: int, place: Callable[[int], str]) -> EigenaxisError:
+def _length_error(grid: Grid, row: int, place: Callable[[int], Phrase]) -> EigenaxisError:
     record = grid.records[row]
-    return EigenaxisError(
-        f"There are {len(record.cells):,} fields in {place(record.line + 1)}, but {grid.width:,} "
-        "in the rows below. If it is the header, give each column one name, in quotes where it "
-        f"holds the separator. If it is a title, use `skip_rows={record.end}`."
-    )
+    facts = {"count": len(record.cells), "width": grid.width, "skip": record.end}
+    return EigenaxisError("read.header_length", place=place(record.line + 1), **facts)
 
 
 def _first_with_numbers(grid: Grid) -> int:
@@ -274,7 +271,7 @@ def _stands_out(grid: Grid, row: int) -> bool:
         return bool(((values > high + (high - low)) | (values < low / 2 - (high - low) / 50)).all())
 
 
-def _numbers_name(grid: Grid, row: int) -> bool:
+def _is_numeric_header(grid: Grid, row: int) -> bool:
     """Whether a row of numbers is a header: years, wavelengths, or 0, 1, 2 and so on."""
     if row + 1 >= len(grid.records) or not grid.count(grid.numbers, row):
         return False
@@ -291,7 +288,7 @@ def _numbers_name(grid: Grid, row: int) -> bool:
     corner = not grid.filled[row, 0] and _can_name_rows(grid)
     if corner or (even and grid.count(grid.words, row)):
         return True
-    if len(steps) + 1 >= _CONVINCING_RUN and not any(map(_is_monotonic, below)):
+    if len(steps) + 1 >= _MIN_ORDERED_RUN and not any(map(_is_monotonic, below)):
         return True
     if (
         even

@@ -11,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.cells import looks_numeric
 from eigenaxis.files.read_options import WHITESPACE
-from eigenaxis.files.stored import undecodable
 
-LONGEST_CELL = 16 << 20
+MAX_CELL_BYTES = 16 << 20
 NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '
-UNCLOSED_QUOTE = 'A quotation mark (") in {place} is never closed. Close or remove it.'
 # In order of preference: the later ones also occur inside labels and numbers.
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d")
@@ -35,15 +33,14 @@ class Record(NamedTuple):
 
 
 class LineError(Exception):
-    """A fault at a line of a block, counted from 0. The message has `{place}` where that goes."""
+    """An error's code and facts, at a line of a block, counted from 0."""
 
-    def __init__(self, line: int, message: str) -> None:
-        self.line = line
-        self.message = message
+    def __init__(self, line: int, code: str, **facts: object) -> None:
+        self.line, self.code, self.facts = line, code, facts
 
-    def at(self, place: str) -> EigenaxisError:
+    def at(self, place: Phrase) -> EigenaxisError:
         """The error to show, once the place in the file is known."""
-        return EigenaxisError(self.message.replace("{place}", place))
+        return EigenaxisError(self.code, place=place, **self.facts)
 
 
 def lines_of(text: str) -> list[str]:
@@ -53,7 +50,7 @@ def lines_of(text: str) -> list[str]:
 
 def split(lines: list[str], separator: str, start: int = 0) -> Iterator[Record]:
     """The records in `lines`, from line `start` on."""
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_CELL_BYTES))
     if separator == WHITESPACE:
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     delimiter = " " if separator == WHITESPACE else separator
@@ -75,7 +72,7 @@ def split_block(block: bytes, separator: str) -> list[Record]:
         lines = lines_of(block.decode())
     except UnicodeDecodeError as error:
         line = block.count(b"\n", 0, error.start)
-        raise LineError(line, undecodable("{place}", "utf-8")) from None
+        raise LineError(line, "read.undecodable", encoding="utf-8") from None
     return list(split(lines, separator))
 
 
@@ -84,7 +81,7 @@ def _check_quotes(lines: list[str], delimiter: str, line: int) -> None:
     try:
         list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:
-        raise LineError(line, UNCLOSED_QUOTE) from None
+        raise LineError(line, "read.unclosed_quote") from None
 
 
 def choose_separator(lines: list[str], start: int) -> str:
@@ -92,18 +89,20 @@ def choose_separator(lines: list[str], start: int) -> str:
     text = "".join(lines[start:])
     marks = [mark for mark in _SEPARATORS if mark in text]
     marks += [WHITESPACE] if " " in text or "\t" in text else []
-    fits = {mark: _fit(lines, mark, start) for mark in marks}
-    if " " in fits:
+    scores = {mark: _score_separator(lines, mark, start) for mark in marks}
+    if " " in scores:
         # Two spaces in a row are padding, unless the rows are more even with a cell between them.
         padded = re.search(r"\t|  |^ | \r?$", text, re.MULTILINE)
-        del fits[" " if padded and fits[WHITESPACE][0] >= fits[" "][0] else WHITESPACE]
+        del scores[" " if padded and scores[WHITESPACE][0] >= scores[" "][0] else WHITESPACE]
     if _is_one_column_with_commas(lines[start:]):
         return "\t"
-    most = max((count for count, _ in fits.values()), default=0)
+    most = max((count for count, _ in scores.values()), default=0)
     if not most:
         # One column, or no numbers at all.
         return next((mark for mark in "\t;," if all(mark in line for line in lines[-2:])), "\t")
-    return max((mark for mark in fits if 2 * fits[mark][0] > most), key=lambda mark: fits[mark][1])
+    return max(
+        (mark for mark in scores if 2 * scores[mark][0] > most), key=lambda mark: scores[mark][1]
+    )
 
 
 def _is_one_column_with_commas(lines: list[str]) -> bool:
@@ -112,7 +111,7 @@ def _is_one_column_with_commas(lines: list[str]) -> bool:
     return bool(lone) and "," in "".join(cells) and all(map(looks_numeric, cells))
 
 
-def _fit(lines: list[str], separator: str, start: int) -> tuple[int, float]:
+def _score_separator(lines: list[str], separator: str, start: int) -> tuple[int, float]:
     """How many rows of numbers a separator makes, and how cleanly."""
     rows = []
     try:

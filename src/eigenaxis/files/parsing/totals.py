@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eigenaxis.files.parsing.records import has_number, trimmed
-
-Vector = NDArray[np.float64]
+from eigenaxis.floats import Floats
 
 _TOTAL = re.compile(
     r"(?:(?:grand )?totals?|sum|summe|gesamt|insgesamt|totale|totaal|[합총소]\s*계|계|총합계?|전체)"
@@ -43,7 +41,7 @@ def is_footnote(cells: list[str], width: int, needs_number: bool) -> bool:
 
 
 def is_total(
-    row: Vector, labelled: bool, sample: Vector | None, sums: Callable[[], tuple[Vector, int]]
+    row: Floats, labelled: bool, sample: Floats | None, sums: Callable[[], tuple[Floats, int]]
 ) -> bool:
     """Whether a row equals the sum of the others.
 
@@ -54,7 +52,7 @@ def is_total(
     with np.errstate(invalid="ignore", over="ignore"):
         if not row[present].any():
             return False
-        if sample is not None and not (labelled or _towers(row[present], sample[:, present])):
+        if sample is not None and not (labelled or _could_be_sum(row[present], sample[:, present])):
             return False
         whole, count = sums()
         others = (whole - row)[present]
@@ -68,7 +66,7 @@ def is_total(
     return bool(agree.all()) and evidence > 1 and count > 3 and evidence * count > 8
 
 
-def _towers(row: Vector, sample: Vector) -> bool:
+def _could_be_sum(row: Floats, sample: Floats) -> bool:
     sample = np.nan_to_num(sample)
     one_signed = (sample >= 0).all(axis=0) | (sample <= 0).all(axis=0)
     size = np.abs(row) * (1 + _ROUNDING)
