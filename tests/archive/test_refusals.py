@@ -10,7 +10,6 @@ import pytest
 from saved_files import MANIFEST, MODEL, MOMENTS, altered, members, npy, npy_with_header, zipped
 
 import eigenaxis as ea
-from eigenaxis import limits
 from eigenaxis.loading import load
 
 
@@ -133,6 +132,6 @@ def test_a_compressed_member_is_not_expanded(path):
 
 
 def test_a_model_larger_than_memory(monkeypatch):
-    monkeypatch.setattr(limits, "fits_in_memory", lambda _: False)
+    monkeypatch.setattr("eigenaxis.files.archive.fits_in_memory", lambda _: False)
     with pytest.raises(ea.EigenaxisError, match="GB of memory"):
         load(MODEL)

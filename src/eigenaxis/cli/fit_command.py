@@ -53,12 +53,17 @@ class FitRequest:
     @classmethod
     def of(cls, flags: dict[str, Any], gives_findings: bool = False) -> "FitRequest":
         """A command that gives findings decides whether to standardise, unless it was told."""
-        given = {field.name: flags.get(field.name) for field in fields(FitOptions)}
-        chosen = {name: value for name, value in given.items() if value is not None}
+        names = [field.name for field in fields(FitOptions)]
+        chosen = {name: flags[name] for name in names if flags.get(name) is not None}
+        guards_missing = "missing" not in chosen
+        chosen.setdefault("missing", "drop")
         return cls(
-            FitOptions(**{"missing": "drop"} | chosen),
-            *(flags[name] for name in ("columns", "exclude", "weights", "calibrate")),
-            guards_missing="missing" not in chosen,
+            FitOptions(**chosen),
+            flags["columns"],
+            flags["exclude"],
+            flags["weights"],
+            flags["calibrate"],
+            guards_missing,
             decides_scaling=gives_findings and "standardize" not in chosen,
         )
 

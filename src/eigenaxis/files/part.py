@@ -75,7 +75,7 @@ def frame_of(
     """Labels beside a matrix, with null for NaN. The columns are named by slot by default."""
     columns = [*labels, *columns_of(values)]
     named = dict(zip(names or slots(len(columns)), columns, strict=True))
-    return pl.DataFrame(named)
+    return pl.DataFrame(named or None, height=len(values))
 
 
 def columns_of(values: NDArray[Any]) -> list[pl.Series]:
@@ -85,9 +85,9 @@ def columns_of(values: NDArray[Any]) -> list[pl.Series]:
     return [flat.slice(column * height, height) for column in range(width)]
 
 
-def named_by_slot(columns: Sequence[pl.Series]) -> pl.DataFrame:
+def named_by_slot(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
     """A frame of columns whose own names may repeat."""
-    return pl.DataFrame(dict(zip(slots(len(columns)), columns, strict=True)))
+    return pl.DataFrame(dict(zip(slots(len(columns)), columns, strict=True)) or None, height=height)
 
 
 def without_nan(column: pl.Series) -> pl.Series:

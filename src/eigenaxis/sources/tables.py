@@ -58,12 +58,12 @@ class TableSource(StreamSource):
 
     def for_fitting(self) -> Dataset:
         """Wide rows are parsed once: into memory if they fit, or else into a temporary file."""
-        n_rows = self.table.estimated_rows
-        if n_rows <= self.n_columns and fits_in_memory(
-            _GATHERED_COPIES * 8 * n_rows * self.n_columns
-        ):
-            return ArraySource.of_blocks(list(self.parts()), self).with_steps(*self.steps)
-        if self.n_columns < _MIN_WIDE_COLUMNS:
+        n_rows, width = self.table.estimated_rows, self.n_columns
+        if n_rows <= width and fits_in_memory(_GATHERED_COPIES * 8 * n_rows * width):
+            # A table never reuses a batch's buffer, so the batches are copied only once.
+            blocks = list(self._numbered(self._batches()))
+            return ArraySource.of_blocks(blocks, self).with_steps(*self.steps)
+        if width < _MIN_WIDE_COLUMNS:
             return super().for_fitting()
         self.table.expect_passes()
         self._reading.begun_batches = None  # That pass was not being recorded.

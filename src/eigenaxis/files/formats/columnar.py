@@ -96,7 +96,7 @@ class Columnar(Part):
                 for slot, position in enumerate(numbers, len(labels)):
                     if asked[slot][1] is None or self._spelling.numeric_markers:
                         chosen[slot] = self._as_numbers(chosen[slot], self.names[position], start)
-                yield named_by_slot(chosen)
+                yield named_by_slot(chosen, len(batch))
                 start += len(batch)
 
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:

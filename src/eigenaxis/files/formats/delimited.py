@@ -59,7 +59,7 @@ class Delimited(Part):
         self.notes += role_notes(self.roles, self.names)
         first = self._set_aside_first_total()
         self.layout = Layout(
-            text.name,
+            str(text.name),
             "text",
             encoding=text.encoding,
             separator=csv.separator,

@@ -35,7 +35,9 @@ class Parsed(NamedTuple):
         """The labels and then the numbers, named by slot."""
         if not isinstance(self.numbers, pl.DataFrame):
             return frame_of(self.labels, self.numbers)
-        return named_by_slot([*self.labels, *self.numbers]) if self.labels else self.numbers
+        if not self.labels:
+            return self.numbers
+        return named_by_slot([*self.labels, *self.numbers], self.n_rows)
 
 
 class BlockParser:
@@ -104,7 +106,7 @@ class BlockParser:
         numbers = [columns[at] for at in self._numbers]
         if b"n" in block or b"N" in block:
             numbers = list(map(without_nan, numbers))
-        return Parsed(labels, named_by_slot(numbers), frame.height)
+        return Parsed(labels, named_by_slot(numbers, frame.height), frame.height)
 
     def _parse_as_one_column(self, block: bytes, comma: bool) -> Parsed | None:
         """Wide rows, from their first number to their last, with each cell on a line of its own."""
@@ -115,16 +117,13 @@ class BlockParser:
         rows = [line for line in block.splitlines() if line]
         if any(row.count(mark) != self._fields - 1 for row in rows):
             return None
+        if b'"' in block and any(_hides_a_cut(row, mark) for row in rows):
+            return None
         spans = (
             row.split(mark, first)[-1].rsplit(mark, self._fields - 1 - last)[0] for row in rows
         )
         # Without a header, Polars would skip empty cells at the start as blank lines.
         column = mark.join([b"cell", *spans, b""]).replace(mark, b"\n")
-        # A quoted separator has been counted as a real one.
-        if b'"' in block and any(
-            row.count(b'"') % 2 or mark in b"".join(row.split(b'"')[1::2]) for row in rows
-        ):
-            return None
         cells = pl.read_csv(
             column,
             separator=self._separator,
@@ -237,6 +236,12 @@ class BlockParser:
         record = records.split_block(block, self._layout.separator)[row]
         shown = cell if len(cell) <= 60 else cell[:59] + "…"
         return LineError(record.line, code, name=name, cell=shown)
+
+
+def _hides_a_cut(row: bytes, separator: bytes) -> bool:
+    """Whether a line has a separator, or its end, between quotes."""
+    pieces = row.split(b'"')
+    return len(pieces) % 2 == 0 or separator in b"".join(pieces[1::2])
 
 
 def _length_error(line: int, cells: list[str], width: int) -> LineError:

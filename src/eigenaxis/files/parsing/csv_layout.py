@@ -98,7 +98,7 @@ class CsvLayout:
         self._numbers: NDArray[np.bool_] = grid.numbers[rows, : self.width]
         self._words = grid.words[rows, : self.width]
         self._whole = (self._matching("^[0-9]+$") == self._numbers).all(axis=0)
-        self._coded = self._matching("^0[0-9]|^[0-9]{8}$").any(axis=0)
+        self._coded = self._matching("^0[0-9]|^[0-9]{8}$").sum(axis=0) > 0
         self._counts = list(zip(self._numbers.sum(axis=0), self._words.sum(axis=0), strict=True))
 
     def _role(self, position: int, name: str) -> Role:
