@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS ?= .venv-floors
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-floors lint bench bench-quick clean
 
 demo: $(VENV)/.has-report
 	mkdir -p build
@@ -11,7 +12,11 @@ demo: $(VENV)/.has-report
 		-o build/penguins.html
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest
+	$(BIN)/pytest $(ARGS)
+
+# The oldest releases that pyproject.toml allows. They have wheels for Python 3.11 and 3.12.
+test-floors: $(FLOORS)/.has-floors
+	$(FLOORS)/bin/pytest $(ARGS)
 
 lint: $(VENV)/.has-test
 	$(BIN)/ruff check .
@@ -24,12 +29,21 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m compileall -q src
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
+bench-quick:
+	$(MAKE) bench ONLY=quick
+
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) $(FLOORS) build dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(FLOORS)/.has-floors: pyproject.toml
+	$(PYTHON) -m venv $(FLOORS)
+	grep -oE '"[^" ]+>=[0-9.]+"' $< | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[test]"
 	touch $@

@@ -202,3 +202,15 @@ def test_every_messy_table_is_inspected_and_fitted_with_no_option(command):
         for lang in ("en", "ko"):
             assert "PC1" in command(f"fit {path} --lang {lang}").out
             assert command(f"inspect {path} --lang {lang}").out
+
+
+def test_a_saved_model_tells_how_its_file_was_read(command, data):
+    command("fit data.csv --exclude b --weights e --missing-markers -999 --save m.eax")
+    assert ea.load("m.eax").provenance._asdict() == {
+        "file_columns": ("id", "a", "b", "c", "d", "e"),
+        "missing_markers": ("-999",),
+        "transposed": False,
+        "has_header": True,
+        "weights_column": "e",
+        "excluded_columns": ("b",),
+    }
