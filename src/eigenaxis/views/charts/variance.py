@@ -103,7 +103,7 @@ def _line(values: list[Spec], colour: str, **position: Spec | str) -> list[Spec]
 def _cut(position: float, words: str, count: int) -> list[Spec]:
     """An upright line, with words above it on the side that has room."""
     text: Spec = {"type": "text", "color": ORANGE, "fontWeight": "bold", "baseline": "bottom"}
-    text |= {"align": "right" if position > 0.6 * count else "left", "dy": -3}
+    text |= {"align": "right" if position > count / 2 else "left", "dy": -3}
     values = [{"k": position, "text": words}]
     return [
         layer(THRESHOLD_RULE, values, x="k"),

@@ -74,7 +74,7 @@ def _limits(found: OutlierTally, model: Model, lang: str) -> list[str]:
         return [say(code, lang, t2=t2, spe=spe)]
     # With fewer components than columns, a new row can still lie outside their subspace.
     is_spe_zero = found.training or model.n_components == model.n_columns
-    code = "outliers.t2_limit" if is_spe_zero else "outliers.t2_limit_or_off_axes"
+    code = "outliers.t2_limit" if is_spe_zero else "outliers.t2_limit_or_off_subspace"
     return [say(code, lang, t2=t2), say("outliers.every_axis", lang)]
 
 
