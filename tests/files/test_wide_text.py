@@ -12,8 +12,10 @@ LINES = ["", ",,,,,", "r,,,,,", "r,1,2", '"r,s",1,2,3,z', "r,1,2,3,4,z,9", " ", 
 
 def outcome(path, columns):
     try:
-        batches = ea.read(path).numbers(columns)
-        return np.nan_to_num(np.vstack([np.asarray(it) for it in batches]), nan=-1).tolist()
+        table = ea.read(path)
+        values = np.vstack([np.asarray(batch) for batch in table.numbers(columns)])
+        frames = table.batches(columns, table.labels[:1])
+        return str(values.tolist()), [row for frame in frames for row in frame.rows()]
     except ea.EigenaxisError as error:
         return str(error)
 

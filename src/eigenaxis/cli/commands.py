@@ -1,8 +1,5 @@
 """Each command's arguments and help. The work is imported only when there is some to do."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -12,17 +9,6 @@ from eigenaxis.cli import flags
 from eigenaxis.cli.flags import TABLE_FORMATS, examples
 
 _MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's order."
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Modules are never garbage, and searching them for some takes a tenth of a short run."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @click.group(
@@ -67,8 +53,8 @@ def fit(**given: Any) -> None:
     Prints what was analysed and left out, each component's eigenvalue, and its largest
     loadings. Several files are read as one table.
     """
-    with _importing():
-        from eigenaxis.cli.fit_command import run_fit
+    from eigenaxis.cli.fit_command import run_fit
+
     run_fit(**given)
 
 
@@ -85,8 +71,8 @@ def inspect(**given: Any) -> None:
     Prints its layout, each thing that was assumed or left out, and the mean, range and missing
     cells of each numeric column.
     """
-    with _importing():
-        from eigenaxis.cli.inspect_command import run_inspect
+    from eigenaxis.cli.inspect_command import run_inspect
+
     run_inspect(**given)
 
 
@@ -111,8 +97,8 @@ def transform(**given: Any) -> None:
     MODEL is from fit --save. Its columns are found by name, and the file's others are copied to
     the output. Every row keeps its place.
     """
-    with _importing():
-        from eigenaxis.cli.scoring_commands import run_transform
+    from eigenaxis.cli.scoring_commands import run_transform
+
     run_transform(**given)
 
 
@@ -131,8 +117,8 @@ def reconstruct(**given: Any) -> None:
     Writes each row as the kept components give it back, in the data's own units. Columns are
     matched and copied as by transform.
     """
-    with _importing():
-        from eigenaxis.cli.scoring_commands import run_reconstruct
+    from eigenaxis.cli.scoring_commands import run_reconstruct
+
     run_reconstruct(**given)
 
 
@@ -144,7 +130,9 @@ def reconstruct(**given: Any) -> None:
     )
 )
 @flags.files
-@click.option("--model", metavar="MODEL", help="Test the rows as new ones, against this model.")
+@click.option(
+    "--model", "model_path", metavar="MODEL", help="Test the rows as new ones, against this model."
+)
 @flags.alpha
 @flags.output(f"Write every row's T2, SPE and flag: {TABLE_FORMATS}.", required=False)
 @flags.fitting("auto")
@@ -159,8 +147,8 @@ def outliers(**given: Any) -> None:
     A row is an outlier if it lies far out along the components (Hotelling's T2) or far off them
     (SPE). Without --model, the components are fitted to the same rows.
     """
-    with _importing():
-        from eigenaxis.cli.outliers_command import run_outliers
+    from eigenaxis.cli.outliers_command import run_outliers
+
     run_outliers(**given)
 
 
@@ -187,8 +175,8 @@ def report(**given: Any) -> None:
 
     It states the findings in sentences and charts, and works offline.
     """
-    with _importing():
-        from eigenaxis.cli.pages import run_report
+    from eigenaxis.cli.pages import run_report
+
     run_report(**given)
 
 
@@ -208,6 +196,6 @@ def explore(**given: Any) -> None:
 
     Turn an axis through two columns of FILE or, with no file, through small examples.
     """
-    with _importing():
-        from eigenaxis.cli.pages import run_explore
+    from eigenaxis.cli.pages import run_explore
+
     run_explore(**given)

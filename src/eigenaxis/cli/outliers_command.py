@@ -28,7 +28,7 @@ from eigenaxis.views.terminal.summary import file_names, remarks
 
 def run_outliers(
     files: Sequence[str],
-    model: str | None,
+    model_path: str | None,
     alpha: float,
     output: str | None,
     save: str | None,
@@ -37,32 +37,32 @@ def run_outliers(
     **given: Any,
 ) -> None:
     """`eigenaxis outliers`."""
-    inputs = files if model is None else [model, *files]
+    inputs = files if model_path is None else [model_path, *files]
     outputs = Outputs(inputs, lang, ("-o", output), {"--save": save}, as_json)
     reading = take_reading_options(given)
-    found = OutlierTally(alpha, training=model is None)
+    found = OutlierTally(alpha, training=model_path is None)
     most = None if as_json else MAX_ROWS
-    if model is None:
+    if model_path is None:
         request = FitRequest.of(given, gives_findings=True).with_auto_count()
         fitted = fit_table(read(files, **reading), request)
-        judge, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
-        rule = rule_for(judge, fitted.dataset, alpha, True)
-        batches = outlier_batches_by(rule, judge, fitted.rows(outputs.holds_labels))
+        model, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
+        rule = rule_for(model, fitted.dataset, alpha, True)
+        batches = outlier_batches_by(rule, model, fitted.rows(outputs.holds_labels))
         with outputs.saving(fitted.save, save):
             _write(outputs, _tallied(batches, found, most))
     else:
         _refuse_fitting(given | {"save": save})
-        rows = NewRows.open(model, files, given["columns"], given["missing"], reading)
+        rows = NewRows.open(model_path, files, given["columns"], given["missing"], reading)
         dataset = rows.source(outputs.holds_labels)
         batches = ea.outlier_batches(rows.model, dataset, alpha, missing=rows.missing)
         _write(outputs, _tallied(batches, found, most, rows.require_most_scored))
-        judge, table, notes = rows.model, rows.table, rows.notes
-    _add_labels(found, table, {*judge.column_names, *named_columns(table, given["exclude"])})
+        model, table, notes = rows.model, rows.table, rows.notes
+    _add_labels(found, table, {*model.column_names, *named_columns(table, given["exclude"])})
     if as_json:
-        facts = vars(found) | {"flagged": [odd._asdict() for odd in found.flagged]}
-        outputs.print_json(facts | {"n_components": judge.n_components}, notes)
+        facts = vars(found) | {"flagged": [outlier._asdict() for outlier in found.flagged]}
+        outputs.print_json(facts | {"n_components": model.n_components}, notes)
     else:
-        show_outliers(outputs.summary, found, judge, file_names(table))
+        show_outliers(outputs.summary, found, model, file_names(table))
     outputs.finish(remarks(notes) if found.training and not as_json else notes)
 
 
@@ -82,9 +82,9 @@ def _write(outputs: Outputs, batches: Iterable[Outliers]) -> None:
         outputs.write_table(map(_as_frame, batches))
 
 
-def _as_frame(verdicts: Outliers) -> pl.DataFrame:
-    """A row that was not judged must not read as ordinary."""
-    frame: pl.DataFrame = verdicts.to_frame()
+def _as_frame(result: Outliers) -> pl.DataFrame:
+    """A row that was not tested must not read as ordinary."""
+    frame: pl.DataFrame = result.to_frame()
     flagged = pl.when(pl.col("t2").is_not_nan()).then("flagged")
     return frame.with_columns(flagged, pl.col("blame").replace("", None))
 
@@ -95,29 +95,34 @@ def _tallied(
     most: int | None,
     at_end: Callable[[int, int], None] | None = None,
 ) -> Iterator[Outliers]:
-    """The same batches, counted in `found` with at most so many of their oddest rows."""
-    for verdicts in batches:
-        found.t2_flag_limit, found.spe_flag_limit = verdicts.t2_flag_limit, verdicts.spe_flag_limit
-        found.limits_from_rows = verdicts.rule.from_rows
-        found.flagged += _odd_rows(verdicts, found.n_rows, most)
-        found.n_rows += len(verdicts)
-        found.n_not_judged += int(np.isnan(verdicts.t2).sum())
-        found.n_flagged += int(verdicts.flagged.sum())
-        yield verdicts
-    found.flagged.sort(key=lambda odd: (odd.p_value, -odd.t2 - odd.spe))
+    """The same batches, counted in `found` with at most so many of their most extreme rows."""
+    for result in batches:
+        found.t2_flag_limit, found.spe_flag_limit = result.t2_flag_limit, result.spe_flag_limit
+        found.limits_from_rows = result.rule.from_rows
+        found.flagged += _flagged_rows(result, found.n_rows, most)
+        found.n_rows += len(result)
+        found.n_not_judged += int(np.isnan(result.t2).sum())
+        found.n_flagged += int(result.flagged.sum())
+        yield result
+    found.flagged.sort(key=lambda outlier: (outlier.p_value, -outlier.t2 - outlier.spe))
     found.flagged = found.flagged[:most]
     if at_end is not None:
         at_end(found.n_not_judged, found.n_rows)
 
 
-def _odd_rows(verdicts: Outliers, before: int, most: int | None) -> list[FlaggedRow]:
+def _flagged_rows(result: Outliers, before: int, most: int | None) -> list[FlaggedRow]:
     """The p-values of all the rows would cost more than finding these did."""
-    odd = np.flatnonzero(verdicts.flagged)
-    t2, spe = verdicts.t2[odd], verdicts.spe[odd]
-    p_values = verdicts.rule.p_values(t2, spe)
+    flagged = np.flatnonzero(result.flagged)
+    t2, spe = result.t2[flagged], result.spe[flagged]
+    p_values = result.rule.p_values(t2, spe)
     return [
         FlaggedRow(
-            before + int(odd[at]) + 1, None, t2[at], spe[at], p_values[at], verdicts.blame[odd[at]]
+            before + int(flagged[at]) + 1,
+            None,
+            t2[at],
+            spe[at],
+            p_values[at],
+            result.blame[flagged[at]],
         )
         for at in np.lexsort((-t2 - spe, p_values))[:most]
     ]
@@ -128,7 +133,7 @@ def _add_labels(found: OutlierTally, table: Table, unwanted: set[str]) -> None:
     labels = [name for name in table.labels if name not in unwanted]
     if not (labels and found.flagged):
         return
-    rows, start = np.array([odd.row - 1 for odd in found.flagged]), 0
+    rows, start = np.array([outlier.row - 1 for outlier in found.flagged]), 0
     for frame in table.batches([], labels):
         if found.label_column is None:
             found.label_column = max(frame, key=pl.Series.n_unique).name

@@ -1,9 +1,11 @@
 """Tables and models on disk. Polars is imported only when a table is read or written."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from eigenaxis.files.atomic import PathLike, Spare, check_output
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.atomic import PathLike, Spare, check_output, replacing
 from eigenaxis.files.forking import require_polars
 
 if TYPE_CHECKING:
@@ -49,10 +51,14 @@ def write_table(
     Raises:
         EigenaxisError: If the extension is unknown, there are no rows, or the path is refused.
     """
-    from eigenaxis.files.writers import write
+    from eigenaxis.files.writers import choose_writer
 
     require_polars()
-    write(batches, path, inputs, _spared(overwrite))
+    writer, frames = choose_writer(path), iter(batches)
+    with replacing(path, inputs, _spared(overwrite)) as file:
+        if (first := next(frames, None)) is None:
+            raise EigenaxisError("write.no_rows")
+        writer(chain([first], frames), file)
 
 
 def check_table_output(

@@ -5,7 +5,7 @@ import math
 import os
 import tokenize
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,11 +27,7 @@ _HEADER_DAMAGE = (*_DAMAGE, SyntaxError, tokenize.TokenError, TypeError, LookupE
 
 
 def write_archive(
-    path: PathLike,
-    kind: str,
-    facts: Mapping[str, Any],
-    arrays: Mapping[str, NDArray[Any]],
-    inputs: Iterable[PathLike] = (),
+    path: PathLike, kind: str, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> None:
     """Write whole or not at all. The same content always gives the same bytes."""
     # A ZIP's own list of names has no checksum, so damage there could hide an optional array.
@@ -39,7 +35,7 @@ def write_archive(
     text = json.dumps(
         {**head, **facts}, allow_nan=False, separators=(",", ":"), default=lambda n: n.item()
     )
-    with replacing(path, inputs) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:

@@ -3,7 +3,7 @@
 import gzip
 import io
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.files.atomic import PathLike, Spare, is_stream, replacing
+from eigenaxis.files.atomic import PathLike, is_stream
 from eigenaxis.files.occupants import seal_workbook
 
 Writer = Callable[[Iterator[pl.DataFrame], BinaryIO], None]
@@ -24,19 +24,6 @@ EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMULA = r"^\s*(?:[=@]|[-+].)|^[\t\r]"
 _HARMLESS = r"^[-+](?:[$€£₩]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|[iI]nf|-+)$"
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-
-
-def write(
-    batches: Iterable[pl.DataFrame], path: PathLike, inputs: Iterable[PathLike], spare: Spare
-) -> None:
-    """Write the frames as one table."""
-    writer = choose_writer(path)
-    with replacing(path, inputs, spare) as file:
-        frames = iter(batches)
-        first = next(frames, None)
-        if first is None:
-            raise EigenaxisError("write.no_rows")
-        writer(chain([first], frames), file)
 
 
 def choose_writer(path: PathLike) -> Writer:

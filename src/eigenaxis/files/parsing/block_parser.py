@@ -5,7 +5,7 @@ might be wrong without objecting, the cells are cut out as text and read by thei
 even the rows are irregular, Python's csv module cuts them, and names the line at fault.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -109,35 +109,35 @@ class BlockParser:
         return Parsed(labels, named_by_slot(numbers, frame.height), frame.height)
 
     def _parse_as_one_column(self, block: bytes, comma: bool) -> Parsed | None:
-        """Wide rows, from their first number to their last, with each cell on a line of its own."""
-        layout, mark = self._layout, self._separator.encode()
-        if self._labels or layout.huge.any() or layout.width < self._fields:
-            return None
+        """Wide rows: any labels, then numbers, which are read with each on a line of its own."""
+        layout, mark, n_cuts = self._layout, self._separator.encode(), self._fields - 1
         first, last = min(self._numbers), max(self._numbers)
-        rows = [line for line in block.splitlines() if line]
-        if any(row.count(mark) != self._fields - 1 for row in rows):
+        if max(self._labels, default=-1) > first or layout.huge.any() or layout.width <= n_cuts:
             return None
-        if b'"' in block and any(_hides_a_cut(row, mark) for row in rows):
+        lines = [line for line in block.splitlines() if line]
+        if not lines or not all(_has_plain_cuts(line, mark, n_cuts) for line in lines):
             return None
-        spans = (
-            row.split(mark, first)[-1].rsplit(mark, self._fields - 1 - last)[0] for row in rows
-        )
-        # Without a header, Polars would skip empty cells at the start as blank lines.
-        column = mark.join([b"cell", *spans, b""]).replace(mark, b"\n")
+        *leading, rests = zip(*(line.split(mark, first) for line in lines), strict=True)
+        spans = (rest.rsplit(mark, n_cuts - last)[0] for rest in rests)
         cells = pl.read_csv(
-            column,
+            _as_column(spans).replace(mark, b"\n"),
             separator=self._separator,
             schema={"cell": pl.Float64},
             null_values=layout.markers or None,
             decimal_comma=comma,
         )
-        if cells.height != len(rows) * (last + 1 - first):
+        if cells.height != len(lines) * (last + 1 - first):
             return None
-        values = cells.to_series().to_numpy().reshape(len(rows), last + 1 - first)
+        values = cells.to_series().to_numpy().reshape(len(lines), -1)
         if self._numbers != list(range(first, last + 1)):
             values = values[:, np.array(self._numbers) - first]
-        # A row with no number may be blank, and is then no row.
-        return None if np.isnan(values).all(axis=1).any() else Parsed([], values, len(rows))
+        if np.isnan(values).all(axis=1).any():
+            return None  # That row may be blank, and is then no row.
+        labels = [as_labels(self._read_texts(_as_column(leading[at]))) for at in self._labels]
+        return Parsed(labels, values, len(lines))
+
+    def _read_texts(self, column: bytes) -> pl.Series:
+        return pl.read_csv(column, separator=self._separator, schema={"cell": pl.String})["cell"]
 
     def _rows_are_whole(self, frame: pl.DataFrame, block: bytes) -> bool:
         """Polars refuses long rows, but pads short and blank ones in silence."""
@@ -166,10 +166,7 @@ class BlockParser:
         cuts = np.flatnonzero(separators | records.unquoted(block, NEWLINE))
         counts = np.diff(np.flatnonzero(data[cuts] == NEWLINE), prepend=-1)
         data[cuts] = NEWLINE
-        # Without a header, Polars would skip empty cells at the start as blank lines.
-        column = b"".join((b"cell\n", data.data))
-        schema = {"cell": pl.String}
-        cells = pl.read_csv(column, separator=self._separator, schema=schema).to_series()
+        cells = self._read_texts(_as_column([data.data[:-1]]))
         if len(cells) != len(cuts):
             return None
         filled = (cells.str.strip_chars() != "").fill_null(False).to_numpy()
@@ -238,10 +235,16 @@ class BlockParser:
         return LineError(record.line, code, name=name, cell=shown)
 
 
-def _hides_a_cut(row: bytes, separator: bytes) -> bool:
-    """Whether a line has a separator, or its end, between quotes."""
-    pieces = row.split(b'"')
-    return len(pieces) % 2 == 0 or separator in b"".join(pieces[1::2])
+def _as_column(lines: Iterable[bytes | memoryview]) -> bytes:
+    """CSV of one column. Without a header, Polars would skip empty cells at the start."""
+    return b"\n".join([b"cell", *lines, b""])
+
+
+def _has_plain_cuts(line: bytes, separator: bytes, count: int) -> bool:
+    """Whether a line has so many separators, with none of them, nor its end, between quotes."""
+    pieces = line.split(b'"')
+    is_closed = len(pieces) % 2 == 1
+    return is_closed and line.count(separator) == count and separator not in b"".join(pieces[1::2])
 
 
 def _length_error(line: int, cells: list[str], width: int) -> LineError:
