@@ -1,25 +1,30 @@
 """Charts, as Altair objects that show in a notebook and save as PNG, SVG or PDF.
 
-They need the extra `report`. Axes are numbered from 1, as in their names. `color`, `label` and
-`weights` are each a column's name, or one value for each row. `lang` is "en" or "ko", and by
-default follows the locale.
+They need the extra `report`. Each function returns a `Chart`, and raises `EigenaxisError` for an
+argument or data that does not suit the model. Components are numbered from 1, as in their names.
+`color`, `label` and `weights` are each a column's name, or one value for each row. `lang` is "en"
+or "ko", and by default follows the locale.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from eigenaxis import fitting
-from eigenaxis.analysis.loadings import require_model
+from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.loadings import as_correlations, loadings_of, require_model
 from eigenaxis.analysis.n_components.recommendation import known_variances
+from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.analysis.report.groups import EllipseKind
 from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
 from eigenaxis.analysis.report.refits import Refits
-from eigenaxis.analysis.report.score_sample import survey
+from eigenaxis.analysis.report.score_sample import sample_scores
 from eigenaxis.errors import EigenaxisError, require_choice
-from eigenaxis.model import Model, scorer_of
+from eigenaxis.floats import Floats
+from eigenaxis.model import Model
 from eigenaxis.views.charts import outlier_charts, variables, variance
 from eigenaxis.views.charts import scores as planes
 from eigenaxis.views.charts.figure import Figure
@@ -42,15 +47,19 @@ __all__ = [
     "standardizing",
 ]
 
-_DEFAULT_LOADING_AXES = 3
-_MOST_LOADING_AXES = 20
-_MOST_COLUMNS = 200
+_DEFAULT_LOADING_COMPONENTS = 3
+_MAX_LOADING_COMPONENTS = 20
+_MAX_COLUMNS = 200
 
 
 def scree(model: Model, chosen: int | None = None, *, lang: str | None = None) -> "Chart":
-    """Each axis's share of the variance, the running total, and a line after `chosen` axes.
+    """Each component's share of the variance, the running total, and a line after `chosen`.
 
-    `chosen` defaults to the model's number of axes, unless it kept them all.
+    `chosen` defaults to the model's number of components, unless it kept them all.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = scree(ea.fit(rows), chosen=2)
     """
     return _chart(variance.scree(model, _chosen(model, chosen, "scree"), resolve_language(lang)))
 
@@ -58,7 +67,14 @@ def scree(model: Model, chosen: int | None = None, *, lang: str | None = None) -
 def reconstruction_error(
     model: Model, chosen: int | None = None, *, lang: str | None = None
 ) -> "Chart":
-    """A fitted row's mean squared error against the number of axes. `chosen` is as in `scree`."""
+    """A fitted row's mean squared error against the number of components.
+
+    `chosen` is as in `scree`.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = reconstruction_error(ea.fit(rows))
+    """
     chosen = _chosen(model, chosen, "reconstruction_error")
     return _chart(variance.reconstruction_error(model, chosen, resolve_language(lang)))
 
@@ -76,21 +92,30 @@ def scores(
     max_rows: int = SAMPLE_ROWS,
     lang: str | None = None,
 ) -> "Chart":
-    """The rows on two axes. With only one axis, against their distance from it.
+    """The rows on two components. With only one, against their distance from it.
 
-    Each group of `color` gets an ellipse about `level` of its rows ("data"), or a confidence
-    region for its mean ("mean"). Past `max_rows`, a sample and the oddest rows are drawn, but
-    ellipses still come from every row.
+    Args:
+        model: From `fit` or `load`.
+        data: Rows of any kind, with the model's columns.
+        axes: Two components, numbered from 1. The default is (1, 2).
+        color, label, weights: Each is a column's name, or a value for each row.
+        ellipse: For each group of `color`, one about `level` of its rows ("data"), or a
+            confidence region for its mean ("mean").
+        max_rows: Past this many, a sample and the outliers are drawn. Ellipses use every row.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = scores(ea.fit(rows), rows, color=["a", "b"] * 15)
     """
     require_model(model, "scores")
     if ellipse is not None:
         require_choice("ellipse", ellipse, ("data", "mean"))
     if not (isinstance(level, Real) and 0 < level < 1):
-        raise EigenaxisError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}.")
+        raise EigenaxisError("plot.bad_level", value=repr(level))
     has_one = axes is None and np.count_nonzero(model.variances) == 1
     shown = (0,) if has_one else _pair(model, axes)
-    wishes = PlotOptions(color=color, label=label, weights=weights, max_rows=max_rows)
-    points = _points(model, data, shown, None, wishes, lang)
+    options = PlotOptions(color=color, label=label, weights=weights, max_rows=max_rows)
+    points = _points(model, data, shown, None, options, lang)
     return _chart(
         planes.scores(model, points, (0, 1), _paint(points), planes.Ellipses(ellipse, level))
     )
@@ -108,15 +133,23 @@ def biplot(
     max_rows: int = SAMPLE_ROWS,
     lang: str | None = None,
 ) -> "Chart":
-    """Rows as points and the leading columns as arrows, on equal scales.
+    """Rows as points and the `max_columns` leading columns as arrows, on equal scales.
 
-    "distance" keeps the distances between rows; "correlation" keeps the angles between columns.
+    `scaling` is "distance" to keep the distances between rows, or "correlation" to keep the
+    angles between columns. The other arguments are as in `scores`.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = biplot(ea.fit(rows), rows, (1, 3))
     """
     require_model(model, "biplot")
     require_choice("scaling", scaling, planes.SCALINGS)
-    most, wishes = _most(max_columns), PlotOptions(color=color, label=label, max_rows=max_rows)
-    points = _points(model, data, _pair(model, axes), None, wishes, lang)
-    return _chart(planes.biplot(model, points, (0, 1), _paint(points), scaling, most))
+    max_columns, options = (
+        _checked_max_columns(max_columns),
+        PlotOptions(color=color, label=label, max_rows=max_rows),
+    )
+    points = _points(model, data, _pair(model, axes), None, options, lang)
+    return _chart(planes.biplot(model, points, (0, 1), _paint(points), scaling, max_columns))
 
 
 def correlation_circle(
@@ -126,11 +159,18 @@ def correlation_circle(
     max_columns: int = variables.MAX_ARROWS,
     lang: str | None = None,
 ) -> "Chart":
-    """Each column's correlations with two axes: an arrow for the leading ones, a dot for others."""
+    """Each column's correlations with the two components in `axes`, by default (1, 2).
+
+    The `max_columns` leading columns get arrows, and the others dots.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = correlation_circle(ea.fit(rows))
+    """
     require_model(model, "correlation_circle")
     return _chart(
         variables.correlation_circle(
-            model, _pair(model, axes), _most(max_columns), resolve_language(lang)
+            model, _pair(model, axes), _checked_max_columns(max_columns), resolve_language(lang)
         )
     )
 
@@ -143,18 +183,24 @@ def loadings(
     max_columns: int = variables.MAX_LISTED,
     lang: str | None = None,
 ) -> "Chart":
-    """The loadings of some axes, by default the first three.
+    """The loadings on the components in `axes`, by default the first three, and at most 20.
 
-    "auto" draws lines for a spectrum, bars for up to three axes, and otherwise a heat map.
+    "auto" draws lines for a spectrum, bars for up to three components, and otherwise a heat map.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = loadings(ea.fit(rows), [1, 2], "heatmap")
     """
     require_model(model, "loadings")
     require_choice("kind", kind, variables.LOADING_KINDS)
-    first = range(1, min(int(np.count_nonzero(model.variances)), _DEFAULT_LOADING_AXES) + 1)
+    first = range(1, min(int(np.count_nonzero(model.variances)), _DEFAULT_LOADING_COMPONENTS) + 1)
     shown = _positions(model, first if axes is None else axes)
-    if not 0 < len(shown) <= _MOST_LOADING_AXES:
-        raise EigenaxisError(f"One chart shows 1 to {_MOST_LOADING_AXES} axes, not {len(shown)}.")
+    if not 0 < len(shown) <= _MAX_LOADING_COMPONENTS:
+        raise EigenaxisError("plot.loadings_count", limit=_MAX_LOADING_COMPONENTS, count=len(shown))
     return _chart(
-        variables.loadings(model, shown, kind, _most(max_columns), resolve_language(lang))
+        variables.loadings(
+            model, shown, kind, _checked_max_columns(max_columns), resolve_language(lang)
+        )
     )
 
 
@@ -166,16 +212,24 @@ def correlation_matrix(
     max_columns: int = variables.MAX_LISTED,
     lang: str | None = None,
 ) -> "Chart":
-    """The correlations among the leading columns, ordered so that blocks show.
+    """The correlations among the `max_columns` leading columns, ordered so that blocks show.
 
-    A model that kept every axis needs no data. Data or a `Moments` may stand in the model's place.
+    A model that kept every component needs no data. Data or a `Moments` may stand in its place.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = correlation_matrix(ea.fit(rows, 1), rows)
     """
     if not isinstance(model, Model):
         model, data = fitting.fit(model, standardize=True, weights=weights), None
-    refits = Refits(model, data, weights)
+    correlation = (
+        partial(_correlation_from_loadings, model)
+        if data is None
+        else Refits(model, FittedRows.open(model, data, weights)).correlation
+    )
     return _chart(
         variables.correlation_matrix(
-            model, refits.correlation, _most(max_columns), resolve_language(lang)
+            model, correlation, _checked_max_columns(max_columns), resolve_language(lang)
         )
     )
 
@@ -188,13 +242,21 @@ def standardizing(
     max_columns: int = variables.MAX_LISTED,
     lang: str | None = None,
 ) -> "Chart":
-    """The first axis of the fitted data with its columns only centred, and standardised."""
+    """The first component of the fitted data with its columns only centred, and standardised.
+
+    `data` and `weights` must be those that were given to `fit`.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = standardizing(ea.fit(rows), rows)
+    """
     require_model(model, "standardizing")
-    most, lang = _most(max_columns), resolve_language(lang)
-    scorer_of(model).open(data)  # Names a missing column.
-    refits = Refits(model, data, weights)
-    refits.require_fitted_rows()
-    return _chart(variables.standardizing(*refits.first_axes(), most, lang))
+    max_columns, lang = _checked_max_columns(max_columns), resolve_language(lang)
+    if (rows := FittedRows.open(model, data, weights)).mismatch is not None:
+        raise EigenaxisError("plot.other_rows")
+    return _chart(
+        variables.standardizing(*Refits(model, rows).first_components(), max_columns, lang)
+    )
 
 
 def outliers(
@@ -209,15 +271,20 @@ def outliers(
     max_rows: int = SAMPLE_ROWS,
     lang: str | None = None,
 ) -> "Chart":
-    """T² against SPE, with the limits that flag a row, and the oddest rows named.
+    """T² against SPE, with the limits that flag `alpha` of ordinary rows, and outliers named.
 
-    `training` says whether these rows were fitted. By default their count and mean decide.
+    `training` says whether these rows were fitted. By default their count and mean decide. The
+    other arguments are as in `scores`.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = outliers(ea.fit(rows, 2), rows)
     """
     require_model(model, "outliers")
-    wishes = PlotOptions(
+    options = PlotOptions(
         color=color, label=label, weights=weights, max_rows=max_rows, alpha=alpha, training=training
     )
-    points = _points(model, data, [0], model, wishes, lang)
+    points = _points(model, data, [0], model, options, lang)
     assert points.survey.verdicts is not None
     return _chart(
         outlier_charts.outliers(points, points.survey.verdicts, model.n_components, _paint(points))
@@ -236,19 +303,26 @@ def contributions(
     max_columns: int = outlier_charts.MAX_BLAME_BARS,
     lang: str | None = None,
 ) -> "Chart":
-    """The variables to blame for one row: the oddest, or one given by its name or its number.
+    """Each column's contribution to one row's T² and SPE. Other arguments are as in `outliers`.
 
-    Numbers are those that the charts show: from 1 in a file, and from 0 in memory.
+    `row` is a name, or a number as the charts show it: from 1 in a file, and from 0 in memory.
+    The default is the most outlying row.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.random.default_rng(0).normal(size=(30, 3))
+    >>> chart = contributions(ea.fit(rows, 2), rows, row=7)
     """
     require_model(model, "contributions")
-    most = _most(max_columns)
-    wishes = PlotOptions(
+    max_columns = _checked_max_columns(max_columns)
+    options = PlotOptions(
         label=label, weights=weights, max_rows=1, alpha=alpha, training=training, row=row
     )
-    points = _points(model, data, [0], model, wishes, lang)
+    points = _points(model, data, [0], model, options, lang)
     assert points.survey.verdicts is not None
     name = points.names[points.survey.worst[0]]
-    return _chart(outlier_charts.contributions(points.survey.verdicts, 0, name, most, points.lang))
+    return _chart(
+        outlier_charts.contributions(points.survey.verdicts, 0, name, max_columns, points.lang)
+    )
 
 
 def _chart(figure: Figure) -> "Chart":
@@ -261,12 +335,19 @@ def _points(
     model: Model,
     data: Any,
     axes: Iterable[int],
-    judge: Model | None,
-    wishes: PlotOptions,
+    limits_from: Model | None,
+    options: PlotOptions,
     lang: str | None,
 ) -> Points:
     lang = resolve_language(lang)
-    return Points(survey(model, data, tuple(axes), judge, wishes), lang)
+    return Points(sample_scores(model, data, tuple(axes), limits_from, options), lang)
+
+
+def _correlation_from_loadings(model: Model, positions: Sequence[int]) -> Floats:
+    if not has_no_residual(model):
+        raise EigenaxisError("plot.correlation_needs_rows")
+    with_scores = as_correlations(loadings_of(model), model)[list(positions)]
+    return np.asarray(np.clip(with_scores @ with_scores.T, -1.0, 1.0))
 
 
 def _paint(points: Points) -> ColorEncoding:
@@ -283,16 +364,14 @@ def _chosen(model: Model, chosen: int | None, chart: str) -> int | None:
             else min(model.n_components, known)
         )
     if not (isinstance(chosen, Integral) and 0 <= chosen <= known):
-        raise EigenaxisError(
-            f"chosen must be a number of axes from 0 to {known}, but is {chosen!r}."
-        )
+        raise EigenaxisError("plot.bad_chosen", limit=known, value=repr(chosen))
     return int(chosen)
 
 
-def _most(max_columns: int) -> int:
-    if not (isinstance(max_columns, Integral) and 1 <= max_columns <= _MOST_COLUMNS):
+def _checked_max_columns(max_columns: int) -> int:
+    if not (isinstance(max_columns, Integral) and 1 <= max_columns <= _MAX_COLUMNS):
         raise EigenaxisError(
-            f"max_columns must be a whole number from 1 to {_MOST_COLUMNS}, but is {max_columns!r}."
+            "plot.bad_limit", name="max_columns", limit=_MAX_COLUMNS, value=repr(max_columns)
         )
     return int(max_columns)
 
@@ -301,17 +380,14 @@ def _positions(model: Model, axes: Any) -> list[int]:
     numbers = list(axes) if isinstance(axes, Iterable) else [axes]
     count = np.count_nonzero(model.variances)
     if not all(isinstance(number, Integral) and 1 <= int(number) <= count for number in numbers):
-        raise EigenaxisError(
-            f"Axes are numbered from 1, and this model has {count} with variance, so {numbers} "
-            "cannot be drawn. Choose among them, or fit with more axes."
-        )
+        raise EigenaxisError("plot.no_such_component", count=count, value=repr(numbers))
     if len(set(numbers)) < len(numbers):
-        raise EigenaxisError(f"axes is {numbers}, which repeats an axis. Give each once.")
+        raise EigenaxisError("plot.repeated_component", value=repr(numbers))
     return [int(number) - 1 for number in numbers]
 
 
 def _pair(model: Model, axes: Any) -> tuple[int, int]:
     positions = _positions(model, (1, 2) if axes is None else axes)
     if len(positions) != 2:
-        raise EigenaxisError(f"axes must be two numbers, such as (1, 3), but is {axes!r}.")
+        raise EigenaxisError("plot.not_a_pair", value=repr(axes))
     return positions[0], positions[1]

@@ -1,17 +1,16 @@
 """An array that knows the names of its rows and columns."""
 
-import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.names import find_columns, printable
 
-_MOST_ROWS_SHOWN = 20
-_MOST_COLUMNS_SHOWN = 8
+_MAX_ROWS_SHOWN = 20
+_MAX_COLUMNS_SHOWN = 8
 
 
 class Labelled(np.ndarray[Any, np.dtype[Any]]):
@@ -47,8 +46,10 @@ class Labelled(np.ndarray[Any, np.dtype[Any]]):
         count = len(table) if row_names is None else len(row_names)
         if (*table.shape, 1)[:2] != (count, len(column_names)) or table.ndim > 2:
             raise EigenaxisError(
-                f"{count} row names and {len(column_names)} column names do not fit values of "
-                f"shape {table.shape}."
+                "interpreting.names_do_not_fit",
+                rows=count,
+                columns=len(column_names),
+                shape=table.shape,
             )
         table.row_names, table.column_names = row_names, tuple(column_names)
         table.row_title = row_title
@@ -92,7 +93,7 @@ class Labelled(np.ndarray[Any, np.dtype[Any]]):
 
     def _headings(self) -> tuple[str, ...]:
         if self.column_names is None:
-            raise EigenaxisError("Reshaping has dropped the names. Convert the original first.")
+            raise EigenaxisError("interpreting.names_dropped")
         return self.column_names
 
     def __getitem__(self, key: Any) -> Any:
@@ -121,36 +122,17 @@ class Labelled(np.ndarray[Any, np.dtype[Any]]):
         if self.column_names is None:
             return repr(np.asarray(self))
         values = self._matrix()
-        rows = _shown(len(values), _MOST_ROWS_SHOWN)
+        rows = _shown(len(values), _MAX_ROWS_SHOWN)
         names = range(len(values)) if self.row_names is None else self.row_names
         columns = [["", *("…" if row is None else str(names[row]) for row in rows)]]
-        for at in _shown(values.shape[1], _MOST_COLUMNS_SHOWN):
+        for at in _shown(values.shape[1], _MAX_COLUMNS_SHOWN):
             cells = ("…" if at is None or row is None else _cell(values[row, at]) for row in rows)
             columns.append(["…" if at is None else self.column_names[at], *cells])
         text = aligned(columns)
-        is_cut = len(values) > _MOST_ROWS_SHOWN or values.shape[1] > _MOST_COLUMNS_SHOWN
+        is_cut = len(values) > _MAX_ROWS_SHOWN or values.shape[1] > _MAX_COLUMNS_SHOWN
         return f"{text}\n[{len(values):,} × {values.shape[1]:,}]" if is_cut else text
 
     __str__ = __repr__
-
-
-def row_names_of(frame: Any, labels: Iterable[int]) -> Any:
-    """A pandas index of names, else a label column with no repeats, else any index or None.
-
-    `labels` are positions in the frame, which is narwhals'.
-    """
-    index = frame.to_native().index if frame.implementation.is_pandas_like() else None
-    if index is not None and not index.equals(sys.modules["pandas"].RangeIndex(len(index))):
-        return index
-    columns = (frame[:, at] for at in labels)
-    return next((column.to_list() for column in columns if _tells_apart(column)), index)
-
-
-def _tells_apart(column: Any) -> bool:
-    if column.dtype.is_nested():
-        return False
-    # Most labels repeat soon, which spares a count of the whole.
-    return all(part.n_unique() == len(part) for part in (column.head(100), column))
 
 
 def _positions(key: Any, names: Any) -> Any:
@@ -162,10 +144,8 @@ def _positions(key: Any, names: Any) -> Any:
     try:
         found = find_columns(key if is_list else [key], available)
     except EigenaxisError:
-        raise EigenaxisError(
-            f"{key!r} is not among the names here ({listing(available) or 'there are none'}). "
-            'Rows come first: table["row", "column"], or table[:, "column"].'
-        ) from None
+        code = "interpreting.unknown_name" if available else "interpreting.no_names"
+        raise EigenaxisError(code, key=repr(key), names=available) from None
     return found if is_list else found[0]
 
 

@@ -1,4 +1,4 @@
-"""What each column has to do with each axis. All of it follows from the model alone."""
+"""What each column has to do with each component. All of it follows from the model alone."""
 
 from typing import NamedTuple
 
@@ -13,23 +13,23 @@ _SHARE_OF_STRONGEST = 0.9
 
 
 class LeadingVariable(NamedTuple):
-    """A column that correlates with an axis."""
+    """A column that correlates with a component."""
 
     name: str
-    weight: float
-    """Its entry in the unit axis."""
+    """The column's."""
+    coefficient: float
+    """Its entry in the component's unit vector."""
     correlation: float
-    """With the axis's scores."""
+    """With the component's scores."""
     contribution: float
-    """Its share of the axis, in percent."""
+    """Its share of the component, in percent."""
 
 
 def require_model(model: object, function: str) -> None:
     """Refuse data where a model belongs."""
     if not isinstance(model, Model):
         raise EigenaxisError(
-            f"{function} takes a fitted model first, not a {type(model).__name__}. "
-            "Get one from eigenaxis.fit(data)."
+            "interpreting.not_a_model", function=function, kind=type(model).__name__
         )
 
 
@@ -40,7 +40,7 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def loadings_of(model: Model) -> Floats:
-    """(d, k): each axis times its standard deviation, in the analysed units."""
+    """(d, k): each component times the root of its eigenvalue, in the analysed units."""
     loadings: Floats = model.components.T * np.sqrt(model.variances)
     return loadings
 
@@ -52,10 +52,13 @@ def as_correlations(loadings: Floats, model: Model) -> Floats:
 
 
 def leading_variables(model: Model, most: int = 5) -> tuple[tuple[LeadingVariable, ...], ...]:
-    """For each axis, up to `most` columns that correlate with it, strongest first.
+    """For each component, up to `most` columns that correlate with it, strongest first.
 
-    A column is listed if |r| is at least 0.4, or within a tenth of the axis's strongest.
-    An axis without variance has none.
+    A column is listed if |r| is at least 0.4, or within a tenth of the component's strongest.
+    A component without variance has none.
+
+    Raises:
+        EigenaxisError: If `model` is not a `Model`, or `most` is not a whole number from 1 up.
 
     >>> from eigenaxis import fit
     >>> model = fit([[5, 3], [4, 4], [1, 1], [2, 0]], columns=["a", "b"])
@@ -64,22 +67,21 @@ def leading_variables(model: Model, most: int = 5) -> tuple[tuple[LeadingVariabl
     """
     require_model(model, "leading_variables")
     if not isinstance(most, int | np.integer) or most < 1:
-        raise EigenaxisError(f"most must be a whole number from 1 up, but is {most!r}.")
+        raise EigenaxisError("interpreting.bad_most", value=repr(most))
     names = model.column_names
     correlations = as_correlations(loadings_of(model), model).T
-    leaders = []
-    for axis, links in zip(model.components, correlations, strict=True):
-        # Rounding keeps columns that tie in their own order.
-        strengths = np.abs(links).round(9)
-        least = min(_NOTABLE_CORRELATION, _SHARE_OF_STRONGEST * strengths.max())
-        (listed,) = ((strengths >= least) & (strengths > 0)).nonzero()
-        order = listed[np.argsort(-strengths[listed], kind="stable")][:most]
-        leaders.append(
-            tuple(
-                LeadingVariable(
-                    names[at], float(axis[at]), float(links[at]), float(100 * axis[at] ** 2)
-                )
-                for at in order
-            )
+    return tuple(
+        tuple(
+            LeadingVariable(names[at], float(unit[at]), float(r[at]), float(100 * unit[at] ** 2))
+            for at in _strongest(r)[:most]
         )
-    return tuple(leaders)
+        for unit, r in zip(model.components, correlations, strict=True)
+    )
+
+
+def _strongest(correlations: Floats) -> Floats:
+    # Rounding keeps columns that tie in their own order.
+    strengths = np.abs(correlations).round(9)
+    least = min(_NOTABLE_CORRELATION, _SHARE_OF_STRONGEST * strengths.max())
+    (listed,) = ((strengths >= least) & (strengths > 0)).nonzero()
+    return listed[np.argsort(-strengths[listed], kind="stable")]

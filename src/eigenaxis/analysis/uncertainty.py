@@ -1,54 +1,60 @@
-"""How far another sample of the same size would move the variances and the axes."""
+"""How far another sample of the same size would move the eigenvalues and the components."""
 
 import math
 
 import numpy as np
 
 from eigenaxis.analysis.labelled import Labelled
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.names import component_names
 from eigenaxis.wording import Note
 
 TIED = 1e-9
-"""Variances that differ by less than this share are equal but for rounding."""
-_FEWEST_ROWS = 3
-_MOST_MODELLED_AXES = 64
+"""Eigenvalues that differ by less than this share are equal but for rounding."""
+_MIN_ROWS = 3
+_MAX_MODELLED_COMPONENTS = 64
 
 
-def sample_size(model: Model, purpose: str) -> float:
+def sample_size(model: Model, purpose: Phrase) -> float:
     """The model's n, where that can stand for a number of independent rows."""
     if model.n_rows is None:
-        raise EigenaxisError(f"{purpose} needs the number of rows. Give from_covariance n_rows.")
+        raise EigenaxisError("interpreting.unknown_sample_size", purpose=purpose)
     if not _has_sample_size(model):
         raise EigenaxisError(
-            f"{purpose} needs at least {_FEWEST_ROWS} rows, and more rows than axes, but n is "
-            f"{model.n_rows:g}. Weights count as repeats of a row and n is their sum, so scale "
-            "them to add up to the number of observations."
+            "interpreting.small_sample", purpose=purpose, least=_MIN_ROWS, n_rows=model.n_rows
         )
     return model.n_rows
 
 
 def _has_sample_size(model: Model) -> bool:
     rank = np.count_nonzero(model.variances) if model.spectrum is None else len(model.spectrum)
-    return model.n_rows is not None and model.n_rows >= max(_FEWEST_ROWS, rank) * (1 - TIED)
+    return model.n_rows is not None and model.n_rows >= max(_MIN_ROWS, rank) * (1 - TIED)
 
 
 def standard_errors(model: Model) -> Labelled:
-    """(k,): the standard error of each variance, for many independent Gaussian rows."""
-    freedom = sample_size(model, "A standard error") - 1
+    """(k,): the standard error of each eigenvalue, for many independent Gaussian rows.
+
+    Raises:
+        EigenaxisError: If the model's number of rows is unknown, or is below 3 or its rank.
+
+    >>> from eigenaxis import fit
+    >>> standard_errors(fit([[5, 3], [4, 4], [1, 1], [2, 0]])).round(2).tolist()
+    [3.67, 0.41]
+    """
+    freedom = sample_size(model, Phrase("interpreting.standard_error")) - 1
     factors = _correlation_factors(model) if model.standardized else 1.0
     errors = model.variances * np.sqrt(2 * factors / freedom)
     return Labelled(errors, component_names(model.n_components), ["standard_error"], "axis")
 
 
 def _correlation_factors(model: Model) -> Floats:
-    """1 + Σ qₐ²q_b²ρₐ_b² − 2λΣqₐ⁴ for each axis, which allows for the estimated scales.
+    """1 + Σ qₐ²q_b²ρₐ_b² − 2λΣqₐ⁴ for each component, which allows for the estimated scales.
 
-    The correlations ρ are rebuilt from the leading axes, with the rest taken to be alike.
+    The correlations ρ are rebuilt from the leading components, with the rest taken to be alike.
     """
-    count = min(model.n_components, _MOST_MODELLED_AXES)
+    count = min(model.n_components, _MAX_MODELLED_COMPONENTS)
     leading = model.variances[:count]
     rest = (model.total_variance - leading.sum()) / max(np.count_nonzero(model.std) - count, 1)
     loadings = model.components[:count].T * np.sqrt(np.maximum(leading - rest, 0.0))
@@ -61,11 +67,15 @@ def _correlation_factors(model: Model) -> Floats:
 
 
 def close_axes(model: Model) -> tuple[tuple[int, int], ...]:
-    """The first and last number, from 1, of each run of axes whose neighbours are close.
+    """The first and last number, from 1, of each run of components whose neighbours are close.
 
-    Two are close if the gap between their variances is under the larger one's sampling error,
-    λ√(2/n) (North, Bell, Cahalan and Moeng, 1982). Only the kept axes are compared, and the next
-    one if its variance is known. Without a sample size there are no runs.
+    Two are close if the gap between their eigenvalues is under the larger one's sampling error,
+    λ√(2/n) (North, Bell, Cahalan and Moeng, 1982). Only the kept components are compared, and the
+    next one if its eigenvalue is known. Without a sample size there are no runs.
+
+    >>> from eigenaxis import Moments, fit
+    >>> close_axes(fit(Moments.from_covariance(np.diag([9, 4, 3.9, 1]), n_rows=100)))
+    ((2, 3),)
     """
     if model.n_rows is None or not _has_sample_size(model):
         return ()

@@ -13,6 +13,7 @@ from eigenaxis.cli.table_columns import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.atomic import is_stream
+from eigenaxis.files.kept_table import parsed_once
 from eigenaxis.files.roles import silent_on
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
@@ -36,7 +37,7 @@ def run_report(
     _require_html(output)
     outputs = Outputs(files, lang, ("--scores", scores), {"-o": output, "--save": save})
     reading = take_reading_options(given)
-    table = read(files, **reading)
+    table = parsed_once(read(files, **reading))
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
     options = FitRequest.of(given, gives_findings=True)
     fitted = _fit_recommended(table, options)
@@ -58,7 +59,7 @@ def run_report(
 
 
 def _fit_recommended(table: Table, options: FitRequest) -> Fitted:
-    """Without -k, the axes that the page recommends, or all where no rule can choose."""
+    """Without -k, the components that the page recommends, or all where no rule can choose."""
     if options.options.n_components is None:
         with suppress(EigenaxisError):  # A fault of the table itself is raised again below.
             return fit_table(table, options.with_auto_count())
@@ -86,7 +87,7 @@ def run_explore(
     outputs = Outputs([] if file is None else [file], lang, others={"-o": output})
     reading = take_reading_options(given)
     if file is None and (columns or reading):
-        raise EigenaxisError("These options describe a FILE, and none is given. Name one.")
+        raise EigenaxisError("plot.options_without_file")
     table = None if file is None else read(file, **reading)
     shown = table.only(named_columns(table, columns)) if table and columns else table
     ea.explore(shown, output, columns or None, outputs.lang)
@@ -97,4 +98,4 @@ def run_explore(
 def _require_html(path: str) -> None:
     """A slip such as `-o data.csv` must not replace a table with a page."""
     if not is_stream(path) and Path(path).suffix.lower() not in (".html", ".htm"):
-        raise EigenaxisError(f"-o is {path!r}, but this writes a web page. End it with .html.")
+        raise EigenaxisError("plot.not_html", path=path)

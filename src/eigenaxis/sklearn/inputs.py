@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_array, validate_data
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import EPS64, FLOAT32, FLOAT64, Floats
 from eigenaxis.sources.arrays import ArraySource
-from eigenaxis.sources.batches import is_frame, open_batch
-from eigenaxis.sources.checks import as_weights, is_number
+from eigenaxis.sources.batches import open_batch
+from eigenaxis.sources.checks import as_weights, is_frame, is_number
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
 from eigenaxis.sources.passes import RowFunction

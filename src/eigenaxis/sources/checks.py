@@ -3,6 +3,7 @@
 import numbers
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,27 @@ from eigenaxis.storage.device import is_device_array
 from eigenaxis.storage.sparse import Sparse, is_scipy_sparse
 
 _EXACT_INTEGERS = 2.0**53
+_FRAME_TYPES = frozenset({"DataFrame", "LazyFrame", "Series", "Table", "RecordBatch"})
+_FRAME_PACKAGES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
+
+
+def is_frame(data: object) -> bool:
+    """Whether this is a frame or series, without importing any library to find out."""
+    return _is_frame_type(type(data))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _is_frame_type(own: type) -> bool:
+    return any(
+        kind.__name__ in _FRAME_TYPES and kind.__module__.partition(".")[0] in _FRAME_PACKAGES
+        for kind in own.__mro__
+    )
 
 
 def require_names(names: Sequence[str], count: int) -> tuple[str, ...]:
     """Names for the columns of an array, checked."""
     if len(set(names)) != count or len(names) != count:
-        raise EigenaxisError(
-            f"An array has no column names, so columns must give {count} different names, "
-            f"one for each column, or else positions to pick. It gives {len(set(names))}."
-        )
+        raise EigenaxisError("input.array_names", count=count, given=len(set(names)))
     return tuple(map(str, names))
 
 
@@ -34,12 +47,10 @@ def as_positions(columns: Sequence[Any], count: int) -> list[int]:
     for column in columns:
         is_whole = isinstance(column, numbers.Integral) and not isinstance(column, bool)
         if not is_whole or not -count <= column < count:
-            raise EigenaxisError(
-                f"{column!r} is not a column position: give whole numbers from 0 to {count - 1}."
-            )
+            raise EigenaxisError("input.bad_position", value=repr(column), last=count - 1)
     positions = [int(column) % count for column in columns]
     if len(set(positions)) < len(positions):
-        raise EigenaxisError("columns gives the same column twice. List each one once.")
+        raise EigenaxisError("input.repeated_position")
     return positions
 
 
@@ -61,21 +72,18 @@ def as_storage(data: Any) -> Storage:
     if values.ndim == 1:
         values = values[:, None]
     if values.ndim != 2:
-        raise EigenaxisError(
-            f"The data must be a table of rows and columns, but has shape {tuple(values.shape)}. "
-            "For a stack of images, use data.reshape(len(data), -1)."
-        )
+        raise EigenaxisError("input.not_a_table", shape=tuple(values.shape))
     if values.shape[1] == 0:
-        raise EigenaxisError("The data has no columns.")
+        raise EigenaxisError("input.no_columns")
     return Sparse.of(values) if is_scipy_sparse(values) else wrap(values)
 
 
 def _from_device(data: Any) -> Any:
     _require_real(data.dtype)
     if getattr(data, "is_mps", False):
-        raise EigenaxisError("Apple's GPU has no float64, which exact sums need. Pass data.cpu().")
+        raise EigenaxisError("input.apple_gpu")
     if "sparse" in str(getattr(data, "layout", "")):
-        raise EigenaxisError("Sparse tensors are not supported. Pass a SciPy sparse matrix.")
+        raise EigenaxisError("input.sparse_tensor")
     return data.detach() if hasattr(data, "detach") else data
 
 
@@ -114,12 +122,9 @@ def _from_host(data: Any) -> Any:
         if not (is_listed and (np.abs(values) > _EXACT_INTEGERS).any()):
             return values
     if values.ndim == 0 or values.dtype.names:
-        raise EigenaxisError(
-            f"Cannot read a table of numbers from this {type(data).__name__}. Pass an array, "
-            "nested lists, a frame, a sparse matrix, a path, or an iterator of batches."
-        )
+        raise EigenaxisError("input.unknown_kind", kind=type(data).__name__)
     if values.dtype.kind in "mM":
-        raise EigenaxisError("The array holds dates or durations. Convert them to numbers first.")
+        raise EigenaxisError("input.dates")
     return _from_objects(np.asarray(data, dtype=object))
 
 
@@ -130,10 +135,7 @@ def _from_objects(cells: Any) -> Any:
     table = cells.reshape(len(cells), -1)
     for (row, column), cell in np.ndenumerate(table):
         if not (cell is None or is_number(cell)):
-            raise EigenaxisError(
-                f"Column {column} holds {cell!r} at row {row}, which is not a number. Remove the "
-                "column, or pass a frame, whose text columns are kept as labels."
-            )
+            raise EigenaxisError("input.text_in_array", column=column, cell=repr(cell), row=row)
     columns = [column_from_objects(column) for column in table.T]
     if any(column.dtype != FLOAT64 for column in columns):
         return Columns(columns)
@@ -145,9 +147,7 @@ def column_from_objects(cells: Any) -> Floats:
     try:
         floats = np.asarray(cells, dtype=FLOAT64)
     except OverflowError:
-        raise EigenaxisError(
-            "A value is beyond 1e308, the largest float. Change its unit."
-        ) from None
+        raise EigenaxisError("input.beyond_floats") from None
     present = ~np.isnan(floats)
     if not _EXACT_INTEGERS < np.abs(floats[present]).max(initial=0) < 2.0**63:
         return floats
@@ -174,20 +174,15 @@ def is_number(cell: object) -> bool:
 
 def _ragged(rows: Any) -> EigenaxisError:
     lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
-    odd = next((index for index, length in enumerate(lengths) if length != lengths[0]), None)
-    if odd is None:
-        return EigenaxisError("Some cells are themselves lists. Each cell must be one number.")
-    return EigenaxisError(
-        f"Row {odd} has {lengths[odd]} values, but row 0 has {lengths[0]}. "
-        "Give every row the same length, with None for a missing cell."
-    )
+    row = next((index for index, length in enumerate(lengths) if length != lengths[0]), None)
+    if row is None:
+        return EigenaxisError("input.nested_cells")
+    return EigenaxisError("input.ragged", row=row, count=lengths[row], first=lengths[0])
 
 
 def _require_real(dtype: object) -> None:
     if "complex" in str(dtype):
-        raise EigenaxisError(
-            "Complex data is not supported. Put the real and imaginary parts in separate columns."
-        )
+        raise EigenaxisError("input.complex")
 
 
 def as_numbers(data: Any, what: str) -> Floats:
@@ -196,9 +191,9 @@ def as_numbers(data: Any, what: str) -> Floats:
         _require_real((given := to_host(data)).dtype)
         values = np.array(given, dtype=FLOAT64)
     except (TypeError, ValueError):
-        raise EigenaxisError(f"{what} must be an array of real numbers.") from None
+        raise EigenaxisError("input.not_numbers", what=what) from None
     if not np.isfinite(values).all():
-        raise EigenaxisError(f"{what} has a missing or infinite value. Each must be finite.")
+        raise EigenaxisError("input.not_finite", what=what)
     return values
 
 
@@ -207,17 +202,14 @@ def as_weights(weights: Any, n_rows: int | None) -> Floats | None:
     if weights is None:
         return None
     if isinstance(weights, str):
-        raise EigenaxisError(
-            f"weights={weights!r} names a column, but this data has no column names. "
-            "Pass one weight for each row."
-        )
+        raise EigenaxisError("input.weights_by_name", name=weights)
     try:
         is_masked = isinstance(weights, np.ndarray) and hasattr(weights, "mask")
         values = (
             column_floats(weights) if is_masked else np.asarray(to_host(weights), dtype=FLOAT64)
         )
     except (TypeError, ValueError):
-        raise EigenaxisError("The weights must be numbers, one for each row.") from None
+        raise EigenaxisError("input.weights_not_numbers") from None
     if values.ndim != 1 or n_rows not in (None, len(values)):
         raise wrong_weight_count(values.shape, n_rows)
     if len(values) and not (values.min() >= 0 and values.max() < np.inf):
@@ -226,7 +218,7 @@ def as_weights(weights: Any, n_rows: int | None) -> Floats | None:
     return values
 
 
-def wrong_weight_count(shape: tuple[int, ...], n_rows: object) -> EigenaxisError:
+def wrong_weight_count(shape: tuple[int, ...], n_rows: int | None) -> EigenaxisError:
     """The error for weights that do not pair off with the rows."""
-    rows = "" if n_rows is None else f", and the data has {n_rows} rows"
-    return EigenaxisError(f"The weights have shape {shape}{rows}. Give one weight for each row.")
+    code = "input.weights_shape" if n_rows is None else "input.weights_count"
+    return EigenaxisError(code, shape=shape, n_rows=n_rows)

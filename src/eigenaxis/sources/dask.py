@@ -1,5 +1,6 @@
 """Dask arrays and frames, reduced in a tree on the user's scheduler. Rows stay on the workers."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from eigenaxis.sources.arrays import choose_columns, column_blocks
 from eigenaxis.sources.batches import map_batch, open_batch
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe
 from eigenaxis.sources.checks import as_storage, as_weights, wrong_weight_count
+from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import ColumnReader, Dataset
 from eigenaxis.sources.passes import RowFunction, check_output, merge, run_stripe
 from eigenaxis.storage import store, wrap
@@ -31,30 +33,39 @@ class DaskSource(Dataset):
     """One task for each chunk of rows. Only the merged result reaches the client."""
 
     bytes_per_second = 5e9
+    _counts: Sequence[int] | None = None
+    """The rows in each chunk, if they are known."""
 
     def __init__(self, data: Any, no_rows: Any, columns: Sequence[Any] | None, weights: Any):
-        self._data, self._weights = data, weights
+        self._data = data
         sample = open_batch(no_rows, columns, weights if isinstance(weights, str) else None)
         self.n_columns, self.names, self.labels = sample.n_columns, sample.names, sample.labels
         self.float_type = sample.float_type
-        self._columns = self.names
+        self.headings, self.numeric_headings = sample.headings, sample.numeric_headings
+        self._columns, self._weights = self.names, self.in_row_order(weights, "weights")
 
     @property
     def column_access(self) -> str:
         return "never"
 
     def _chunks(self) -> list[Any]:
-        return list(self._data.to_delayed())
-
-    def _chunk_rows(self) -> Sequence[int] | None:
-        return None
+        return list(np.ravel(np.array(self._data.to_delayed(), object)))
 
     def by_columns(self) -> ColumnReader | None:
-        raise _rows_stay_on_workers()
+        raise EigenaxisError("input.rows_stay_on_workers")
 
-    def _count_chunk_rows(self) -> Sequence[int]:
-        counts: Sequence[int] = dask.compute(*map(dask.delayed(_length), self._chunks()))
-        return counts
+    def pieces(self, names: Sequence[str]) -> Iterator[Dataset]:
+        return (open_batch(_plain(c.compute()), self._columns, None) for c in self._chunks())
+
+    def side_batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
+        keys = {str(key): key for key in self._data.columns}
+        columns = dask.compute(*(self._data[keys[name]] for name in names))
+        yield list(map(Column.of, columns, names))
+
+    def with_row_numbers(self) -> "DaskSource":
+        counted = copy.copy(self)
+        counted._counts = self._counts or dask.compute(*map(dask.delayed(_length), self._chunks()))
+        return counted
 
     def _chunk_weights(self, counts: Sequence[int] | None) -> Iterable[Any]:
         weights = self._weights
@@ -70,14 +81,13 @@ class DaskSource(Dataset):
         return list(weights.rechunk((tuple(counts),)).to_delayed())
 
     def parts(self) -> Iterator[Block]:
-        raise _rows_stay_on_workers()
+        raise EigenaxisError("input.rows_stay_on_workers")
 
     def reduce_stripes(
         self, of_stripe: Callable[[Stripe], T | None], products: int = 1
     ) -> T | None:
-        counts = self._chunk_rows()
-        if counts is None and not (self._weights is None or isinstance(self._weights, str)):
-            counts = self._count_chunk_rows()
+        is_paired = not (self._weights is None or isinstance(self._weights, str))
+        counts = (self.with_row_numbers() if is_paired else self)._counts
         starts = itertools.repeat(None) if counts is None else itertools.accumulate([0, *counts])
         job = _shared(partial(_reduce_chunk, of_stripe, self._columns, self.names, self.steps))
         chunks = zip(self._chunks(), self._chunk_weights(counts), starts, strict=False)
@@ -88,7 +98,7 @@ class DaskSource(Dataset):
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
         if out is not None:
-            raise EigenaxisError("Dask results are lazy, so out does not apply: store the result.")
+            raise EigenaxisError("input.out_for_dask")
         job = partial(_map_chunk, function, self._columns, self.steps)
         return self._data.map_partitions(job, meta=job(self._data._meta))
 
@@ -108,6 +118,7 @@ class DaskArraySource(DaskSource):
         if hasattr(data._meta, "tocsr"):
             self.density = _ASSUMED_DENSITY
         self._data = data if data.numblocks[1] == 1 else self._whole_along(data, 1)
+        self._counts = None if self.n_rows is None else self._data.chunks[0]
 
     def _whole_along(self, data: Any, axis: int) -> Any:
         other = 1 - axis
@@ -115,12 +126,6 @@ class DaskArraySource(DaskSource):
         if size * (self.density or 1) > _MAX_CHUNK_BYTES:
             return data.rechunk({axis: -1, other: "auto"})
         return data.rechunk({axis: -1})
-
-    def _chunks(self) -> list[Any]:
-        return list(self._data.to_delayed().ravel())
-
-    def _chunk_rows(self) -> Sequence[int] | None:
-        return None if self.n_rows is None else self._data.chunks[0]
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
         shape = function.shape(0)
@@ -144,7 +149,7 @@ class DaskArraySource(DaskSource):
 
     def by_columns(self) -> ColumnReader | None:
         if self.steps:
-            raise _rows_stay_on_workers()
+            raise EigenaxisError("input.rows_stay_on_workers")
         data = self._as_given
         data = data.copy().compute_chunk_sizes() if self.n_rows is None else data
         weights = as_weights(self._weights, len(data))
@@ -172,13 +177,6 @@ def open_dask(data: Any, columns: Sequence[Any] | None, weights: Any) -> Dataset
         frame = data.to_frame() if data.ndim == 1 else data
         return DaskSource(frame, frame._meta, columns, weights)
     return choose_columns(DaskArraySource(data, weights), columns)
-
-
-def _rows_stay_on_workers() -> EigenaxisError:
-    return EigenaxisError(
-        "This would bring the rows to the client, and Dask data stays on its workers. "
-        'Use solver="auto", or compute() the data if it fits in memory.'
-    )
 
 
 def _spans(sizes: Iterable[int]) -> list[range]:

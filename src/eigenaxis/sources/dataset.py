@@ -8,15 +8,19 @@ from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 from eigenaxis.floats import FLOAT64, Dtype, Floats
+from eigenaxis.names import default_names
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe, locate_in_memory
+from eigenaxis.sources.column import Column
 from eigenaxis.sources.passes import RowFunction, merge, products_with, run_on_shares, run_stripe
 from eigenaxis.sources.progress import Progress
+from eigenaxis.sources.side_columns import SideColumns, names_rows
 from eigenaxis.threads import Workers
 from eigenaxis.wording import Note
 
 T = TypeVar("T")
 
 MEMORY_BYTES_PER_SECOND = 30e9
+_BATCH_CELLS, _MIN_BATCH_ROWS = 1 << 22, 256
 _FLOAT32_CELLS = 1 << 17
 _BLAS_WAKING_CELLS = 1 << 17
 
@@ -42,7 +46,16 @@ def positions_in_names(names: Sequence[str] | None) -> tuple[int, ...] | None:
     return None
 
 
-class Dataset(ABC):
+class Batch(NamedTuple):
+    """Consecutive rows in memory, with the side columns that were asked for."""
+
+    block: Block
+    columns: list[Column]
+    index: Any
+    """These rows of a pandas index that names them, or None."""
+
+
+class Dataset(SideColumns, ABC):
     """The caller's data, opened: rows of numbers, wherever and however they are kept."""
 
     n_columns: int
@@ -144,6 +157,54 @@ class Dataset(ABC):
             except DataError as error:
                 raise error.located(self.names, self.locate) from None
         return total
+
+    def pieces(self, names: Sequence[str]) -> Iterator["Dataset"]:
+        """The frames or arrays in memory that make up the data. They have these `headings`."""
+        yield self
+
+    def head(self) -> "Dataset":
+        """The first of the `pieces`, with its labels. Looking at it uses up no iterator."""
+        return next((piece for piece in self.pieces(()) if piece.n_rows), self)
+
+    def side_batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
+        return (piece.named_columns(names) for piece in self.pieces(names))
+
+    def batches(self, side: Sequence[str | Column]) -> Iterator[Batch]:
+        """The rows in order on this machine, in flat memory. No step may drop any.
+
+        Each of `side` is a heading, an analysed column's name, or a whole `column`.
+        """
+        names = list({item: 0 for item in side if isinstance(item, str) and item in self.headings})
+        size, count = max(_BATCH_CELLS // self.n_columns, _MIN_BATCH_ROWS), 0
+        for piece in self.pieces(names):
+            stored = dict(zip(names, piece.named_columns(names), strict=True))
+            index = piece.index if names_rows(piece.index) else None
+            for part in piece.parts():
+                for start in range(0, len(part.rows), size):
+                    block = part.take(slice(start, start + size))
+                    rows = slice(block.rows[0], block.rows[-1] + 1)
+                    block.rows = range(count, count := count + len(block.rows))
+                    for step in self.steps if piece is self else piece.steps + self.steps:
+                        block = step(block)
+                    columns = [
+                        stored[item][rows] if item in stored else self._beside(block, item)
+                        for item in side
+                    ]
+                    yield Batch(block, columns, None if index is None else index[rows])
+        for item in side:
+            if isinstance(item, Column):
+                item.require_length(count)
+
+    def _beside(self, block: Block, item: str | Column) -> Column:
+        if isinstance(item, Column):
+            item.require_length(block.rows[-1] + 1, at_least=True)
+            return item[block.rows[0] : block.rows[-1] + 1]
+        at = (self.names or default_names(self.n_columns)).index(item)
+        return Column(item, block.values.pick([at]).to_floats()[:, 0])
+
+    def with_row_numbers(self) -> "Dataset":
+        """The same data, in a form whose blocks are sure to know their `rows`."""
+        return self
 
     def with_steps(self, *steps: Step) -> Self:
         """The same data, with more changes made to each block as it is read."""

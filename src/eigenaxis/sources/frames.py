@@ -9,13 +9,14 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.forking import require_polars
 from eigenaxis.floats import EPS32, EPS64, float_type_for
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import ArraySource, map_into
 from eigenaxis.sources.blocks import Block, DataError
 from eigenaxis.sources.checks import as_positions, as_weights, is_number
+from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.frame_columns import (
     BEYOND_NUMPY,
@@ -48,12 +49,13 @@ class FrameSource(Dataset):
         self.has_text_keys = not self._is_pandas or set(map(type, keys)) == {str}
         self._all_names = tuple(keys if self.has_text_keys else map(str, keys))
         self.n_rows = len(self._native)
-        self.locate = partial(_locate, self._native.index if self._is_pandas else None)
+        self.index = self._native.index if self._is_pandas else None
+        self.locate = partial(_locate, self.index)
         weight_at = (
             find_columns([weights], self._all_names)[0] if isinstance(weights, str) else None
         )
         try:
-            self._weights = as_weights(self._in_row_order(weights, weight_at), self.n_rows)
+            self._weights = as_weights(self._row_weights(weights, weight_at), self.n_rows)
         except DataError as error:
             raise error.located(None, self.locate) from None
         dtypes = set(self._dtypes)
@@ -86,12 +88,25 @@ class FrameSource(Dataset):
             return is_numeric
         return tuple(columns) == self._all_names
 
-    def _in_row_order(self, weights: Any, column: int | None) -> Any:
-        if column is not None:
-            if contents_of(self._frame, column, self._dtypes[column]) != "numbers":
-                raise self._not_numeric(column)
-            return values_of(self._frame[:, column], self._dtypes[column])
-        return weights
+    @cached_property
+    def headings(self) -> Sequence[str]:  # type: ignore[override]
+        kinds = zip(self._all_names, self._dtypes, strict=True)
+        return [name for name, kind in kinds if not kind.is_nested()]
+
+    @cached_property
+    def numeric_headings(self) -> Sequence[str]:  # type: ignore[override]
+        kinds = zip(self._all_names, self._dtypes, strict=True)
+        return [name for name, kind in kinds if kind.is_numeric()]
+
+    def side_batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
+        yield [Column.of(self._frame[:, self._all_names.index(name)], name) for name in names]
+
+    def _row_weights(self, weights: Any, at: int | None) -> Any:
+        if at is None:
+            return self.in_row_order(weights, "weights")
+        if contents_of(self._frame, at, self._dtypes[at]) != "numbers":
+            raise self._not_numeric(at)
+        return values_of(self._frame[:, at], self._dtypes[at])
 
     def _choose(self, columns: Sequence[Any] | None, weight_at: int | None) -> None:
         contents = [
@@ -111,19 +126,11 @@ class FrameSource(Dataset):
         for at in self._label_positions:
             # Leaving out a column that is mostly numbers must be the caller's own choice.
             if contents[at] != "labels" if columns is None else at in self._positions:
-                raise self._of_vectors(at) if contents[at] == "vectors" else self._not_numeric(at)
+                if contents[at] == "vectors":
+                    raise EigenaxisError("input.vector_column", name=self._all_names[at])
+                raise self._not_numeric(at)
         if not self._positions:
-            raise EigenaxisError(
-                f"The frame has no numeric columns; its columns are {listing(self._all_names)}. "
-                "Convert those to be analysed to numbers."
-            )
-
-    def _of_vectors(self, at: int) -> EigenaxisError:
-        name = self._all_names[at]
-        return EigenaxisError(
-            f"Column {name!r} holds a vector in each row. To analyse those, pass "
-            f"numpy.stack(frame[{name!r}].to_numpy()); otherwise list the columns in columns=."
-        )
+            raise EigenaxisError("input.no_numeric_columns", names=list(self._all_names))
 
     def _numbers(self, rows: range) -> Any:
         """A native frame. Rows are cut first, since pandas copies scattered columns."""
@@ -137,19 +144,12 @@ class FrameSource(Dataset):
         return piece.to_native()
 
     def _not_numeric(self, at: int) -> EigenaxisError:
-        column = self._frame[:, at]
-        cells = enumerate(zip(column, column.is_null(), strict=True))
-        odd = ((row, cell) for row, (cell, null) in cells if not (null or is_number(cell)))
-        row, cell = next(odd, (None, None))
-        found = (
-            f"is {self._dtypes[at].__name__}"
-            if row is None
-            else f"holds {cell!r} at {self.locate(row)}"
-        )
-        return EigenaxisError(
-            f"Column {self._all_names[at]!r} {found}, which is not a number. "
-            "Convert the column to numbers, or list the ones to analyse in columns=."
-        )
+        name, column = self._all_names[at], self._frame[:, at]
+        for row, (cell, is_null) in enumerate(zip(column, column.is_null(), strict=True)):
+            if not (is_null or is_number(cell)):
+                place = self.locate(row)
+                return EigenaxisError("input.text_in_frame", name=name, cell=repr(cell), row=place)
+        return EigenaxisError("input.column_type", name=name, kind=self._dtypes[at].__name__)
 
     def parts(self) -> Iterator[Block]:
         whole = self._one_array
@@ -223,7 +223,7 @@ class FrameSource(Dataset):
         return nw.concat(parts, how="horizontal").to_native()
 
     def _as_pandas(self, result: NDArray[Any], names: Sequence[Any]) -> Any:
-        pandas, index = sys.modules["pandas"], self._native.index
+        pandas, index = sys.modules["pandas"], self.index
         if result.ndim == 1:
             return pandas.Series(result, index=index, name=names[0], copy=False)
         is_own = self._is_whole and names is self._keys
@@ -257,20 +257,16 @@ def _opened(data: Any) -> tuple[Any, nw.Implementation, list[Any]]:
         return data, nw.Implementation.POLARS, data.columns
     if nw.dependencies.is_pandas_dataframe(data) and data.columns.is_unique:
         return data, nw.Implementation.PANDAS, data.columns.tolist()
-    frame = _as_frame(data)
-    return frame.to_native(), frame.implementation, frame.columns
-
-
-def _as_frame(data: Any) -> nw.DataFrame[Any]:
     if type(data).__name__ == "RecordBatch":
         data = sys.modules["pyarrow"].Table.from_batches([data])
     try:
         frame = nw.from_native(data, allow_series=True)
     except nw.exceptions.DuplicateError as error:
-        raise EigenaxisError(f"Give each column a name of its own. {error}") from None
+        raise EigenaxisError("input.repeated_heading", detail=str(error)) from None
     if isinstance(frame, nw.LazyFrame):
-        raise EigenaxisError("This frame is lazy. Collect it, or pass the path of its file.")
-    return frame.to_frame() if isinstance(frame, nw.Series) else frame
+        raise EigenaxisError("input.lazy_frame")
+    frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
+    return frame.to_native(), frame.implementation, frame.columns
 
 
 def concatenate(results: Sequence[Any]) -> Any:

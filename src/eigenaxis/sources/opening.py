@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import open_array
-from eigenaxis.sources.batches import is_frame, open_batch
+from eigenaxis.sources.batches import open_batch
+from eigenaxis.sources.checks import is_frame
 from eigenaxis.sources.dataset import Dataset, Schema
-from eigenaxis.sources.row_order import in_row_order
 from eigenaxis.sources.streams import StreamSource
 
 
@@ -24,24 +24,24 @@ def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any =
     is_single = isinstance(columns, str) or not isinstance(columns, Iterable)
     chosen = None if columns is None else [columns] if is_single else list(columns)
     if chosen == []:
-        raise EigenaxisError("columns is empty. List at least one, or pass None for all.")
+        raise EigenaxisError("input.no_columns_listed")
     if type(data) is np.ndarray:
         return open_array(data, chosen, weights)
     if isinstance(data, Dataset):
         if chosen is not None or weights is not None:
-            raise EigenaxisError("The columns and weights of an open dataset cannot be changed.")
+            raise EigenaxisError("input.already_open")
         return data
     if (table := as_table(data)) is not None:
         from eigenaxis.sources.tables import open_table
 
-        return open_table(table, chosen, in_row_order(weights, table, "weights"))
+        return open_table(table, chosen, weights)
     if is_dask(data):
         from eigenaxis.sources.dask import open_dask
 
         return open_dask(data, chosen, weights)
     if is_batches(data):
         return StreamSource(data, chosen, weights)
-    return open_batch(data, chosen, in_row_order(weights, data, "weights"))
+    return open_batch(data, chosen, weights)
 
 
 def open_rows(rows: Any, schema: Schema) -> Dataset:
@@ -56,10 +56,9 @@ def open_rows(rows: Any, schema: Schema) -> Dataset:
         columns = picked if max(picked) < rows.shape[1] and not is_named else columns
     dataset = open_dataset(rows, columns)
     if dataset.n_columns != n_columns:
-        expected = f" ({listing(names)})" if names else ""
+        code = "input.other_columns" if names else "input.other_width"
         raise EigenaxisError(
-            f"These rows have {dataset.n_columns} numeric columns, but {n_columns} are "
-            f"expected{expected}. Pass the same columns, in the same order."
+            code, count=dataset.n_columns, expected=n_columns, names=list(names or ())
         )
     dataset.names = dataset.names or names
     return dataset

@@ -11,9 +11,9 @@ from typing import Any
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.limits import memory_size
 from eigenaxis.sources.arrays import ArraySource
-from eigenaxis.sources.batches import as_one_row, is_frame, join_results, map_batch, open_batch
+from eigenaxis.sources.batches import as_one_row, join_results, map_batch, open_batch
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.checks import as_weights, wrong_weight_count
+from eigenaxis.sources.checks import as_weights, is_frame, wrong_weight_count
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction, check_output
 from eigenaxis.sources.progress import Progress
@@ -28,7 +28,7 @@ _MAX_KEPT_CELLS_IF_REREADABLE = 1 << 25
 
 @dataclass
 class _Reading:
-    """Shared by the copies that `with_step` makes, since they read the same stream."""
+    """Shared by the copies that `with_steps` makes, since they read the same stream."""
 
     begun_batches: Iterator[Dataset] | None
     begun_parts: Iterator[Block] | None = None
@@ -46,25 +46,23 @@ class StreamSource(Dataset):
         self._start, self._columns = start, columns
         self.rereadable = not isinstance(data, Iterator)
         self._weight_column = weights if isinstance(weights, str) else None
-        self._weights = None if isinstance(weights, str) else as_weights(weights, None)
         batches = self._open(start)
         first = next(batches, None)
         if first is None:
-            raise EigenaxisError(
-                "The data has no rows. If it is an iterator, it may have been used up already."
-            )
+            raise EigenaxisError("input.no_batches")
         self.n_columns, self.names, self.labels = first.n_columns, first.names, first.labels
         self.float_type, self.density = first.float_type, first.density
         self.has_true_float32, self.picked = first.has_true_float32, first.picked
+        if not self.headings:
+            self.headings, self.numeric_headings = first.headings, first.numeric_headings
         self._reading = _Reading(itertools.chain([first], batches))
+        given = None if isinstance(weights, str) else self.in_row_order(weights, "weights")
+        self._weights = as_weights(given, None)
 
     def _open(self, start: Callable[[], Iterable[Any]]) -> Iterator[Dataset]:
         batches = start()
         if is_frame(batches) or hasattr(batches, "shape") or not isinstance(batches, Iterable):
-            raise EigenaxisError(
-                f"The function returned a {type(batches).__name__}, not an iterator of batches. "
-                "Yield the batches from it, or pass the data itself."
-            )
+            raise EigenaxisError("input.not_batches", kind=type(batches).__name__)
         first_row = 0
         for number, batch in enumerate(batches):
             if _is_empty(batch):
@@ -90,11 +88,10 @@ class StreamSource(Dataset):
         try:
             dataset = open_batch(batch, columns, self._weight_column)
         except EigenaxisError as error:
-            raise EigenaxisError(f"In batch {number}: {error}") from None
+            raise EigenaxisError("input.in_batch", number=number, error=error) from None
         if dataset.n_columns != getattr(self, "n_columns", dataset.n_columns):
             raise EigenaxisError(
-                f"Batch {number} has {dataset.n_columns} columns, but the first has "
-                f"{self.n_columns}. Every batch must have the same columns."
+                "input.batch_width", number=number, count=dataset.n_columns, first=self.n_columns
             )
         return dataset
 
@@ -103,11 +100,18 @@ class StreamSource(Dataset):
         if begun is not None:
             return begun
         if not self.rereadable:
-            raise EigenaxisError(
-                "This needs another pass over the data, but an iterator can be read only once. "
-                "Pass a function that returns a fresh iterator each time it is called."
-            )
+            raise EigenaxisError("input.iterator_used_up")
         return self._open(self._start)
+
+    def pieces(self, names: Sequence[str]) -> Iterator[Dataset]:
+        return self._batches()
+
+    def head(self) -> Dataset:
+        first = next(batches := self._batches(), None)
+        if first is None:
+            raise EigenaxisError("input.no_batches")
+        self._reading.begun_batches = itertools.chain([first], batches)
+        return first
 
     def parts(self) -> Iterator[Block]:
         begun, self._reading.begun_parts = self._reading.begun_parts, None
@@ -123,7 +127,8 @@ class StreamSource(Dataset):
                     part = step(part)
                 if self._weights is not None:
                     if count > len(self._weights):
-                        raise wrong_weight_count(self._weights.shape, f"at least {count}")
+                        shape = self._weights.shape
+                        raise EigenaxisError("input.weights_too_few", shape=shape, n_rows=count)
                     part.weights = self._weights[rows.start : count]
                 yield part
         self._check_count(count)
@@ -132,10 +137,7 @@ class StreamSource(Dataset):
         if self._weights is not None and count != len(self._weights):
             raise wrong_weight_count(self._weights.shape, count)
         if self._reading.counted not in (None, count):
-            raise EigenaxisError(
-                f"The data had {self._reading.counted:,} rows on one pass and {count:,} on the "
-                "next. A function must return a fresh iterator over the same rows each time."
-            )
+            raise EigenaxisError("input.rows_changed", before=self._reading.counted, count=count)
         self._reading.counted = count
 
     @property
@@ -172,7 +174,7 @@ class StreamSource(Dataset):
         for batch in self._with_progress(self._batches()):
             stop = start + (batch.n_rows or 0)
             if stop > len(out):
-                raise EigenaxisError(f"out has {len(out):,} rows, and the data has more.")
+                raise EigenaxisError("input.out_too_short", count=len(out))
             map_batch(batch, self.steps, function, out[start:stop])
             start = stop
         check_output(out, function.shape(start))

@@ -13,9 +13,10 @@ from eigenaxis.files.table import Table
 from eigenaxis.limits import fits_in_memory
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import ArraySource, choose_columns
-from eigenaxis.sources.batches import map_batch
+from eigenaxis.sources.batches import map_batch, open_batch
 from eigenaxis.sources.blocks import Block, DataError
 from eigenaxis.sources.checks import as_positions, as_storage, as_weights
+from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.streams import StreamSource
@@ -26,6 +27,7 @@ _ONE_FLOAT_TYPE = ({pl.Float32()}, {pl.Float64()})
 _MIN_WIDE_COLUMNS = 1000
 # The parsed batches, the matrix that joins them, and room for the solver.
 _GATHERED_COPIES = 4
+_MAX_HEAD_LABELS = 200
 
 
 class TableSource(StreamSource):
@@ -39,6 +41,7 @@ class TableSource(StreamSource):
     def __init__(self, table: Table, columns: Sequence[str], weights: Any = None) -> None:
         self.table = table
         self.locate = table.locate
+        self.headings, self.numeric_headings = table.columns + table.labels, table.columns
         self._read = list(columns)
         start = partial(_plain_batches, table, self._read)
         if isinstance(weights, str):
@@ -68,6 +71,33 @@ class TableSource(StreamSource):
         self.table.expect_passes()
         self._reading.begun_batches = None  # That pass was not being recorded.
         return self
+
+    def pieces(self, names: Sequence[str]) -> Iterator[Dataset]:
+        return (open_batch(frame, self._columns, None) for frame in self._frames(names, self._read))
+
+    def head(self) -> Dataset:
+        """It has even the columns that `Table.only` withheld, as text."""
+        numeric = set(self.table.columns)
+        others = [name for name in self.table.names if name not in numeric][:_MAX_HEAD_LABELS]
+        return next(self.pieces(others))
+
+    def side_batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
+        return ([Column.of(f[name], name) for name in names] for f in self._frames(names, []))
+
+    def _frames(self, names: Sequence[str], numbers: list[str]) -> Iterator[pl.DataFrame]:
+        """The `numbers` and these other columns. Labels such as N/A become null."""
+        numeric = {*self.table.columns, *self._read}
+        numbers = list(dict.fromkeys([*numbers, *(name for name in names if name in numeric)]))
+        labels = [name for name in names if name not in numeric]
+        markers: list[list[str]] = []
+        for frame in self.table.batches(numbers, labels):
+            markers = markers or [self.table.missing_labels(frame[name]) for name in labels]
+            for at, name in enumerate(labels):
+                if markers[at]:
+                    cells = frame[name].alias("")
+                    cells = cells.set(cells.is_in(markers[at]).fill_null(False), None)
+                    frame.replace_column(at, cells.alias(name))
+            yield frame
 
     def map_batches(self, function: RowFunction) -> Iterator[Any]:
         self._reading.begun_batches = None

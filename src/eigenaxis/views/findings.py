@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenaxis.analysis.loadings import leading_variables
-from eigenaxis.analysis.report.overview import Overview
+from eigenaxis.analysis.report.overview import Overview, reasons_for_count
 from eigenaxis.analysis.report.refits import degrees_between
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.model import Model
@@ -18,11 +18,11 @@ from eigenaxis.views.charts.text import clean
 from eigenaxis.views.phrasing import format_number, robust_remarks
 from eigenaxis.wording import Note, say
 
-_MOST_DESCRIBED_AXES = 5
-_MOST_DESCRIBED_COLUMNS = 4
-_MOST_DESCRIBED_ROWS = 3
-_BANDS, _LEAST_PEAK = 20, 0.25
-_LITTLE_TURN_DEGREES = 10
+_MAX_DESCRIBED_COMPONENTS = 5
+_MAX_DESCRIBED_COLUMNS = 4
+_MAX_DESCRIBED_ROWS = 3
+_BANDS, _MIN_PEAK = 20, 0.25
+_SMALL_ANGLE_DEGREES = 10
 # A count of flags this many standard deviations above its mean is more than chance.
 _SURPRISE = 3
 _CELLS = re.compile(r"(?<!\S)\S*[\d@].*", re.DOTALL)
@@ -46,18 +46,18 @@ class Finding(NamedTuple):
 
 
 def findings(
-    view: Overview, points: Points, first_axes: tuple[Model, Model] | None
+    view: Overview, points: Points, first_components: tuple[Model, Model] | None
 ) -> list[Finding]:
-    """What was read, how many axes matter, what drives them, which rows are odd, and the units."""
+    """What was read, how many components matter, what drives them, the outliers, and the units."""
     lang = points.lang
     answers = {
         "read": _read(view, lang),
         "count": _count(view, lang),
         "drivers": _drivers(view, lang),
-        "odd": _odd(view, points),
+        "odd": _outliers(view, points),
     }
-    if first_axes is not None:
-        answers["units"] = _units(view.model, *first_axes, lang)
+    if first_components is not None:
+        answers["units"] = _units(view.model, *first_components, lang)
     return [
         _finding(say(f"report.{name}_heading", lang), list(said), lang)
         for name, said in answers.items()
@@ -119,7 +119,7 @@ def contents(points: Points) -> str:
 def _count(view: Overview, lang: str) -> Iterator[str | Note]:
     model, choice, n_kept = view.model, view.choice, view.n_kept
     share = float(model.variance_ratio[:n_kept].sum())
-    if reasons := [note for note in model.notes if note.code.startswith("choosing.")]:
+    if reasons := reasons_for_count(model):
         yield from (note.text(lang) for note in reasons)
     elif choice is None:
         yield say("report.model_keeps", lang, count=n_kept, share=share)
@@ -132,22 +132,24 @@ def _count(view: Overview, lang: str) -> Iterator[str | Note]:
     else:
         yield say("report.model_keeps", lang, count=n_kept, share=share)
         yield choice.reason.text(lang)
-    if n_kept == 1 and view.pictured.n_components > 1:
-        yield say("report.first_two", lang, share=float(view.pictured.variance_ratio[:2].sum()))
+    if n_kept == 1 and view.extended.n_components > 1:
+        yield say("report.first_two", lang, share=float(view.extended.variance_ratio[:2].sum()))
 
 
-def described_axes(view: Overview) -> int:
-    """How many axes are described: those kept, and at least the two that are drawn first."""
-    return min(max(view.n_kept, 2), _MOST_DESCRIBED_AXES, len(view.survey.axes))
+def described_components(view: Overview) -> int:
+    """How many components are described: those kept, and at least the two that are drawn first."""
+    return min(max(view.n_kept, 2), _MAX_DESCRIBED_COMPONENTS, len(view.survey.axes))
 
 
 def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
-    model = view.pictured.truncate(described_axes(view))
-    for axis, leaders in enumerate(leading_variables(model, _MOST_DESCRIBED_COLUMNS)):
-        if is_spectrum(view.pictured):
-            yield _axis_sentence(model, axis, _peaks(view.pictured, axis), lang)
+    model = view.extended.truncate(described_components(view))
+    for component, leaders in enumerate(leading_variables(model, _MAX_DESCRIBED_COLUMNS)):
+        if is_spectrum(view.extended):
+            yield _component_sentence(model, component, _peaks(view.extended, component), lang)
             continue
-        sentence = _axis_sentence(model, axis, [(one.name, one.weight) for one in leaders], lang)
+        sentence = _component_sentence(
+            model, component, [(one.name, one.coefficient) for one in leaders], lang
+        )
         named = sum(leader.contribution for leader in leaders) / 100
         yield (
             f"{sentence} {say('report.axis_spread', lang, share=named)}"
@@ -158,26 +160,28 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
     yield from (*notes, *close_axes_notes(model))
 
 
-def _peaks(model: Model, axis: int) -> list[tuple[str, float]]:
+def _peaks(model: Model, component: int) -> list[tuple[str, float]]:
     """A spectrum's leading columns would all be neighbours on its one highest peak."""
-    weights, names = model.components[axis], model.column_names
+    coefficients, names = model.components[component], model.column_names
     peaks: list[int] = []
-    for at in leading(model, np.abs(weights), _BANDS):
-        is_apart = all(abs(at - other) >= len(weights) / _BANDS for other in peaks)
-        if is_apart and abs(weights[at]) >= _LEAST_PEAK * np.abs(weights).max():
+    for at in leading(model, np.abs(coefficients), _BANDS):
+        is_apart = all(abs(at - other) >= len(coefficients) / _BANDS for other in peaks)
+        if is_apart and abs(coefficients[at]) >= _MIN_PEAK * np.abs(coefficients).max():
             peaks.append(at)
-    return [(names[at], weights[at]) for at in peaks[:_MOST_DESCRIBED_COLUMNS]]
+    return [(names[at], coefficients[at]) for at in peaks[:_MAX_DESCRIBED_COLUMNS]]
 
 
-def _axis_sentence(model: Model, axis: int, weights: list[tuple[str, float]], lang: str) -> str:
-    rising = [clean(name) for name, weight in weights if weight > 0]
-    falling = [clean(name) for name, weight in weights if weight < 0]
+def _component_sentence(
+    model: Model, component: int, coefficients: list[tuple[str, float]], lang: str
+) -> str:
+    rising = [clean(name) for name, coefficient in coefficients if coefficient > 0]
+    falling = [clean(name) for name, coefficient in coefficients if coefficient < 0]
     code = "contrast" if rising and falling else "rises" if rising else "falls"
-    facts = {"axis": axis + 1, "share": model.variance_ratio[axis]}
+    facts = {"axis": component + 1, "share": model.variance_ratio[component]}
     return say(f"report.axis_{code}", lang, rising=rising, falling=falling, **facts)
 
 
-def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
+def _outliers(view: Overview, points: Points) -> Iterator[str | Note]:
     survey, lang = view.survey, points.lang
     if (verdicts := survey.verdicts) is None:
         yield from (note.text(lang) for note in view.limit_notes)
@@ -196,7 +200,7 @@ def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
     yield f"{say('report.some_odd', lang, **facts)} {chance}"
     if survey.is_fitted:
         yield from robust_remarks(view.model, lang)
-    for rank in np.flatnonzero(verdicts.flagged)[:_MOST_DESCRIBED_ROWS]:
+    for rank in np.flatnonzero(verdicts.flagged)[:_MAX_DESCRIBED_ROWS]:
         excess = (
             verdicts.t2[rank] * verdicts.spe_flag_limit
             - verdicts.spe[rank] * verdicts.t2_flag_limit
@@ -212,11 +216,11 @@ def _odd(view: Overview, points: Points) -> Iterator[str | Note]:
 
 def _units(model: Model, centred: Model, standardized: Model, lang: str) -> Iterator[str | Note]:
     angle = degrees_between(centred, standardized)
-    if angle < _LITTLE_TURN_DEGREES:
+    if angle < _SMALL_ANGLE_DEGREES:
         yield say("report.units_alike", lang, angle=angle)
         return
     other = centred if model.standardized else standardized
-    # Units show in what an axis is made of. Columns that it all but ignores may still correlate.
+    # Units show in the coefficients. A column with a tiny one may still correlate strongly.
     shares = np.square(other.components[0]).round(9)
     largest = np.argsort(-shares, kind="stable")[:3]
     leaders = [clean(other.column_names[at]) for at in largest if shares[at] >= shares.mean()]

@@ -15,6 +15,7 @@ from eigenaxis.analysis.report.overview import Overview, overview
 from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
 from eigenaxis.errors import import_extra
 from eigenaxis.files.atomic import PathLike, check_output
+from eigenaxis.files.kept_table import parsed_once
 from eigenaxis.model import Model
 from eigenaxis.sources.opening import as_table
 from eigenaxis.views.charts import outlier_charts, scores, variables, variance
@@ -22,14 +23,14 @@ from eigenaxis.views.charts.figure import Figure, Spec
 from eigenaxis.views.charts.points import PLAIN, ColorEncoding, Points
 from eigenaxis.views.charts.style import theme
 from eigenaxis.views.charts.text import clean
-from eigenaxis.views.findings import contents, described_axes, findings
+from eigenaxis.views.findings import contents, described_components, findings
 from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page, vega_script
 from eigenaxis.wording import say
 
-_MOST_LISTED_ROWS = 10
-_MOST_COMPARED_COLUMNS = 12
-_MOST_DEFAULT_GROUPS = 10
+_MAX_LISTED_ROWS = 10
+_MAX_COMPARED_COLUMNS = 12
+_MAX_DEFAULT_GROUPS = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,11 +71,23 @@ def report(
         label: The column that names the rows, or a name for each. The default is a pandas index,
             or a label column with few repeats.
         weights: Those that were given to `fit`.
-        alpha: The share of ordinary rows to flag as odd.
+        alpha: The share of ordinary rows to flag as outliers.
         training: Whether these rows were fitted. By default their count and mean decide.
         title: The page's heading.
-        max_rows: Past this many rows, a random sample is drawn, with the oddest rows added.
+        max_rows: Past this many rows, a random sample is drawn, with the outliers added.
         inputs: Files that `path` must not overwrite, besides the data's own.
+
+    Returns:
+        A `Report`, with the page's `html`, a method `save(path)`, and `contents`.
+
+    Raises:
+        EigenaxisError: If the data does not suit the model or can be read only once, `path` is
+            one of the inputs, or the extra `report` is not installed.
+
+    >>> import eigenaxis as ea
+    >>> rows = [[5, 3], [4, 4], [1, 1], [2, 0]]
+    >>> "<html" in report(ea.fit(rows), rows, lang="en").html
+    True
     """
     require_model(model, "report")
     lang, table = resolve_language(lang), as_table(data)
@@ -83,19 +96,21 @@ def report(
     if path is not None:
         check_output(path, inputs)
     import_extra("vl_convert", "report")
-    wishes = PlotOptions(
+    if table is not None:
+        data = parsed_once(table)
+    options = PlotOptions(
         color=color,
         label=label,
         weights=weights,
         max_rows=max_rows,
         alpha=alpha,
         training=training,
-        offer=True,
+        offers_colours=True,
     )
     with ThreadPoolExecutor(1) as pool:
         # Bundling takes as long as all the rest does on a small table.
         library = pool.submit(vega_script)
-        view = overview(model, data if table is None else table, wishes)
+        view = overview(model, data, options)
         content = _content(view, lang, is_colour_given=color is not None)
     page = render_page(
         "report/page.html",
@@ -123,17 +138,17 @@ def _title(files: Sequence[PathLike], lang: str) -> str:
 
 def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]:
     points, is_comparable = Points(view.survey, lang), np.count_nonzero(view.model.std) > 1
-    first_axes = view.refits.first_axes() if view.refits and is_comparable else None
+    first_components = view.refits.first_components() if view.refits and is_comparable else None
     paints = [*points.paints, PLAIN]
     grouped = (
         at
         for at, paint in enumerate(paints)
-        if 1 < len(paint.groups) <= _MOST_DEFAULT_GROUPS and paint.is_text and not paint.notes
+        if 1 < len(paint.groups) <= _MAX_DEFAULT_GROUPS and paint.is_text and not paint.notes
     )
     pairs = list(combinations(range(max(len(view.survey.axes), 2)), 2))
-    odd = _odd_rows(points)
+    odd = _listed_outliers(points)
     gallery = _Gallery()
-    _add_fixed(gallery, view, first_axes, lang)
+    _add_fixed(gallery, view, first_components, lang)
     _add_changing(gallery, view, points, pairs, paints)
     if (verdicts := view.survey.verdicts) is not None:
         for rank, row in enumerate(odd):
@@ -145,7 +160,7 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
                 row=rank,
             )
     return {
-        "findings": findings(view, points, first_axes),
+        "findings": findings(view, points, first_components),
         "contents": contents(points),
         "view": view,
         "charts": gallery.charts,
@@ -165,10 +180,10 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
     }
 
 
-def _odd_rows(points: Points) -> list[dict[str, Any]]:
+def _listed_outliers(points: Points) -> list[dict[str, Any]]:
     if (verdicts := points.survey.verdicts) is None:
         return []
-    count = min(int(verdicts.flagged.sum()), _MOST_LISTED_ROWS)
+    count = min(int(verdicts.flagged.sum()), _MAX_LISTED_ROWS)
     return [
         {
             "at": at,
@@ -211,23 +226,27 @@ class _Gallery:
 
 
 def _add_fixed(
-    gallery: _Gallery, view: Overview, first_axes: tuple[Model, Model] | None, lang: str
+    gallery: _Gallery, view: Overview, first_components: tuple[Model, Model] | None, lang: str
 ) -> None:
-    model = view.pictured
+    model = view.extended
     gallery.add("scree", variance.scree(model, view.n_kept, lang))
     gallery.add("error", variance.reconstruction_error(model, view.n_kept, lang))
     gallery.add(
         "loadings",
-        variables.loadings(model, range(described_axes(view)), "auto", variables.MAX_LISTED, lang),
+        variables.loadings(
+            model, range(described_components(view)), "auto", variables.MAX_LISTED, lang
+        ),
     )
-    if view.refits is not None and first_axes is not None:
+    if view.refits is not None and first_components is not None:
         gallery.add(
             "matrix",
             variables.correlation_matrix(
                 model, view.refits.correlation, variables.MAX_LISTED, lang
             ),
         )
-        gallery.add("units", variables.standardizing(*first_axes, _MOST_COMPARED_COLUMNS, lang))
+        gallery.add(
+            "units", variables.standardizing(*first_components, _MAX_COMPARED_COLUMNS, lang)
+        )
 
 
 def _add_changing(
@@ -237,7 +256,7 @@ def _add_changing(
     pairs: Sequence[tuple[int, int]],
     paints: Sequence[ColorEncoding],
 ) -> None:
-    model, has_plane = view.pictured.truncate(len(view.survey.axes)), len(view.survey.axes) > 1
+    model, has_plane = view.extended.truncate(len(view.survey.axes)), len(view.survey.axes) > 1
     # Otherwise a wide array's default names would be made again for every variant.
     model = replace(model, schema=model.schema._replace(names=model.column_names))
     for number, pair in enumerate(pairs):

@@ -16,8 +16,9 @@ from eigenaxis.floats import FLOAT32, Floats
 from eigenaxis.names import find_columns, names_at, printable
 from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.preprocessing import zero_columns
-from eigenaxis.sources.batches import is_frame, join_results
+from eigenaxis.sources.batches import join_results
 from eigenaxis.sources.blocks import Block, Step
+from eigenaxis.sources.checks import is_frame
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
 from eigenaxis.sources.opening import as_table, open_dataset, open_rows

@@ -1,4 +1,4 @@
-"""What the axes mean: how they relate to each column, each row, and columns left out of the fit."""
+"""What the components mean: how they relate to each column, each row, and unanalysed columns."""
 
 import math
 from functools import cached_property, partial
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.interpreting.annotations import Categories, read_annotations, read_row_names
 from eigenaxis.analysis.interpreting.supplementary import Supplementary, relate
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import (
@@ -18,9 +17,9 @@ from eigenaxis.analysis.loadings import (
     require_model,
 )
 from eigenaxis.analysis.uncertainty import close_axes_notes, standard_errors
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
-from eigenaxis.limits import require_memory
+from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.names import component_names, printable
 from eigenaxis.scoring import Scorer
@@ -28,74 +27,76 @@ from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import as_table
-from eigenaxis.sources.row_order import in_row_order
 from eigenaxis.wording import Note, say
 
 _EAGER_CELLS = 1 << 17
-_MOST_AXES_SHOWN = 10
+_MAX_COMPONENTS_SHOWN = 10
 
 
 class Interpretation:
-    """Labelled tables, each with a column for each axis. `interpret` makes one.
+    """Labelled tables, each with a column for each component. `interpret` makes one.
 
     Results for the rows of large data are computed when they are first asked for, so the data
     must not change before then.
 
     Attributes:
+        model: The model that is interpreted.
         supplementary_numbers: For numeric supplementary columns; None if there are none.
         supplementary_categories: For categorical ones; None if there are none.
     """
 
     def __init__(self, model: Model, data: Any, supplementary: Any, weights: Any) -> None:
         self.model = model
-        self._data = data = as_table(data) or data
         if data is None and (supplementary is not None or weights is not None):
-            raise EigenaxisError("supplementary and weights apply to rows. Pass the data too.")
-        self._dataset = dataset = None if data is None else _open(model, data)
-        self._weights = None if dataset is None else _read_weights(data, weights, dataset.n_rows)
-        extra = Supplementary()
-        columns = {} if supplementary is None else read_annotations(data, supplementary)
-        if dataset and columns:
-            extra = relate(model, dataset, columns, self._weights)
+            raise EigenaxisError("interpreting.options_without_rows")
+        self._dataset, self._weights, extra = None, None, Supplementary()
+        if data is not None:
+            table = as_table(data)
+            dataset = scorer_of(model).open(table or data)
+            self._dataset = dataset = dataset if dataset.rereadable else dataset.for_fitting()
+            if weights is not None:
+                self._weights = as_weights(dataset.column(weights, "weights").cells(), None)
+            if supplementary is not None and (columns := dataset.columns(supplementary)):
+                extra = relate(model, dataset.with_row_numbers(), columns, self._weights)
         self.supplementary_numbers, self.supplementary_categories = extra.numbers, extra.categories
         self._extra_notes, self._weight = extra.notes, extra.weight
-        n_rows = dataset.n_rows if dataset and as_table(data) is None else None
+        n_rows = None if data is None or table else dataset.n_rows
         if n_rows is not None and n_rows * model.n_columns <= _EAGER_CELLS:
             _ = self._rows
 
     @cached_property
     def loadings(self) -> Labelled:
-        """(d, k): each axis times its standard deviation. Not the unit axes, `model.components`."""
+        """(d, k): each unit vector in `model.components` times the root of its eigenvalue."""
         return self._by_column(loadings_of(self.model))
 
     @cached_property
     def correlations(self) -> Labelled:
-        """(d, k): of each column with each axis's scores; 0 for a constant column."""
+        """(d, k): of each column with each component's scores; 0 for a constant column."""
         return self._by_column(as_correlations(np.asarray(self.loadings), self.model))
 
     @cached_property
     def column_cos2(self) -> Labelled:
-        """(d, k): the share of each column's variance that each axis shows."""
+        """(d, k): the share of each column's variance that each component shows."""
         return self._by_column(np.square(self.correlations))
 
     @cached_property
     def column_contributions(self) -> Labelled:
-        """(d, k): each column's share of each axis, in percent."""
+        """(d, k): each column's share of each component, in percent."""
         return self._by_column(np.square(self.model.components.T) * (100 * self._has_variance))
 
     @cached_property
     def leading_variables(self) -> tuple[tuple[LeadingVariable, ...], ...]:
-        """For each axis, the columns that correlate with it most."""
+        """For each component, the columns that correlate with it most."""
         return leading_variables(self.model)
 
     @cached_property
     def standard_errors(self) -> Labelled:
-        """(k,): of the variances."""
+        """(k,): of the eigenvalues."""
         return standard_errors(self.model)
 
     @cached_property
     def row_scores(self) -> Labelled:
-        """(n, k)."""
+        """(n, k): as `model.transform` gives them."""
         return self._by_row(self._rows[0])
 
     @cached_property
@@ -105,7 +106,7 @@ class Interpretation:
 
     @cached_property
     def row_cos2(self) -> Labelled:
-        """(n, k): the share of each row's squared distance that each axis shows."""
+        """(n, k): the share of each row's squared distance that each component shows."""
         scores, lengths = self._rows
         shares = np.square(scores)
         shares *= ratio(np.ones_like(lengths), lengths)[:, None]
@@ -113,7 +114,7 @@ class Interpretation:
 
     @cached_property
     def row_contributions(self) -> Labelled:
-        """(n, k): each row's share of each axis's variance, in percent."""
+        """(n, k): each row's share of each component's variance, in percent."""
         scores, lengths = self._rows
         shares = np.square(scores)
         if self._weights is not None:
@@ -133,15 +134,15 @@ class Interpretation:
         return (*notes, Note("interpreting.other_rows", {"fitted": fitted, "given": given}))
 
     def text(self, lang: str = "en") -> str:
-        """Each axis's leading variables, and the notes."""
+        """Each component's leading variables, and the notes."""
         model = self.model
         lines = [say("interpreting.leading_heading", lang)]
-        axes = zip(self._axes, model.variance_ratio, self.leading_variables, strict=True)
-        for axis, share, leaders in list(axes)[:_MOST_AXES_SHOWN]:
-            heading = say("interpreting.axis_heading", lang, axis=axis, share=share)
+        leading = zip(self._headings, model.variance_ratio, self.leading_variables, strict=True)
+        for name, share, leaders in list(leading)[:_MAX_COMPONENTS_SHOWN]:
+            heading = say("interpreting.axis_heading", lang, axis=name, share=share)
             listed = ", ".join(f"{leader.name} {leader.correlation:+.2f}" for leader in leaders)
             lines.append(f"  {heading}: {listed or '–'}")
-        if (hidden := model.n_components - _MOST_AXES_SHOWN) > 0:
+        if (hidden := model.n_components - _MAX_COMPONENTS_SHOWN) > 0:
             lines.append("  " + say("interpreting.more_axes", lang, count=hidden))
         return "\n".join(map(printable, [*lines, *(note.text(lang) for note in self.notes)]))
 
@@ -153,24 +154,24 @@ class Interpretation:
         return self.model.variances > 0
 
     @cached_property
-    def _axes(self) -> tuple[str, ...]:
+    def _headings(self) -> tuple[str, ...]:
         return component_names(self.model.n_components)
 
     @cached_property
     def _row_names(self) -> Any:
-        return read_row_names(self._data, self._dataset.labels if self._dataset else ())
+        return None if self._dataset is None else self._dataset.row_names()
 
     def _by_column(self, values: Floats) -> Labelled:
-        return Labelled(values, self.model.column_names, self._axes, "column")
+        return Labelled(values, self.model.column_names, self._headings, "column")
 
     def _by_row(self, values: Floats) -> Labelled:
-        return Labelled(values, self._row_names, self._axes, "row")
+        return Labelled(values, self._row_names, self._headings, "row")
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats]:
         """The scores, and each row's squared distance from the mean."""
         if self._dataset is None:
-            raise EigenaxisError("Results for rows need the rows. Call interpret(model, data).")
+            raise EigenaxisError("interpreting.needs_rows")
         scores, lengths = _score_rows(self.model, self._dataset)
         weights = as_weights(self._weights, len(scores))
         is_scored = ~np.isnan(lengths)
@@ -186,11 +187,17 @@ def interpret(
     Args:
         model: From `fit`.
         data: The rows that it was fitted to. Results for the columns need none.
-        supplementary: Columns to relate to the axes though they took no part in the fit: their
-            names in the data, a frame, a mapping from names to values, or one value for each
-            row. Numbers are correlated with the axes, and anything else makes categories.
+        supplementary: Columns to relate to the components though they took no part in the fit:
+            their names in the data, a frame, a mapping from names to values, or one value for each
+            row. Numbers are correlated with the scores, and anything else makes categories.
             Rows are matched by a pandas index or a column of their names, or else by position.
         weights: Those of the fit, which a model does not keep.
+
+    Returns:
+        An `Interpretation`, whose tables are (d, k) for the columns and (n, k) for the rows.
+
+    Raises:
+        EigenaxisError: If the data does not suit the model, or given values do not match its rows.
 
     >>> from eigenaxis import fit
     >>> rows = [[5, 3], [4, 4], [1, 1], [2, 0]]
@@ -203,36 +210,14 @@ def interpret(
     return Interpretation(model, data, supplementary, weights)
 
 
-def _open(model: Model, data: Any) -> Dataset:
-    if hasattr(data, "to_dask_array"):
-        # Partitions do not know where their rows stand in the whole; an array's chunks do.
-        names = scorer_of(model).open(data).names or ()
-        data = data.rename(columns=str)[list(names)].astype(float).to_dask_array(lengths=True)
-    elif hasattr(data, "compute_chunk_sizes") and math.isnan(data.shape[0]):
-        data = data.copy().compute_chunk_sizes()
-    dataset = scorer_of(model).open(data)
-    return dataset if dataset.rereadable else dataset.for_fitting()
-
-
-def _read_weights(data: Any, weights: Any, n_rows: int | None) -> Floats | None:
-    if isinstance(weights, str):
-        (column,) = read_annotations(data, weights).values()
-        if isinstance(column, Categories):
-            raise EigenaxisError(f"The weights in column {weights!r} must be numbers.")
-        weights = column
-    return as_weights(in_row_order(weights, data, "weights"), n_rows)
-
-
 def _score_rows(model: Model, dataset: Dataset) -> tuple[Floats, Floats]:
-    require_memory(
-        3 * 8 * (dataset.expected_rows or 0) * model.n_components,
-        "Holding results for every row",
-        "Keep fewer axes with model.truncate, or use model.transform_batches.",
-    )
+    if not fits_in_memory(size := 3 * 8 * (dataset.expected_rows or 0) * model.n_components):
+        work, remedy = Phrase("interpreting.rows_work"), Phrase("interpreting.rows_remedy")
+        raise memory_error(size, work, remedy)
     of_block = partial(_score_block, scorer_of(model))
     pieces = dataset.reduce(of_block, model.n_components + 1, keep_weightless=True)
     if not pieces:
-        raise EigenaxisError("The data has no rows.")
+        raise EigenaxisError("interpreting.no_rows")
     scores, lengths = (
         np.concatenate(piece, dtype=dataset.float_type) for piece in zip(*pieces, strict=True)
     )

@@ -1,12 +1,11 @@
-"""Placing columns that took no part in the fit against its axes, in one pass over the rows."""
+"""Relating columns that took no part in the fit to its components, in one pass over the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.interpreting.annotations import Categories
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import ratio
 from eigenaxis.errors import EigenaxisError
@@ -15,18 +14,24 @@ from eigenaxis.model import Model, scorer_of
 from eigenaxis.names import component_names
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.checks import is_number
+from eigenaxis.sources.column import Column, is_missing
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.storage import Shift
 from eigenaxis.wording import Note
 
+MAX_CATEGORIES = 1000
+
 
 class SupplementaryNumbers(NamedTuple):
-    """Each table has a row for each numeric column, and a column for each axis."""
+    """Each table has a row for each numeric column, and a column for each component."""
 
     loadings: Labelled
     """What the column's loadings would be, in the analysed units."""
     correlations: Labelled
+    """With the scores."""
     cos2: Labelled
+    """The squared correlations."""
 
 
 class SupplementaryCategories(NamedTuple):
@@ -41,7 +46,7 @@ class SupplementaryCategories(NamedTuple):
     v_test: Labelled
     """The mean score, in standard errors of the mean of as many rows drawn at random."""
     eta2: Labelled
-    """For each categorical column, the share of each axis's variance between its categories."""
+    """For each categorical column, the share of each eigenvalue that lies between categories."""
 
 
 class Supplementary(NamedTuple):
@@ -51,6 +56,12 @@ class Supplementary(NamedTuple):
     categories: SupplementaryCategories | None = None
     notes: tuple[Note, ...] = ()
     weight: float | None = None
+
+
+class _Categories(NamedTuple):
+    names: tuple[str, ...]
+    codes: Floats
+    """For each row, a position in `names`, or −1 where it is missing."""
 
 
 @dataclass(frozen=True)
@@ -125,16 +136,14 @@ class _Summing:
 
 
 def relate(
-    model: Model, dataset: Dataset, columns: Mapping[str, Any], weights: Floats | None
+    model: Model, dataset: Dataset, columns: Sequence[Column], weights: Floats | None
 ) -> Supplementary:
-    """Relate each column to the axes. `columns` hold numbers, or `Categories`."""
-    groups = {name: c for name, c in columns.items() if isinstance(c, Categories)}
-    numeric = {name: c for name, c in columns.items() if name not in groups}
-    lengths = {name: len(c.codes if name in groups else c) for name, c in columns.items()}
-    if weights is not None:
-        lengths["weights"] = len(weights)
-    count = dataset.n_rows or next(iter(lengths.values()))
-    _require_lengths(lengths, count)
+    """Relate each column to the components: numbers by correlation, and the rest as categories."""
+    count = len(columns[0]) if weights is None else len(weights)
+    for column in columns:
+        column.require_length(count)
+    numeric = {c.name: _as_numbers(c) for c in columns if c.holds_numbers()}
+    groups = {c.name: _as_categories(c) for c in columns if c.name not in numeric}
     weights = np.ones(count) if weights is None else weights
     numbers, units = np.empty((count, len(numeric))), np.empty(len(numeric))
     for at, (name, values) in enumerate(numeric.items()):
@@ -143,35 +152,50 @@ def relate(
     codes = np.empty((count, len(groups)), np.int32)
     for at, group in enumerate(groups.values()):
         codes[:, at] = np.where(group.codes < 0, -1, group.codes + starts[at])
-    kernel = _Summing(scorer_of(model), weights, numbers, codes, int(starts[-1]))
-    sums = dataset.reduce(kernel, 2 * model.n_components, keep_weightless=True)
-    _require_lengths(lengths, sums.n_rows if sums else 0)
+    of_block = _Summing(scorer_of(model), weights, numbers, codes, int(starts[-1]))
+    sums = dataset.reduce(of_block, 2 * model.n_components, keep_weightless=True)
+    columns[0].require_length(sums.n_rows if sums else 0)
     if sums is None or not sums.overall[0] > 0:
-        raise EigenaxisError("The data has no row that is complete and has weight.")
+        raise EigenaxisError("interpreting.no_usable_rows")
     gaps = [name for name, values in numeric.items() if np.isnan(values).any()]
     gaps += [name for name, group in groups.items() if (group.codes < 0).any()]
     return Supplementary(
-        _numbers(model, sums, list(numeric), units) if numeric else None,
-        _categories(model, sums, groups, starts) if groups else None,
+        _number_tables(model, sums, list(numeric), units) if numeric else None,
+        _category_tables(model, sums, groups, starts) if groups else None,
         (Note("interpreting.supplementary_gaps", {"columns": gaps}),) if gaps else (),
         float(sums.overall[0]),
     )
 
 
-def _require_lengths(lengths: Mapping[str, int], n_rows: int) -> None:
-    for name, length in lengths.items():
-        if length != n_rows:
-            raise EigenaxisError(
-                f"{name!r} has {length:,} values, but the data has {n_rows:,} rows. "
-                "Give one value for each row, in the same order."
-            )
+def _as_numbers(column: Column) -> Floats:
+    cells = column.cells()
+    if cells.dtype.kind in "iu" and len(cells) and cells.min() > 2**52:
+        # Only deviations matter, and timestamps have more digits than a float.
+        cells = cells - cells.min()
+    numbers = np.where(is_missing(cells), np.nan, cells).astype(float)
+    if (infinite := np.isinf(numbers)).any():
+        raise EigenaxisError("interpreting.infinite", name=column.name, row=int(infinite.argmax()))
+    return numbers
+
+
+def _as_categories(column: Column) -> _Categories:
+    is_present = ~is_missing(cells := column.cells())
+    distinct = set(present := cells[is_present].tolist())
+    if len(distinct) > MAX_CATEGORIES:
+        facts = {"name": column.name, "count": len(distinct), "limit": MAX_CATEGORIES}
+        raise EigenaxisError("interpreting.too_many_categories", **facts)
+    ordered = sorted(distinct) if all(map(is_number, distinct)) else sorted(distinct, key=str)
+    positions = {cell: at for at, cell in enumerate(ordered)}
+    codes = np.full(len(cells), -1)
+    codes[is_present] = np.fromiter(map(positions.__getitem__, present), int, len(present))
+    return _Categories(tuple(map(str, ordered)), codes)
 
 
 def _rescaled(name: str, values: Floats, weights: Floats) -> tuple[Floats, float]:
     """The deviations from the median, at most 1 in size, so that sums of squares stay exact."""
     counted = values[~np.isnan(values) & (weights > 0)]
     if not len(counted):
-        raise EigenaxisError(f"Supplementary column {name!r} has no values. Leave it out.")
+        raise EigenaxisError("interpreting.no_values", name=name)
     middle = np.median(counted[:: 1 + len(counted) // 1024])
     unit = float(np.abs(counted - middle).max())
     if unit <= 2 * EPS64 * abs(middle):
@@ -186,7 +210,9 @@ def _means(sums: Floats) -> tuple[Floats, Floats, Floats]:
     return weight, means, np.maximum(squares - np.square(means), 0.0)
 
 
-def _numbers(model: Model, sums: _Sums, names: list[str], units: Floats) -> SupplementaryNumbers:
+def _number_tables(
+    model: Model, sums: _Sums, names: list[str], units: Floats
+) -> SupplementaryNumbers:
     weight, means, variances = _means(sums.present)
     mean = ratio(sums.times_value[:, :1], weight)
     std = np.sqrt(np.maximum(ratio(sums.times_square[:, None], weight) - np.square(mean), 0.0))
@@ -194,12 +220,12 @@ def _numbers(model: Model, sums: _Sums, names: list[str], units: Floats) -> Supp
     correlations = ratio(covariances, std * np.sqrt(variances * (model.variances > 0))).clip(-1, 1)
     scale = std * units[:, None] * np.sqrt(ratio(weight, np.maximum(weight - model.ddof, 0)))
     tables = correlations * (1 if model.standardized else scale), correlations, correlations**2
-    axes = component_names(model.n_components)
-    return SupplementaryNumbers(*(Labelled(table, names, axes, "column") for table in tables))
+    headings = component_names(model.n_components)
+    return SupplementaryNumbers(*(Labelled(table, names, headings, "column") for table in tables))
 
 
-def _categories(
-    model: Model, sums: _Sums, groups: Mapping[str, Categories], starts: Floats
+def _category_tables(
+    model: Model, sums: _Sums, groups: Mapping[str, _Categories], starts: Floats
 ) -> SupplementaryCategories:
     owner = np.repeat(np.arange(len(groups)), np.diff(starts))
     membership = owner == np.arange(len(groups))[:, None]
@@ -216,12 +242,12 @@ def _categories(
     seen = counts[:, 0] > 0
     names = [f"{column}={name}" for column, group in groups.items() for name in group.names]
     names = [name for name, is_seen in zip(names, seen, strict=True) if is_seen]
-    axes = component_names(model.n_components)
-    means, cos2, v_test = (Labelled(table[seen], names, axes, "category") for table in tables)
+    headings = component_names(model.n_components)
+    means, cos2, v_test = (Labelled(table[seen], names, headings, "category") for table in tables)
     return SupplementaryCategories(
         Labelled(counts[seen, 0], names, ["count"], "category"),
         means,
         cos2,
         v_test,
-        Labelled(ratio(between, total * variances), list(groups), axes, "column"),
+        Labelled(ratio(between, total * variances), list(groups), headings, "column"),
     )

@@ -17,7 +17,7 @@ from eigenaxis.analysis.n_components.recommendation import (
 )
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.model import Model
 from eigenaxis.options import FitOptions, Missing, SolverName
 from eigenaxis.preprocessing import steps_for_fitting
@@ -83,7 +83,7 @@ def choose_components(
         )
     else:
         model = _as_model(data, standardize)
-        choice = _judge(model, None, float(share), seed)
+        choice = recommend_count(model, None, float(share), seed)
     about_data = (note for note in model.notes if not note.is_about_axes)
     return replace(choice, notes=(*choice.notes, *about_data))
 
@@ -92,7 +92,7 @@ def decompose_auto(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model with the recommended axes, or with one if none is, and a note that says why."""
     if isinstance(data, Moments):
         model = decompose(data, replace(options, n_components=None))
-        choice = _judge(model, None, DEFAULT_SHARE, 0)
+        choice = recommend_count(model, None, DEFAULT_SHARE, 0)
     else:
         model, choice = _search(data, options, DEFAULT_SHARE, 0)
         if choice.n_components > model.n_components:
@@ -121,7 +121,7 @@ def _search(
     """Decompose further only while later axes could change the answer."""
     for count, solver in _attempts(dataset, options.solver):
         model = _at_most(dataset, replace(options, n_components=count, solver=solver))
-        choice = _judge(model, dataset, share, seed)
+        choice = recommend_count(model, dataset, share, seed)
         if not choice.is_lower_bound and _shows_floor(model):
             break
     return model, choice
@@ -161,8 +161,11 @@ def _attempts(dataset: Dataset, solver: SolverName) -> list[tuple[int | None, So
     return [(count if count < smaller else None, solver) for count in _LEADING_AXES]
 
 
-def _judge(model: Model, dataset: Dataset | None, share: float, seed: int) -> ComponentChoice:
-    n_rows = sample_size(model, "Choosing the number of axes")
+def recommend_count(
+    model: Model, dataset: Dataset | None, share: float, seed: int
+) -> ComponentChoice:
+    """From a model's eigenvalues, with parallel analysis of its rows if they are given."""
+    n_rows = sample_size(model, Phrase("interpreting.choosing_count"))
     thresholds = None
     if dataset and dataset.rereadable and noise.is_cheap_to_shuffle(n_rows, model.n_columns):
         thresholds = noise.shuffled_thresholds(dataset, model, seed)

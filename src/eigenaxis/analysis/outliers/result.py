@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.analysis.labelled import Labelled, row_names_of
+from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.outliers.contributions import MOST_BLAMED
 from eigenaxis.analysis.outliers.control_limits import Laws
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.names import printable
-from eigenaxis.sources.batches import is_frame
+from eigenaxis.sources.checks import is_frame
+from eigenaxis.sources.column import Column
+from eigenaxis.sources.side_columns import row_names_among
 from eigenaxis.storage import to_host
 from eigenaxis.wording import say
 
@@ -164,8 +166,10 @@ class Outliers:
     @cached_property
     def row_names(self) -> Any:
         """A pandas index of names, else a label column with no repeats, else any index or None."""
-        frame = self._measured.frame
-        return None if frame is None else row_names_of(frame, range(len(frame.columns) - 1))
+        if (frame := self._measured.frame) is None:
+            return None
+        labels = map(Column.of, list(frame.iter_columns())[:-1])
+        return row_names_among(labels, getattr(frame.to_native(), "index", None))
 
     def to_frame(self) -> Any:
         """The rows' labels, then t2, spe, t2_p, spe_p, flagged, and blame (joined by commas).

@@ -13,9 +13,9 @@ from eigenaxis.sources.passes import merge
 from eigenaxis.stats.scatter import Scatter, measure
 
 EllipseKind: TypeAlias = Literal["data", "mean"]
-FEWEST_ELLIPSE_ROWS = 3
-MOST_TEXT_GROUPS = 100
-MOST_NUMBER_GROUPS = 10
+MIN_ELLIPSE_ROWS = 3
+MAX_TEXT_GROUPS = 100
+MAX_NUMBER_GROUPS = 10
 _OUTLINE_POINTS = 49
 # An ellipse thinner than this, as the variance ratio on the correlation scale, is a line.
 _FLAT = 1e-10
@@ -29,21 +29,21 @@ class Group:
     scatter: Scatter
     """Of their scores."""
 
-    def mean(self, axes: tuple[int, int]) -> Floats:
-        """(2,), on two axes counted from 0."""
-        mean: Floats = self.scatter.centre.point[list(axes)]
+    def mean(self, pair: tuple[int, int]) -> Floats:
+        """(2,), on two components counted from 0."""
+        mean: Floats = self.scatter.centre.point[list(pair)]
         return mean
 
-    def ellipse(self, axes: tuple[int, int], kind: EllipseKind, level: float) -> Floats | None:
+    def ellipse(self, pair: tuple[int, int], kind: EllipseKind, level: float) -> Floats | None:
         """(points, 2): a closed outline; None if the rows are too few, or lie on one line.
 
         The squared Mahalanobis radius is χ²(2) for the data. For the mean it is Hotelling's
         2(n − 1)/(n(n − 2)) · F(2, n − 2). Both quantiles have closed forms.
         """
         count = self.scatter.weight
-        if min(count, self.scatter.count) < FEWEST_ELLIPSE_ROWS:
+        if min(count, self.scatter.count) < MIN_ELLIPSE_ROWS:
             return None
-        covariance = self.scatter.sums[np.ix_(axes, axes)] / (count - 1)
+        covariance = self.scatter.sums[np.ix_(pair, pair)] / (count - 1)
         spreads = np.sqrt(covariance.diagonal())
         if not spreads.all() or 1 - (covariance[0, 1] / spreads.prod()) ** 2 < _FLAT:
             return None
@@ -52,7 +52,7 @@ class Group:
             squared_radius = (count - 1) / count * np.expm1(squared_radius / (count - 2))
         angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
         circle = np.sqrt(squared_radius) * np.array([np.cos(angles), np.sin(angles)])
-        outline: Floats = self.mean(axes) + (np.linalg.cholesky(covariance) @ circle).T
+        outline: Floats = self.mean(pair) + (np.linalg.cholesky(covariance) @ circle).T
         return outline
 
 
@@ -67,7 +67,7 @@ class GroupTally:
         if self.scatters is None:
             return
         is_number = cells.dtype.is_numeric()
-        most = MOST_NUMBER_GROUPS if is_number else MOST_TEXT_GROUPS
+        most = MAX_NUMBER_GROUPS if is_number else MAX_TEXT_GROUPS
         for piece in (cells.head(4 * most), cells):
             values = piece.drop_nulls().unique()
             is_measure = is_number and bool((values != values.round()).any())

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-_MOST_EXAMINED_CELLS = 200
+_MAX_EXAMINED_CELLS = 200
 _PERSON = (
     "patient|respondent|participant|employee|student|pupil|customer|client|user|member|person"
     "|applicant|candidate|passenger|donor|환자|응답자|참가자|참여자|피험자|대상자|직원|사원|학생"
@@ -39,7 +39,7 @@ _IDENTIFYING_CELL = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_LONGEST_CELL = 120
+_MAX_CELL_LENGTH = 120
 
 
 def is_about_people(
@@ -65,7 +65,7 @@ def _identifies_people(cells: pl.Series) -> bool:
         return False
     texts = cells.alias("").cast(pl.String).drop_nulls().unique(maintain_order=True)
     matches = [
-        _IDENTIFYING_CELL.fullmatch(text.strip()[-_LONGEST_CELL:]) is not None
-        for text in texts.head(_MOST_EXAMINED_CELLS)
+        _IDENTIFYING_CELL.fullmatch(text.strip()[-_MAX_CELL_LENGTH:]) is not None
+        for text in texts.head(_MAX_EXAMINED_CELLS)
     ]
     return any(matches) and 2 * sum(matches) >= len(matches)
