@@ -285,9 +285,9 @@ def outliers(
         color=color, label=label, weights=weights, max_rows=max_rows, alpha=alpha, training=training
     )
     points = _points(model, data, [0], model, options, lang)
-    assert points.survey.verdicts is not None
+    assert points.sample.verdicts is not None
     return _chart(
-        outlier_charts.outliers(points, points.survey.verdicts, model.n_components, _paint(points))
+        outlier_charts.outliers(points, points.sample.verdicts, model.n_components, _paint(points))
     )
 
 
@@ -318,10 +318,10 @@ def contributions(
         label=label, weights=weights, max_rows=1, alpha=alpha, training=training, row=row
     )
     points = _points(model, data, [0], model, options, lang)
-    assert points.survey.verdicts is not None
-    name = points.names[points.survey.worst[0]]
+    assert points.sample.verdicts is not None
+    name = points.names[points.sample.worst[0]]
     return _chart(
-        outlier_charts.contributions(points.survey.verdicts, 0, name, max_columns, points.lang)
+        outlier_charts.contributions(points.sample.verdicts, 0, name, max_columns, points.lang)
     )
 
 
@@ -351,7 +351,7 @@ def _correlation_from_loadings(model: Model, positions: Sequence[int]) -> Floats
 
 
 def _paint(points: Points) -> ColorEncoding:
-    return points.paints[0] if points.paints else PLAIN
+    return points.color_encodings[0] if points.color_encodings else PLAIN
 
 
 def _chosen(model: Model, chosen: int | None, chart: str) -> int | None:

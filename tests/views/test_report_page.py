@@ -96,7 +96,7 @@ def test_a_selection_carries_across_charts_and_controls(browser, penguins):
 
 def test_choosing_an_odd_row_shows_what_is_to_blame(browser, penguins):
     with opened(browser, penguins) as page:
-        button = page.locator("#odd-rows button").last
+        button = page.locator("#outlier-rows button").last
         button.press("Enter")
         settle(page)
         assert (
@@ -152,7 +152,7 @@ def test_users_text_stays_text_under_every_setting(browser, tmp_path):
             page.select_option("#paint", index=at)
             settle(page)
             assert points(page, "scores").count() == 50
-        for place in ("h1", "#findings", "#odd-rows", "#paint", "#picked", "#blame h3"):
+        for place in ("h1", "#findings", "#outlier-rows", "#paint", "#picked", "#blame h3"):
             assert ATTACK in page.locator(place).text_content()
         assert "{{ 7 * 7 }}" in page.locator("#loadings svg").text_content()
         assert page.locator("img").count() == 0

@@ -54,7 +54,7 @@ def findings(
         "read": _read(view, lang),
         "count": _count(view, lang),
         "drivers": _drivers(view, lang),
-        "odd": _outliers(view, points),
+        "outliers": _outliers(view, points),
     }
     if first_components is not None:
         answers["units"] = _units(view.model, *first_components, lang)
@@ -107,11 +107,11 @@ def _unquoted(note: Note, is_personal: bool) -> Note:
 
 def contents(points: Points) -> str:
     """What the page holds of each row, in one line."""
-    survey, lang = points.survey, points.lang
+    survey, lang = points.sample, points.lang
     held = [say("report.holds_scores", lang)]
     if survey.label is not None or any(survey.names):
         held.append(clean(survey.label or "") or say("report.holds_names", lang))
-    held += [paint.name or say("report.holds_colours", lang) for paint in points.paints]
+    held += [paint.name or say("report.holds_colours", lang) for paint in points.color_encodings]
     code = "report.holds_of_people" if survey.is_personal else "report.holds"
     return say(code, lang, count=len(survey.numbers), held=", ".join(dict.fromkeys(held)))
 
@@ -152,7 +152,7 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
         )
         named = sum(leader.contribution for leader in leaders) / 100
         yield (
-            f"{sentence} {say('report.axis_spread', lang, share=named)}"
+            f"{sentence} {say('report.component_spread', lang, share=named)}"
             if named < 0.5
             else sentence
         )
@@ -177,8 +177,8 @@ def _component_sentence(
     rising = [clean(name) for name, coefficient in coefficients if coefficient > 0]
     falling = [clean(name) for name, coefficient in coefficients if coefficient < 0]
     code = "contrast" if rising and falling else "rises" if rising else "falls"
-    facts = {"axis": component + 1, "share": model.variance_ratio[component]}
-    return say(f"report.axis_{code}", lang, rising=rising, falling=falling, **facts)
+    facts = {"component": component + 1, "share": model.variance_ratio[component]}
+    return say(f"report.component_{code}", lang, rising=rising, falling=falling, **facts)
 
 
 def _outliers(view: Overview, points: Points) -> Iterator[str | Note]:
@@ -189,7 +189,7 @@ def _outliers(view: Overview, points: Points) -> Iterator[str | Note]:
     expected = verdicts.alpha * survey.count
     facts = {"count": survey.n_flagged, "total": survey.count, "alpha": verdicts.alpha}
     if not survey.n_flagged:
-        yield say("report.none_odd", lang, **facts)
+        yield say("report.no_outliers", lang, **facts)
         return
     is_surprising = survey.n_flagged > expected + _SURPRISE * np.sqrt(expected)
     chance = say(
@@ -197,7 +197,7 @@ def _outliers(view: Overview, points: Points) -> Iterator[str | Note]:
         lang,
         expected=format_number(expected, 2),
     )
-    yield f"{say('report.some_odd', lang, **facts)} {chance}"
+    yield f"{say('report.some_outliers', lang, **facts)} {chance}"
     if survey.is_fitted:
         yield from robust_remarks(view.model, lang)
     for rank in np.flatnonzero(verdicts.flagged)[:_MAX_DESCRIBED_ROWS]:

@@ -139,19 +139,19 @@ def _title(files: Sequence[PathLike], lang: str) -> str:
 def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]:
     points, is_comparable = Points(view.survey, lang), np.count_nonzero(view.model.std) > 1
     first_components = view.refits.first_components() if view.refits and is_comparable else None
-    paints = [*points.paints, PLAIN]
+    paints = [*points.color_encodings, PLAIN]
     grouped = (
         at
         for at, paint in enumerate(paints)
         if 1 < len(paint.groups) <= _MAX_DEFAULT_GROUPS and paint.is_text and not paint.notes
     )
     pairs = list(combinations(range(max(len(view.survey.axes), 2)), 2))
-    odd = _listed_outliers(points)
+    outliers = _listed_outliers(points)
     gallery = _Gallery()
     _add_fixed(gallery, view, first_components, lang)
     _add_changing(gallery, view, points, pairs, paints)
     if (verdicts := view.survey.verdicts) is not None:
-        for rank, row in enumerate(odd):
+        for rank, row in enumerate(outliers):
             gallery.add(
                 "blame",
                 outlier_charts.contributions(
@@ -170,7 +170,7 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
             for paint in paints
         ],
         "paint": 0 if is_colour_given else next(grouped, len(paints) - 1),
-        "odd": odd,
+        "outliers": outliers,
         "data": {
             "charts": gallery.charts,
             "layers": gallery.layers,
@@ -181,7 +181,7 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
 
 
 def _listed_outliers(points: Points) -> list[dict[str, Any]]:
-    if (verdicts := points.survey.verdicts) is None:
+    if (verdicts := points.sample.verdicts) is None:
         return []
     count = min(int(verdicts.flagged.sum()), _MAX_LISTED_ROWS)
     return [
@@ -192,7 +192,7 @@ def _listed_outliers(points: Points) -> list[dict[str, Any]]:
             "spe": verdicts.spe[rank],
             "blame": list(map(clean, verdicts.blame[rank])),
         }
-        for rank, at in enumerate(points.survey.worst[:count].tolist())
+        for rank, at in enumerate(points.sample.worst[:count].tolist())
     ]
 
 

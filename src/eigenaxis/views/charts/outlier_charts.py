@@ -24,7 +24,7 @@ _FAR = 6
 
 def outliers(points: Points, result: Outliers, n_components: int, colors: ColorEncoding) -> Figure:
     """T² against SPE with the limits that flag a row; against the row's number if SPE is all 0."""
-    sample, lang = points.survey, points.lang
+    sample, lang = points.sample, points.lang
     has_spe = bool(result.spe_flag_limit or sample.spe.any())
     if has_spe:
         fields, titles, names = ("t2", "spe"), ("charts.t2", "charts.spe"), ("T²", "SPE")

@@ -47,32 +47,32 @@ PLAIN = ColorEncoding("", {"color": {"value": BLUE}})
 class Points:
     """What the charts of rows share."""
 
-    survey: ScoreSample
+    sample: ScoreSample
     lang: str
 
     @cached_property
     def names(self) -> list[str]:
         """Each sampled row's name, or else its number."""
-        pairs = zip(self.survey.names, self.survey.numbers.tolist(), strict=True)
+        pairs = zip(self.sample.names, self.sample.numbers.tolist(), strict=True)
         return [
             clean(name or "") or say("charts.row_number", self.lang, number=at)
             for name, at in pairs
         ]
 
     @cached_property
-    def paints(self) -> list[ColorEncoding]:
+    def color_encodings(self) -> list[ColorEncoding]:
         """One for each of the sample's colourings."""
         return [
             (_by_value if colouring.groups is None else _by_group)(f"c{at}", colouring, self.lang)
-            for at, colouring in enumerate(self.survey.colourings)
+            for at, colouring in enumerate(self.sample.colourings)
         ]
 
     @cached_property
     def records(self) -> list[Spec]:
         """The data set "rows". `z0`, `z1`, … are scores, and `c0`, `c1`, … values to colour by."""
-        sample = self.survey
+        sample = self.sample
         scores = {f"z{at}": column for at, column in enumerate(sample.scores.T)}
-        colours = {f"c{at}": colors.values for at, colors in enumerate(self.paints)}
+        colours = {f"c{at}": colors.values for at, colors in enumerate(self.color_encodings)}
         identity = {"i": range(len(self.names)), "n": sample.numbers, "name": self.names}
         return figure.records(**scores, t2=sample.t2, spe=sample.spe, **identity, **colours)
 
@@ -86,7 +86,7 @@ class Points:
         unplaced: int = 0,
     ) -> Figure:
         """A chart of these rows. Its notes go on to the colours, and to what is not drawn."""
-        sample, lang = self.survey, self.lang
+        sample, lang = self.sample, self.lang
         counts = {"count": sample.sampled, "total": sample.count, "extreme": len(sample.worst)}
         notes = [*notes, *colors.notes]
         notes += say_if(len(sample.numbers) != sample.count, "charts.sample", lang, **counts)
@@ -117,7 +117,7 @@ class Points:
 
     def labels(self, pixels: Floats, *, only_outliers: bool = False) -> list[Label]:
         """For the most extreme outliers, and for every row of a small table that names them."""
-        sample = self.survey
+        sample = self.sample
         ringed = chosen = sample.worst[sample.flagged[sample.worst]][:_MAX_NAMED_OUTLIERS].tolist()
         if sample.count <= _MAX_NAMED and any(sample.names) and not only_outliers:
             inwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")

@@ -39,13 +39,13 @@ def scores(
     model: Model, points: Points, pair: tuple[int, int], colors: ColorEncoding, ellipses: Ellipses
 ) -> Figure:
     """The rows on two columns of the sample's scores, whose last is the distance from the model."""
-    lang, values = points.lang, points.survey.scores[:, pair]
+    lang, values = points.lang, points.sample.scores[:, pair]
     outlines, ellipse_notes = _outlines(colors, pair, ellipses, lang)
     means = np.array([group.mean(pair) for _, _, group in colors.groups]).reshape(-1, 2)
     extent = np.vstack([values, means, *outlines.values()])
     spans = np.ptp(extent, axis=0)
     plane = Plane.around(extent, equal=bool(spans.max() <= _MAX_EQUAL_RATIO * spans.min()))
-    all_titles = [*component_titles(model, points.survey.axes), say("charts.residual", lang)]
+    all_titles = [*component_titles(model, points.sample.axes), say("charts.residual", lang)]
     titles = {f"z{column}": all_titles[column] for column in pair}
     pixels, centres = plane.pixels(values), plane.pixels(means)
     rims = {colour: plane.pixels(outline) for colour, outline in outlines.items()}
@@ -63,7 +63,7 @@ def scores(
         *text,
     ]
     notes = [say("charts.equal_scales" if plane.is_equal else "charts.unequal_scales", lang)]
-    notes += [*ellipse_notes, *say_if(points.survey.n_flagged, "charts.circled", lang)]
+    notes += [*ellipse_notes, *say_if(points.sample.n_flagged, "charts.circled", lang)]
     return points.figure("charts.scores", notes, layers, plane.height, colors, unplaced)
 
 
@@ -79,10 +79,10 @@ def biplot(
 
     Gabriel (1971), Biometrika 58, 453–467.
     """
-    lang, components = points.lang, (points.survey.axes[pair[0]], points.survey.axes[pair[1]])
+    lang, components = points.lang, (points.sample.axes[pair[0]], points.sample.axes[pair[1]])
     is_whitened = scaling == "correlation"
     spreads = np.sqrt(model.variances[list(components)]) if is_whitened else np.ones(2)
-    values = points.survey.scores[:, pair] / spreads
+    values = points.sample.scores[:, pair] / spreads
     vectors = (loadings_of(model) if is_whitened else model.components.T)[:, components]
     lengths = np.hypot(*vectors.T)
     largest = np.abs(model.components[list(components)]).argmax(axis=1).tolist()

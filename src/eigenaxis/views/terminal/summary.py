@@ -53,7 +53,7 @@ def show_model(terminal: Terminal, model: Model, files: Sequence[str]) -> None:
 def model_facts(terminal: Terminal, model: Model) -> dict[str, list[str]]:
     """Sentences on how a model was made, by topic."""
     say = terminal.say
-    is_weighted = any(note.code == "fit.weighted" for note in model.notes)
+    is_weighted = model.provenance.weights_column is not None
     rows = say("weighted_rows" if is_weighted else "rows", count=model.n_rows or 0)
     empty = set(model.empty_columns)
     names = [short_name(name) for at, name in enumerate(model.column_names) if at not in empty]

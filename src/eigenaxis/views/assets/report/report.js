@@ -4,7 +4,7 @@
   "use strict";
   const byId = (id) => document.getElementById(id);
   const { charts, layers, rows, theme } = JSON.parse(byId("page-data").textContent);
-  const outlierButtons = [...document.querySelectorAll("#odd-rows button")];
+  const outlierButtons = [...document.querySelectorAll("#outlier-rows button")];
   const shown = new Map();
   const MOST_NAMED = 8;
   const CLICK_PIXELS = 4;
