@@ -139,6 +139,8 @@ def test_what_cannot_fit_in_memory_is_refused_before_it_is_allocated(monkeypatch
     monkeypatch.setattr("eigenaxis.limits.memory_size", lambda: 16 << 30)
     with pytest.raises(ea.EigenaxisError, match=r"207,400 columns needs .* GB.*fit\(data"):
         ea.moments(np.broadcast_to(1.0, (103, 207_400)))
-    huge = sparse.random_array((200_000, 100_000), density=1e-5, random_state=0)
+    huge = sparse.random_array(
+        (200_000, 100_000), density=1e-5, random_state=np.random.default_rng(0)
+    )
     with pytest.raises(ea.EigenaxisError, match="Ask for fewer with n_components"):
         ea.fit(huge)

@@ -173,7 +173,7 @@ def test_the_input_is_never_copied(kind):
 def test_wide_and_sparse_data_build_nothing_large():
     wide = RNG.standard_normal((103, 207_400), np.float32)
     assert peak_megabytes(lambda: ea.fit(wide, 3)) < 64
-    matrix = sparse.random_array((50_000, 20_000), density=5e-4, format="csr", rng=RNG)
+    matrix = sparse.random_array((50_000, 20_000), density=5e-4, format="csr", random_state=RNG)
     matrix = matrix @ sparse.diags_array(1 / np.arange(1, 20_001) ** 0.5)
     assert peak_megabytes(lambda: ea.fit(matrix, 3).reconstruction_error(matrix)) < 64
 

@@ -114,13 +114,17 @@ def test_imputing_an_array_as_its_batches_would_be(dtype):
 
 
 def test_wide_sparse_dask_data_with_steps():
-    values = sparse.random_array((200, 5000), density=0.01, rng=0).toarray()
+    values = sparse.random_array(
+        (200, 5000), density=0.01, random_state=np.random.default_rng(0)
+    ).toarray()
     chunked = da.from_array(values, chunks=(100, -1)).map_blocks(sparse.csr_array)
     assert_meets_contract(ea.fit(chunked, 2, log1p=True), svd_pca(np.log1p(values)))
 
 
 def test_gram_gives_a_flat_spectrum_whole_and_iterates_on_a_falling_one():
-    flat = sparse.random_array((700, 14_000), density=0.001, rng=0, format="csr")
+    flat = sparse.random_array(
+        (700, 14_000), density=0.001, random_state=np.random.default_rng(0), format="csr"
+    )
     assert len(ea.fit(flat, 20).spectrum) == 699
     falling = sparse.diags_array(np.arange(1, 701) ** -0.5) @ flat
     model = ea.fit(falling, 5, solver="gram")
