@@ -22,7 +22,7 @@ from eigenaxis.solvers.spectrum import UNRESOLVED, Spectrum
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.spectrum_estimate import with_spectrum_estimate
 from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import Float32RangeError
+from eigenaxis.stats.scatter import NeedsFloat64Error
 from eigenaxis.stats.standardized import Standardized
 from eigenaxis.threads import Workers
 
@@ -51,7 +51,7 @@ def _solve(
     while True:
         try:
             spectrum = choice.solver.solve(matrix, target)
-        except Float32RangeError:
+        except NeedsFloat64Error:
             spectrum = UNRESOLVED
         except SlowConvergenceError:
             if choice.fallback is None:

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import eigenaxis as ea
+from eigenaxis.storage.kernels.compiler import host_processor
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.standard_normal((50, 4)) * [4, 3, 2, 1], columns=list("abcd"))
@@ -243,13 +244,15 @@ def test_results_out_of_range_are_refused():
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("offset", [0, 3])
 @pytest.mark.parametrize("late", [1, 1e33, 1e-6])
-def test_unused_embedding_dimensions_stay_on_the_float32_route(late, offset, standardize):
-    data = (RNG.standard_normal((5000, 60)) / np.arange(1, 61) + offset).astype(np.float32)
-    data[:, 7] = 1e-33 * (data[:, 0] + RNG.standard_normal(5000))
+def test_unused_embedding_dimensions(late, offset, standardize):
+    data = (RNG.standard_normal((50_000, 60)) / np.arange(1, 61) + offset).astype(np.float32)
+    data[:, 7] = 1e-33 * (data[:, 0] + RNG.standard_normal(50_000))
     data[100:, 7] *= late
     before = data.copy()
     model, exact = ea.fit(data, 5, standardize), svd_pca(data, standardize)
-    assert model.info.arithmetic == ("float64" if late > 1 else "float32")
+    # A column that varies in a hundred rows alone is too coarse in int16 to carry a component.
+    if host_processor() is not None and not (standardize and late < 1):
+        assert model.info.arithmetic == "int16"
     assert_meets_contract(model, exact, single=True, tolerance=1e-5)
     assert_allclose(model.std, data.astype(float).std(axis=0), rtol=1e-5)
     assert_allclose(model.transform(data), exact.centred @ model.components.T, atol=1e-4)

@@ -4,6 +4,7 @@ import hard_cases
 import numpy as np
 import pytest
 from exact import assert_meets_contract
+from gpus import TO_GPU, fetch
 from shared_data import unavailable
 
 import eigenaxis as ea
@@ -74,6 +75,13 @@ SOURCES = {
 }
 
 
+KINDS = [*SOURCES, *TO_GPU]
+
+
+def source_of(kind, data, folder, monkeypatch):
+    return TO_GPU[kind](data, monkeypatch) if kind in TO_GPU else SOURCES[kind](data, folder)
+
+
 @pytest.fixture(autouse=True)
 def _really_stream(monkeypatch):
     """Streams this small would otherwise be joined into one array."""
@@ -81,10 +89,18 @@ def _really_stream(monkeypatch):
     monkeypatch.setattr("eigenaxis.sources.streams._joining_small", iter)
 
 
+@pytest.fixture(autouse=True, params=["plain", "kernels"])
+def _with_and_without_kernels(request, monkeypatch):
+    """Jobs this small would otherwise never be compiled."""
+    if request.param == "kernels":
+        monkeypatch.setattr("eigenaxis.sources.passes.MIN_COMPILED_READS", 0)
+        monkeypatch.setattr("eigenaxis.storage.small.suits", lambda *_: False)
+
+
 @pytest.mark.parametrize("name", hard_cases.NAMES)
-@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("solver", ["covariance", "gram", "krylov"])
-def test_contract(solver, kind, name, tmp_path):
+def test_contract(solver, kind, name, tmp_path, monkeypatch):
     case = hard_cases.case(name)
     data = case.data
     if solver == "covariance":
@@ -95,7 +111,7 @@ def test_contract(solver, kind, name, tmp_path):
         case = hard_cases.Case(**{**_settings(case), "data": data})
     if kind == "sparse" and data.dtype == np.float16:
         case = hard_cases.Case(data.astype(np.float32), case.k)
-    source = SOURCES[kind](data, tmp_path)
+    source = source_of(kind, data, tmp_path, monkeypatch)
     if kind == "iterator" and solver == "krylov":
         with pytest.raises(ea.EigenaxisError, match="only once"):
             ea.fit(source, case.k, solver=solver)
@@ -130,18 +146,18 @@ def _assert_within_stated_bound(model, case):
 
 
 @pytest.mark.parametrize("name", hard_cases.NAMES)
-@pytest.mark.parametrize("kind", [kind for kind in SOURCES if kind != "iterator"])
-def test_scores_and_errors(kind, name, tmp_path):
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "iterator"])
+def test_scores_and_errors(kind, name, tmp_path, monkeypatch):
     case = hard_cases.case(name)
     model = ea.fit(case.data, case.k, standardize=case.standardize)
     model = model.truncate(max(1, np.count_nonzero(model.variances) - 1))
-    source = SOURCES[kind](case.data, tmp_path)
+    source = source_of(kind, case.data, tmp_path, monkeypatch)
     expected = case.exact.centred @ model.components.T
     spread = np.sqrt(model.variances)
     stored = 1e-4 if case.single else 1e-12
 
     scores = model.transform(source)
-    scores = np.asarray(scores.drop(columns="label") if kind == "pandas" else scores)
+    scores = fetch(scores.drop(columns="label") if kind == "pandas" else scores)
 
     assert scores.dtype == (np.float32 if case.single else np.float64)
     assert (np.abs(scores - expected) <= stored * spread + 1e-14 * spread[0]).all()
@@ -149,7 +165,7 @@ def test_scores_and_errors(kind, name, tmp_path):
         return  # Their squares do not fit in the float32 that would be returned.
     residuals = case.exact.centred - expected @ model.components
     np.testing.assert_allclose(
-        np.asarray(model.reconstruction_error(source)),
+        fetch(model.reconstruction_error(source)),
         np.square(residuals).sum(axis=1),
         rtol=1e-4 if case.single else 1e-6,
         atol=1e-22 * model.variances[0],

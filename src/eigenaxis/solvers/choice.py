@@ -18,7 +18,6 @@ FEW_COLUMNS = 64
 # Krylov's estimate assumes a decaying spectrum, so it must promise a clear gain.
 _KRYLOV_ADVANTAGE = 0.8
 _NOT_WORTH_ITERATING_SECONDS = 2e-3
-_MAX_GATHERED_BYTES = 256 << 20
 # A stream of unknown length has shown that it has more rows than columns, or than memory holds.
 _ASSUMED_ROWS_PER_COLUMN = 10
 
@@ -62,7 +61,7 @@ def choose_by_cost(shape: costs.Shape, target: Target, column_access: str) -> Ch
     direct = {}
     if direct_solver_fits(shape.columns):
         direct["covariance"] = costs.covariance(shape, count)
-    if direct_solver_fits(shape.rows) and _can_read_columns(shape, column_access, count):
+    if direct_solver_fits(shape.rows) and _can_read_columns(shape, column_access):
         direct["gram"] = costs.gram(shape, count)
     if not direct:
         return Choice(Krylov(), "neither a d × d nor an n × n matrix fits in memory")
@@ -86,9 +85,6 @@ def direct_solver_fits(size: int) -> bool:
     return fits_in_memory(2 * COVARIANCE_COPIES * 8 * size * size)
 
 
-def _can_read_columns(shape: costs.Shape, access: str, count: int) -> bool:
-    if access != "by copy":
-        return access == "in place"
-    # A copy is no burden where it is small, or not much larger than the components asked for.
-    size = 8 * shape.entries
-    return size <= max(_MAX_GATHERED_BYTES, 32 * count * shape.columns) and fits_in_memory(4 * size)
+def _can_read_columns(shape: costs.Shape, access: str) -> bool:
+    # A copy is made in pieces that are then joined, and must leave half of the memory free.
+    return access == "in place" or (access == "by copy" and fits_in_memory(4 * 8 * shape.entries))

@@ -20,12 +20,12 @@ class Covariance:
     name = "covariance"
 
     def solve(self, matrix: Standardized, target: Target) -> Spectrum:
-        covariance, rounding = matrix.covariance()
+        covariance = matrix.covariance()
         scaling = matrix.scaling
         spectrum = leading_eigenpairs(
-            covariance, target, scaling.total_variance, scaling.scatter.count
+            covariance.matrix, target, scaling.total_variance, scaling.scatter.count
         )
-        spectrum = allow_for_rounding(spectrum, covariance, rounding, scaling)
+        spectrum = allow_for_rounding(spectrum, covariance, scaling, target)
         is_accurate = spectrum.error <= target.tolerance.eigenvalue and scaling.all_have_variance(
             spectrum.wanted, spectrum.vectors
         )
@@ -45,7 +45,7 @@ def _refine(matrix: Standardized, target: Target) -> Spectrum:
     as the covariance allows.
     """
     scaling, correlation = matrix.scaling, matrix.as_correlation()
-    values, vectors = eigh_descending(correlation.covariance()[0])
+    values, vectors = eigh_descending(correlation.covariance().matrix)
     floor = correlation_floor(correlation.scaling, values[0])
     resolved = values * target.tolerance.eigenvalue >= floor
     if reads_again := matrix.rereadable and not resolved.all():

@@ -22,20 +22,20 @@ class Gram:
     name = "gram"
 
     def solve(self, matrix: Standardized, target: Target) -> Spectrum:
-        rows = matrix.row_products()
-        gram, rounding = rows.gram()
-        scaling = matrix.scaling
-        spectrum = leading_eigenpairs(gram, target, scaling.total_variance, len(scaling.varying))
-        is_cheap = spectrum.is_whole and is_pass_cheap(len(gram), len(scaling.factors))
-        spectrum = allow_for_rounding(spectrum, gram, rounding, scaling)
+        gram, scaling = matrix.gram(), matrix.scaling
+        spectrum = leading_eigenpairs(
+            gram.matrix, target, scaling.total_variance, len(scaling.varying)
+        )
+        is_cheap = spectrum.is_whole and is_pass_cheap(len(gram.matrix), len(scaling.factors))
+        spectrum = allow_for_rounding(spectrum, gram, scaling, target)
         if spectrum.error <= target.tolerance.eigenvalue and (spectrum.is_whole or not is_cheap):
             coefficients = spectrum.vectors / np.sqrt(spectrum.wanted)[:, None]
-            components = scaling.narrow(rows.combined(coefficients))
+            components = scaling.narrow(matrix.row_products().combined(coefficients))
             if spectrum.error > _ORTHONORMAL_ENOUGH:
                 components = run_lapack(len(components), partial(_orthonormalize, components))
             if scaling.all_have_variance(spectrum.wanted, components):
                 return spectrum._replace(vectors=components)
-        return UNRESOLVED if matrix.arithmetic == FLOAT32 else _refine(matrix, gram, target)
+        return UNRESOLVED if matrix.arithmetic == FLOAT32 else _refine(matrix, gram.matrix, target)
 
 
 def _orthonormalize(components: Floats) -> Floats:

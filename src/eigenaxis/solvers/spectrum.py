@@ -4,15 +4,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from eigenaxis.floats import EPS64, Floats
+from eigenaxis.floats import EPS32, EPS64, Floats
 from eigenaxis.options import Target
 from eigenaxis.solvers.tail import Tail
-from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Scaling
+from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Estimate, Scaling
 from eigenaxis.stats.standardized import Standardized
 
 _CHEAP_PASS_PRODUCTS = 1e8
 # Columns more alike than this go through the same arithmetic, and so are rounded alike.
 _TWIN_CORRELATION = 0.999
+# Of a bound that is itself some 1.3 times the real deviation.
+_NOISE_DEVIATIONS = 4.0
+# A residual may come from one component's noise alone, and so vary as one normal value does.
+_RESIDUAL_MARGIN = 2.5
 
 
 class Spectrum(NamedTuple):
@@ -67,23 +71,27 @@ class Solver(Protocol):
 
 
 def allow_for_rounding(
-    spectrum: Spectrum, matrix: Floats, rounding: Floats, scaling: Scaling
+    spectrum: Spectrum, estimate: Estimate, scaling: Scaling, target: Target
 ) -> Spectrum:
     """The spectrum of a computed covariance or Gram matrix, as one of the exact matrix.
 
-    `rounding` is the scale of the error in the matrix's diagonal. Values lost in it are left out,
-    and if a wanted one is, the result is `UNRESOLVED`.
+    Values lost in the matrix's errors are left out, and if a wanted one is, it is `UNRESOLVED`.
     """
     spectrum = spectrum.first(scaling.max_rank)
     values, wanted = spectrum.values[: scaling.max_rank], spectrum.wanted
-    shared = rounding * _count_twins(matrix) + EPS64 * values[0]
+    (matrix, rounding, *_), twins = estimate, _count_twins(estimate.matrix)
+    shared = rounding * twins + EPS64 * values[0]
     noise = ERROR_MARGIN * shared.max()
+    noise += 0.0 if estimate.noise is None else estimate.noise.max() * estimate.n_terms
     # Otherwise noise in the large entries could have pushed a wanted value out of the running.
     if not wanted[-1] > 100 * noise:
         return UNRESOLVED
     squares = np.square(spectrum.vectors)
     drift = REPEATED_TERM_BIAS * (squares @ rounding) / (squares @ matrix.diagonal())
     errors = spectrum.errors + ERROR_MARGIN * (squares @ shared) + drift * wanted
+    if estimate.noise is not None:
+        errors += 4 * EPS32 * np.sqrt(squares @ (twins * matrix.diagonal()) * wanted)
+        errors += _errors_from_int16(wanted, squares, estimate, target.tolerance.residual)
     is_whole = spectrum.is_whole
     if len(values) > len(wanted):
         crowding = max(1.0, len(scaling.factors) / scaling.scatter.count)
@@ -93,6 +101,23 @@ def allow_for_rounding(
             values = values[: max(len(wanted), np.count_nonzero(values > noise))]
             is_whole = is_whole and bool(values[len(wanted) :].sum() > hidden)
     return Spectrum(values, spectrum.vectors, errors, is_whole, spectrum.tail)
+
+
+def _errors_from_int16(
+    values: Floats, squares: Floats, estimate: Estimate, max_residual: float
+) -> Floats:
+    """Bounds on the eigenvalues' errors, which are infinite where a residual would be too large.
+
+    Independent noise e on the values x changes the matrix by Σ (xeᵀ + exᵀ + eeᵀ).
+    """
+    assert estimate.noise is not None
+    along = squares @ estimate.noise
+    residuals = np.sqrt(along * estimate.matrix.trace() + values * estimate.noise.sum())
+    residuals += np.sqrt(squares @ np.square(estimate.noise)) * estimate.n_terms
+    # The contract allows a few ε·λ₁ whatever the tolerance.
+    allowed = np.maximum(max_residual * values, 4 * EPS32 * values[0])
+    errors = _NOISE_DEVIATIONS * 2 * np.sqrt(along * values) + along * estimate.n_terms
+    return np.where(_RESIDUAL_MARGIN * residuals <= allowed, errors, np.inf)
 
 
 def _count_twins(matrix: Floats) -> Floats | int:

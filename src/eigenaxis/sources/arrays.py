@@ -13,10 +13,18 @@ from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.sources.blocks import Block, DataError, Stripe, drop_incomplete_rows
 from eigenaxis.sources.checks import as_positions, as_storage, as_weights, require_names
 from eigenaxis.sources.dataset import ColumnReader, Dataset
-from eigenaxis.sources.passes import OnBlock, RowFunction, check_output, fill, merge, run_on_shares
+from eigenaxis.sources.passes import (
+    OnBlock,
+    RowFunction,
+    check_output,
+    fill,
+    is_worth_compiling,
+    merge,
+    run_on_shares,
+)
 from eigenaxis.sources.progress import Progress
 from eigenaxis.storage import Dense, Storage
-from eigenaxis.storage.base import runs_between
+from eigenaxis.storage.base import runs_between, scratch_for
 from eigenaxis.wording import Note
 
 T = TypeVar("T")
@@ -163,10 +171,10 @@ class _ArrayColumns(ColumnReader):
 
     def reduce(self, of_blocks: Callable[[Iterable[Block]], T], at_least: int) -> T:
         values, kept = self._dataset.values, self._kept
-        columns = range(values.shape[1])
+        columns, compiles = range(values.shape[1]), is_worth_compiling(values, 0, self.n_rows)
 
         def task(share: slice, on_block: OnBlock) -> T:
-            blocks = column_blocks(values, columns[share], at_least, on_block=on_block)
+            blocks = column_blocks(values, columns[share], at_least, 0, on_block, compiles)
             if kept is not None:
                 blocks = (block.with_values(block.values.take(kept)) for block in blocks)
             with np.errstate(all="ignore"), values.device_context():
@@ -182,11 +190,16 @@ class _ArrayColumns(ColumnReader):
 
 
 def column_blocks(
-    values: Storage, columns: range, at_least: int, first: int = 0, on_block: OnBlock | None = None
+    values: Storage,
+    columns: range,
+    at_least: int,
+    first: int = 0,
+    on_block: OnBlock | None = None,
+    compiles: bool = False,
 ) -> Iterator[Block]:
     """These columns in blocks, where `values` begins with column `first`."""
     size = max(at_least, _COLUMN_BLOCK_CELLS * values.shape[1] // (values.n_stored + 1))
-    scratch: dict[Any, Any] = {}
+    scratch = scratch_for(compiles)
     for start in range(0, len(columns), size):
         chosen = columns[start : start + size]
         if on_block is not None:

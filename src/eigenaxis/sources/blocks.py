@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats, Precision, blend_precision
 from eigenaxis.storage import Scratch, Storage, stack, to_host
-from eigenaxis.storage.base import MAX_BLOCK_CELLS, Rows
+from eigenaxis.storage.base import MAX_BLOCK_CELLS, Rows, processor_in
 
 _ONE_BLOCK_CELLS = 1 << 19
 
@@ -158,6 +158,7 @@ class Stripe:
         dense: bool = False,
         cross_products: bool = False,
         keep_weightless: bool = False,
+        is_fused: bool = False,
     ) -> Iterator[Block]:
         """The rows after the steps, a block at a time.
 
@@ -166,11 +167,13 @@ class Stripe:
             dense: Whether the blocks will be made dense.
             cross_products: Whether each block gives d × d sums.
             keep_weightless: Whether to include the rows of weight 0.
+            is_fused: Whether a kernel, if the job has any, will do all the work on a block.
         """
         count, width = self.whole.values.shape
         size = count
         if count * max(width, products) > _ONE_BLOCK_CELLS:
-            size = self.whole.values.block_rows(products, cross_products)
+            is_fused = is_fused and not self.steps and processor_in(self.whole.scratch) is not None
+            size = self.whole.values.block_rows(products, cross_products, is_fused)
             size = min(size, max(MAX_BLOCK_CELLS // width, 1)) if dense else size
         self.dropped = 0
         for start in range(0, count, size or 1):

@@ -1,7 +1,7 @@
 """Turning what the caller passed into matrices, positions and weights, or into a clear error."""
 
+import copy
 import numbers
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -15,7 +15,7 @@ from eigenaxis.storage import Storage, to_host, wrap
 from eigenaxis.storage.columns import Columns
 from eigenaxis.storage.dense import column_floats
 from eigenaxis.storage.device import is_device_array
-from eigenaxis.storage.sparse import Sparse, is_scipy_sparse
+from eigenaxis.storage.sparse import Sparse, is_scipy_sparse, require_indices_in_range
 
 _EXACT_INTEGERS = 2.0**53
 _FRAME_TYPES = frozenset({"DataFrame", "LazyFrame", "Series", "Table", "RecordBatch"})
@@ -92,6 +92,7 @@ def _from_sparse(data: Any) -> Any:
     data = data.reshape(-1, 1) if data.ndim == 1 else data
     if data.ndim != 2:
         return data
+    require_indices_in_range(data)
     rows = data.tocsr()
     if not rows.has_canonical_format:
         rows = rows.copy()
@@ -103,7 +104,7 @@ def as_if_canonical(data: Any) -> Any:
     """A view of sparse floats that `as_storage` will not copy and sort, as it would term counts."""
     if data.format != "csr" or data.dtype.kind != "f":
         return data
-    view = sys.modules["scipy.sparse"].csr_array(data)
+    view = copy.copy(data)
     view.has_canonical_format = True
     return view
 

@@ -17,7 +17,13 @@ from eigenaxis.sources.blocks import Block, DataError, Step, Stripe
 from eigenaxis.sources.checks import as_storage, as_weights, wrong_weight_count
 from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import ColumnReader, Dataset
-from eigenaxis.sources.passes import RowFunction, check_output, merge, run_stripe
+from eigenaxis.sources.passes import (
+    RowFunction,
+    check_output,
+    is_worth_compiling,
+    merge,
+    run_stripe,
+)
 from eigenaxis.storage import store, wrap
 from eigenaxis.storage.device import is_device_array
 from eigenaxis.threads import Workers
@@ -89,7 +95,17 @@ class DaskSource(Dataset):
         is_paired = not (self._weights is None or isinstance(self._weights, str))
         counts = (self.with_row_numbers() if is_paired else self)._counts
         starts = itertools.repeat(None) if counts is None else itertools.accumulate([0, *counts])
-        job = _shared(partial(_reduce_chunk, of_stripe, self._columns, self.names, self.steps))
+        job = _shared(
+            partial(
+                _reduce_chunk,
+                of_stripe,
+                self._columns,
+                self.names,
+                self.steps,
+                self.n_rows or 0,
+                products,
+            )
+        )
         chunks = zip(self._chunks(), self._chunk_weights(counts), starts, strict=False)
         result: T | None = _merge_in_tree(
             [_call(job, *chunk, number) for number, chunk in enumerate(chunks)]
@@ -229,6 +245,8 @@ def _reduce_chunk(
     columns: Sequence[Any] | None,
     names: Sequence[str] | None,
     steps: Sequence[Step],
+    n_rows: int,
+    products: int,
     chunk: Any,
     weights: Any,
     first_row: int | None,
@@ -240,7 +258,11 @@ def _reduce_chunk(
         for part in open_batch(_plain(chunk), columns, weights).parts():
             part.rows = range(start, start + len(part.rows))
             start = part.rows.stop
-            results.append(run_stripe(of_stripe, part, steps))
+            results.append(
+                run_stripe(
+                    of_stripe, part, steps, is_worth_compiling(part.values, n_rows, products)
+                )
+            )
     except DataError as error:
         within = f" of chunk {number}" if first_row is None else ""
         raise error.located(names, f"row {{}}{within}".format) from None
@@ -253,7 +275,15 @@ def _reduce_columns(
     values = as_storage(_plain(chunk))
     columns = range(first, first + values.shape[1])
     with np.errstate(all="ignore"), values.device_context():
-        return of_blocks(column_blocks(values, columns, at_least, first))
+        return of_blocks(
+            column_blocks(
+                values,
+                columns,
+                at_least,
+                first,
+                compiles=is_worth_compiling(values, 0, values.shape[0]),
+            )
+        )
 
 
 def _map_chunk(

@@ -11,9 +11,17 @@ from eigenaxis.floats import FLOAT64, Dtype, Floats
 from eigenaxis.names import default_names
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe, locate_in_memory
 from eigenaxis.sources.column import Column
-from eigenaxis.sources.passes import RowFunction, merge, products_with, run_on_shares, run_stripe
+from eigenaxis.sources.passes import (
+    RowFunction,
+    is_worth_compiling,
+    merge,
+    products_with,
+    run_on_shares,
+    run_stripe,
+)
 from eigenaxis.sources.progress import Progress
 from eigenaxis.sources.side_columns import SideColumns, names_rows
+from eigenaxis.storage.sparse import MIN_FLOAT32_DENSITY
 from eigenaxis.threads import Workers
 from eigenaxis.wording import Note
 
@@ -99,8 +107,9 @@ class Dataset(SideColumns, ABC):
     @property
     def fast_type(self) -> Dtype:
         """The dtype to try products in first."""
-        # Sparse products add thousands of terms one by one, which float32 does not bear.
-        suits = self.rereadable and self.has_true_float32 and self.density is None
+        suits = (
+            self.rereadable and self.has_true_float32 and (self.density or 1) >= MIN_FLOAT32_DENSITY
+        )
         is_small = self.n_rows is not None and self.n_rows * self.n_columns < _FLOAT32_CELLS
         return self.float_type if suits and not is_small else FLOAT64
 
@@ -142,12 +151,16 @@ class Dataset(SideColumns, ABC):
     ) -> T | None:
         """As `reduce`, for sums that keep state from block to block."""
         total: T | None = None
+        # Where parsing takes most of the time, only wide products gain from a kernel.
+        may_compile = self.bytes_per_second > 2e9 or products >= 256
         products = products_with(self.steps, products)
         with Progress() as progress:
             progress.start_pass(self.expected_rows)
             try:
                 for part in self.parts():
-                    task, values = partial(run_stripe, of_stripe, part, self.steps), part.values
+                    values, n_rows = part.values, self.n_rows or int(part.rows.stop)  # type: ignore[union-attr]
+                    compiles = may_compile and is_worth_compiling(values, n_rows, products)
+                    task = partial(run_stripe, of_stripe, part, self.steps, compiles)
                     with Workers() if values.n_stored >= _BLAS_WAKING_CELLS else nullcontext():
                         results = run_on_shares(
                             task, values.even_shares, values, products, progress

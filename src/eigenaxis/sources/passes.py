@@ -10,9 +10,12 @@ import numpy as np
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
+from eigenaxis.limits import fits_in_memory
 from eigenaxis.sources.blocks import Block, Step, Stripe
 from eigenaxis.sources.progress import Progress
 from eigenaxis.storage import Dense, Storage, store
+from eigenaxis.storage.base import scratch_for
+from eigenaxis.storage.sums import MAX_KERNEL_WIDTH
 from eigenaxis.threads import ThreadedBlas, Workers
 
 T = TypeVar("T")
@@ -22,7 +25,9 @@ OnBlock: TypeAlias = Callable[[int], None]
 _CELLS_PER_THREAD = 1_800_000
 _PRODUCTS_PER_CELL_READ = 32
 # With this many products a cell, BLAS threads a block well, and one copy of the sums is enough.
-_BLAS_THREADED_PRODUCTS = 2048
+_BLAS_THREADED_PRODUCTS = MAX_KERNEL_WIDTH + 1
+MIN_COMPILED_READS = 8_000_000
+"""About 4 ms. A smaller job loads no compiler."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,7 @@ def run_on_shares(
     progress: Progress,
 ) -> list[T]:
     """Run a task on each thread's share of some values. The shares are fixed, so bits repeat."""
-    reads = values.cost_per_value * (1 + products / _PRODUCTS_PER_CELL_READ)
-    most = int(values.n_stored * reads) // _CELLS_PER_THREAD
+    most = int(reads_in(values, products)) // _CELLS_PER_THREAD
     if most < 2:
         return [task(slice(None), progress.advance)]
     if products >= _BLAS_THREADED_PRODUCTS or values.has_own_threads:
@@ -87,6 +91,9 @@ def run_on_shares(
             progress.advance(rows * len(shares))
 
     with Workers() as workers:
+        # Each thread may hold products × products sums, and as many again for its next term.
+        while most > 1 and not fits_in_memory(4 * min(workers.count, most) * 16 * products**2):
+            most = min(workers.count, most) - 1
         shares = split(min(workers.count, most))
         tasks = [partial(task, share, partial(on_block, not at)) for at, share in enumerate(shares)]
         return workers.run(tasks, cancel)
@@ -96,15 +103,26 @@ def run_stripe(
     of_stripe: Callable[[Stripe], T],
     part: Block,
     steps: Sequence[Step],
+    compiles: bool,
     rows: slice = slice(None),
     on_block: OnBlock | None = None,
 ) -> T:
     """NaN and overflow are found in results and traced to their cell, so nothing need warn."""
-    if rows != slice(None):
-        part = part.take(rows)
-        part.scratch = {}
+    part = part if rows == slice(None) else part.take(rows)
+    part = Block(part.values, part.weights, part.rows, part.precision, scratch_for(compiles))
     with np.errstate(all="ignore"), part.values.device_context():
         return of_stripe(Stripe(part, steps, on_block))
+
+
+def reads_in(values: Storage, products: int) -> float:
+    """The work of a pass over these values, in readings of one cell of a dense array."""
+    return values.n_stored * values.cost_per_value * (1 + products / _PRODUCTS_PER_CELL_READ)
+
+
+def is_worth_compiling(values: Storage, n_rows: int, products: int) -> bool:
+    """Whether a pass over so many rows like these repays the wait for its kernel."""
+    reads = reads_in(values, products) * max(n_rows / max(values.shape[0], 1), 1.0)
+    return values.uses_host_memory and reads >= MIN_COMPILED_READS
 
 
 def products_with(steps: Sequence[Step], products: int) -> int:
@@ -123,13 +141,18 @@ def fill(
     is_direct = is_direct and not values.may_share_memory(out)
 
     def of_stripe(stripe: Stripe) -> None:
-        for block in stripe.blocks(function.width or 2, function.dense, keep_weightless=True):
+        for block in stripe.blocks(
+            function.width or 2,
+            function.dense,
+            keep_weightless=True,
+            is_fused=is_direct and function.is_linear,
+        ):
             start = block.rows[0] - first
             place = out[start : start + len(block.rows)]
             store(place, function.compute(block, place) if is_direct else function.compute(block))
 
-    products = min(function.products or function.width or 1, _BLAS_THREADED_PRODUCTS - 1)
-    task = partial(run_stripe, of_stripe, part, steps)
+    products = min(function.products or function.width or 1, 1024)
+    task = partial(run_stripe, of_stripe, part, steps, is_worth_compiling(values, 0, products))
     run_on_shares(task, values.even_shares, values, products_with(steps, products), progress)
 
 

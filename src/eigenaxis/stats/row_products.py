@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from eigenaxis.floats import EPS, Dtype, Floats
+from eigenaxis.floats import FLOAT32, Dtype, Floats
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.dataset import ColumnReader
-from eigenaxis.stats.scaling import Scaling
+from eigenaxis.stats.scaling import Estimate, Scaling
 from eigenaxis.storage import Centre, Dense, Shift
-from eigenaxis.storage.sums import Total
+from eigenaxis.storage.sums import MIN_INT16_TERMS, CrossSums, Products, Total
 
 _MIN_BLOCK_COLUMNS, _MAX_BLOCK_COLUMNS = 1024, 4096
 _BLOCK_BYTES = 16 << 20
@@ -47,18 +47,18 @@ class RowProducts:
         )
         self._columns = _ScaledColumns(centre, scaling.std, scaling.factors, dtype, centre_fully)
 
-    def gram(self) -> tuple[Floats, Floats]:
-        """ZZᵀ, and the scale of the error in its diagonal."""
+    def gram(self) -> Estimate:
+        """ZZᵀ."""
         self._on_pass()
-        sums = self._reader.reduce(self._columns.gram, self._block_columns)
-        gram = sums.products
+        gram, rounding, noise = self._reader.reduce(self._columns.gram, self._block_columns)
         means = gram @ self._shares
         means -= (means @ self._shares) / 2
         gram -= means
         gram -= means[:, None]
         gram *= self._roots
         gram *= self._roots[:, None]
-        return gram, sums.rounding * self._shares
+        noise = None if noise is None else noise * self._shares
+        return Estimate(gram, rounding * self._shares, noise, len(self._columns.factors))
 
     def gram_of_combined(self, coefficients: Floats) -> Floats:
         """(CZ)(CZ)ᵀ, from the rows of CZ, so that small entries have errors of their own size."""
@@ -80,15 +80,6 @@ class RowProducts:
 
 
 @dataclass(frozen=True)
-class _GramSums:
-    products: Floats
-    rounding: Floats
-
-    def __add__(self, other: "_GramSums") -> "_GramSums":
-        return _GramSums(self.products + other.products, self.rounding + other.rounding)
-
-
-@dataclass(frozen=True)
 class _ScaledColumns:
     """The work on each run of blocks. It holds only arrays, so it travels to workers as it is."""
 
@@ -98,16 +89,18 @@ class _ScaledColumns:
     dtype: Dtype
     centre_fully: bool
 
-    def gram(self, blocks: Iterable[Block]) -> _GramSums:
-        total = Total()
+    def gram(self, blocks: Iterable[Block]) -> Products:
+        sums = None
         for block in blocks:
-            shift, factors = self._shift_and_factors(block)
+            int16 = self.dtype == FLOAT32 and len(self.factors) >= MIN_INT16_TERMS
+            sums = sums or CrossSums(self.dtype, int16_seed=block.rows[0] if int16 else None)
+            shift, factors = self._shift_and_factors(block, self.centre_fully or int16)
             is_scaled = bool(np.count_nonzero(factors != 1))
-            block.values.add_row_products(
-                total, shift, factors if is_scaled else None, block.scratch
+            sums.add_row_products(
+                block.values, shift, factors if is_scaled else None, block.scratch
             )
-        products = total.to_host()
-        return _GramSums(products, products.diagonal() * (EPS[self.dtype] * total.roundings))
+        assert sums is not None
+        return sums.products()
 
     def combined(self, coefficients: Floats, blocks: Iterable[Block]) -> list[Floats]:
         return [self._combined(coefficients, block) for block in blocks]
@@ -119,13 +112,13 @@ class _ScaledColumns:
         return total.to_host()
 
     def _combined(self, coefficients: Floats, block: Block) -> Floats:
-        shift, factors = self._shift_and_factors(block)
+        shift, factors = self._shift_and_factors(block, self.centre_fully)
         shifted = block.values.shifted(shift, block.scratch)
         combined: Floats = shifted.rmatmul(shifted.place(coefficients)) * factors
         return combined
 
-    def _shift_and_factors(self, block: Block) -> tuple[Shift, Floats]:
+    def _shift_and_factors(self, block: Block, centre_fully: bool) -> tuple[Shift, Floats]:
         span = slice(block.rows[0], block.rows[-1] + 1)
         mean = self.centre.origin[span] + self.centre.offset[span]
-        columns = self.centre_fully and block.values.columns_to_shift(mean, self.std[span])
+        columns = centre_fully and block.values.columns_to_shift(mean, self.std[span])
         return Shift(np.where(columns, mean, 0.0), self.dtype), self.factors[span]

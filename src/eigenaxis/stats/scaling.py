@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,18 @@ from eigenaxis.stats.scatter import Scatter
 ERROR_MARGIN = 8.0
 # In roundings: how far a term that repeats, and so rounds the same way each time, moves a sum.
 REPEATED_TERM_BIAS = 96.0
+
+
+class Estimate(NamedTuple):
+    """A computed covariance or Gram matrix, with what is known of its errors."""
+
+    matrix: Floats
+    rounding: Floats
+    """The scale of the error that arithmetic left in each entry of the diagonal."""
+    noise: Floats | None
+    """Where values were rounded to int16: for each variable, a bound on the variance of that."""
+    n_terms: int
+    """How many products each entry is the sum of."""
 
 
 def resolution_of(scatter: Scatter, std: Floats) -> Floats:

@@ -23,8 +23,14 @@ from eigenaxis.floats import (
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.sources.blocks import Block, DataError, Stripe
 from eigenaxis.sources.dataset import Dataset
-from eigenaxis.storage import Centre
-from eigenaxis.storage.sums import SMALLEST_SQUARE, RunningSums
+from eigenaxis.storage import Centre, Shift
+from eigenaxis.storage.sums import (
+    MIN_INT16_TERMS,
+    SMALLEST_SQUARE,
+    Products,
+    RunningSums,
+    larger_noise,
+)
 
 UNKNOWN_COUNT = 1 << 62
 COVARIANCE_COPIES = 5
@@ -51,6 +57,8 @@ class Scatter:
     """The scale of the rounding error in each diagonal sum."""
     dropped: int = 0
     """Rows left out for missing cells."""
+    noise: Floats | None = None
+    """As in `Products`."""
 
     @property
     def n_rows(self) -> float | None:
@@ -88,10 +96,19 @@ class Scatter:
             rounding = self.rounding + other.rounding + EPS64 * between * between
         precision = blend_precision(self.precision, other.precision, other.weight / weight)
         centre, count = moved.from_origin(moved.point), self.count + other.count
-        return Scatter(count, weight, centre, sums, precision, rounding, dropped)
+        return Scatter(
+            count,
+            weight,
+            centre,
+            sums,
+            precision,
+            rounding,
+            dropped,
+            larger_noise(self.noise, other.noise),
+        )
 
 
-class Float32RangeError(EigenaxisError):
+class NeedsFloat64Error(EigenaxisError):
     """Products must be made in float64, since these values or weights do not suit float32."""
 
 
@@ -103,7 +120,10 @@ def measure(dataset: Dataset, diagonal: bool = False, dtype: Dtype = FLOAT64) ->
     if not diagonal and not fits_in_memory(size := COVARIANCE_COPIES * 8 * width * width):
         work = Phrase("fit.covariance_work", count=width)
         raise memory_error(size, work, Phrase("fit.covariance_remedy"))
-    of_stripe = partial(_scatter_of_stripe, diagonal, dtype)
+    # Sums over sparse rows are bound by memory, not by their type, so they are always in float64.
+    sum_type = dtype if dataset.density is None else FLOAT64
+    int16 = sum_type == FLOAT32 and (dataset.expected_rows or 0) >= MIN_INT16_TERMS
+    of_stripe = partial(_scatter_of_stripe, diagonal, sum_type, int16)
     scatter = dataset.reduce_stripes(of_stripe, 1 if diagonal else width)
     if scatter is None or not scatter.count:
         return None
@@ -111,7 +131,7 @@ def measure(dataset: Dataset, diagonal: bool = False, dtype: Dtype = FLOAT64) ->
     error = range_error(scatter, dtype if diagonal else FLOAT64)
     # The first batch of a stream may have been float32, and later ones not.
     if dtype == FLOAT32 and (error or float_type_for(scatter.precision) == FLOAT64):
-        raise Float32RangeError("fit.beyond_float32")
+        raise NeedsFloat64Error("fit.needs_float64")
     if error is not None:
         raise error.located(dataset.names)
     return (
@@ -150,45 +170,52 @@ def _scatter_of_small_array(dataset: Dataset, diagonal: bool) -> Scatter | None:
     return Scatter(count, float(count), centre, sums, block.precision, rounding, dataset.dropped)
 
 
-def _scatter_of_stripe(diagonal: bool, dtype: Dtype, stripe: Stripe) -> Scatter:
+def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe) -> Scatter:
     # Squares about a point 4 standard deviations from the mean lose about one digit. Lone float64
     # variances can spare three, since no small eigenvalue is a difference between them.
     max_squared_drift = 2048.0 if diagonal and dtype == FLOAT64 else 16.0
     earlier: Scatter | None = None
     while True:
         sums, count, weight = None, 0, 0.0
-        for block in stripe.blocks(cross_products=not diagonal):
-            weights = block.weights
+        for block in stripe.blocks(cross_products=not diagonal, is_fused=True):
+            weights, precision = block.weights, block.precision
             if weights is not None and dtype == FLOAT32 and not 1e-6 < weights.max() < 1e6:
-                raise Float32RangeError("fit.beyond_float32")
-            sums = sums or _start_sums(block, diagonal, dtype, earlier, max_squared_drift)
-            block.values.add_sums(sums, weights, block.scratch)
+                raise NeedsFloat64Error("fit.needs_float64")
+            if sums is None:
+                shift, remainder = _choose_origin(block, dtype, earlier, max_squared_drift / 16)
+                sums = RunningSums(
+                    shift, diagonal, int(block.rows[0]) if int16 else None, remainder
+                )
+            sums.add(block.values, weights, block.scratch)
             count += len(block.rows)
             weight += len(block.rows) if weights is None else float(weights.sum())
-            precision = block.precision
         if sums is None:
             nothing = np.empty(0)
             return Scatter(0, 0.0, Centre(nothing, nothing), nothing, 0.0, nothing, stripe.dropped)
-        squares, rounding = sums.squares() / weight, sums.rounding()
+        products = sums.products()
+        squares = products.squares / weight
         _require_squares_in_range(squares, dtype, stripe)
-        centre, products = _about_mean(sums, weight)
-        scatter = Scatter(count, weight, centre, products, precision, rounding, stripe.dropped)
+        centre = _move_to_mean(products, sums, weight)
+        errors = products.rounding, stripe.dropped, products.noise
+        scatter = Scatter(count, weight, centre, products.sums, precision, *errors)
         if earlier is not None or not (squares > (1 + max_squared_drift) * scatter.variances).any():
             return scatter
         # The first rows were a poor guide to the mean, as in sorted data with a far tail.
         earlier = scatter
 
 
-def _start_sums(
-    first: Block, diagonal: bool, dtype: Dtype, earlier: Scatter | None, max_squared_drift: float
-) -> RunningSums:
+def _choose_origin(
+    first: Block, dtype: Dtype, earlier: Scatter | None, harmless_squared_drift: float
+) -> tuple[Shift, Shift | None]:
+    """A point near the mean, and what it lacks of the mean where that shows beside the spread."""
     if earlier is None:
-        origin = first.values.guess_origin(max_squared_drift / 16).astype(dtype).astype(FLOAT64)
-        return RunningSums(origin, dtype, diagonal)
+        return Shift(first.values.guess_origin(harmless_squared_drift), dtype), None
     std = np.sqrt(np.maximum(earlier.variances, 0.0))
     columns = first.values.columns_to_shift(earlier.centre.point, std)
     centre = earlier.centre.for_shifting(dtype, columns)
-    return RunningSums(centre.origin, dtype, diagonal, np.where(columns, centre.offset, 0.0))
+    remainder = np.where(columns, centre.offset, 0.0)
+    is_small = (np.abs(remainder) <= std / 4).all()
+    return Shift(centre.origin, dtype), None if is_small else Shift(remainder, dtype)
 
 
 def _require_squares_in_range(squares: Floats, dtype: Dtype, stripe: Stripe) -> None:
@@ -196,23 +223,23 @@ def _require_squares_in_range(squares: Floats, dtype: Dtype, stripe: Stripe) -> 
         for block in stripe.blocks():
             block.require_finite()
         if dtype == FLOAT32:
-            raise Float32RangeError("fit.beyond_float32")
+            raise NeedsFloat64Error("fit.needs_float64")
         raise DataError("fit.spread_too_large", column=int(large.argmax()))
 
 
-def _about_mean(sums: RunningSums, weight: float) -> tuple[Centre, Floats]:
-    """The mean, and the products moved from the origin to it."""
-    underflowed = np.flatnonzero((sums.squares() == 0) & sums.varies)
-    products, offset = sums.products(), sums.sums / weight
-    products -= _outer(offset * weight**0.5, products.ndim)
-    products[(underflowed,) * products.ndim] = _TRACE_OF_VARIANCE * max(weight, 1e-10)
-    if sums.shift.dtype == FLOAT32 and products.ndim == 2:
-        variances = products.diagonal() / weight
+def _move_to_mean(products: Products, sums: RunningSums, weight: float) -> Centre:
+    """Move the products, in place, from the origin to the mean, and return the mean."""
+    underflowed = np.flatnonzero((products.squares == 0) & sums.varies())
+    matrix, offset = products.sums, sums.sums() / weight
+    matrix -= _outer(offset * weight**0.5, matrix.ndim)
+    matrix[(underflowed,) * matrix.ndim] = _TRACE_OF_VARIANCE * max(weight, 1e-10)
+    if sums.dtype == FLOAT32 and matrix.ndim == 2 and products.noise is None:
+        variances = products.squares / weight
         if ((variances > 0) & (variances < SMALLEST_SQUARE[FLOAT32])).any():
-            raise Float32RangeError("fit.beyond_float32")
+            raise NeedsFloat64Error("fit.needs_float64")
     if sums.remainder is not None:
         offset += sums.remainder.origin
-    return Centre(sums.shift.origin.astype(FLOAT64), offset), products
+    return Centre(sums.shift.origin.astype(FLOAT64), offset)
 
 
 def _outer(vector: Floats, ndim: int) -> Floats:

@@ -11,12 +11,13 @@ from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.sources.arrays import gather
 from eigenaxis.sources.blocks import Stripe
-from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.dataset import ColumnReader, Dataset
 from eigenaxis.stats.row_products import RowProducts
-from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Scaling
-from eigenaxis.stats.scatter import COVARIANCE_COPIES, Scatter, measure
+from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Estimate, Scaling
+from eigenaxis.stats.scatter import COVARIANCE_COPIES, NeedsFloat64Error, Scatter, measure
 from eigenaxis.storage import Affine, Centre
 from eigenaxis.storage.sparse import roundings_in_sum
+from eigenaxis.storage.sums import ScoreSums
 
 # Rounding in a product with the covariance grows only with the first power of mean / spread, so
 # up to these ratios the rows need no shifting.
@@ -50,6 +51,8 @@ class Standardized:
             FLOAT64 if self.dataset is None else self.dataset.fast_type
         )
         self._options, self._count = options, _PassCount()
+        self._is_int16 = False
+        self._reader: ColumnReader | None = None
         self._scaling = self._scale(rows) if isinstance(rows, Scatter) else None
 
     @property
@@ -60,7 +63,7 @@ class Standardized:
     @property
     def arithmetic_name(self) -> str:
         """As `Info` gives it."""
-        return "float32" if self.arithmetic == FLOAT32 else "float64"
+        return "int16" if self._is_int16 else self.arithmetic.name
 
     @property
     def rereadable(self) -> bool:
@@ -90,19 +93,39 @@ class Standardized:
         sample = None if self.dataset is None else self.dataset.every(step)
         return None if sample is None else self._view(sample, self.scaling, _PassCount())
 
-    def covariance(self) -> tuple[Floats, Floats]:
-        """ZᵀZ, from one pass, and the scale of the error in its diagonal."""
+    def covariance(self) -> Estimate:
+        """ZᵀZ, from one pass."""
         if self._scaling is None or self._scaling.scatter.sums.ndim == 1:
+            self._require_dense_for_float32()
             self._scaling = self._scale(measure(self._read(), False, self.arithmetic))
-        return self._scaling.covariance(), self._scaling.narrow(self._scaling.rounding())
+        scaling, scatter = self._scaling, self._scaling.scatter
+        self._is_int16 = scatter.noise is not None
+        factors = scaling.factors**2 / scatter.weight
+        noise = None if scatter.noise is None else scaling.narrow(scatter.noise * factors)
+        return Estimate(
+            scaling.covariance(), scaling.narrow(scaling.rounding()), noise, scatter.count
+        )
+
+    def gram(self) -> Estimate:
+        """ZZᵀ, from a pass for the scaling and one by columns."""
+        self._require_dense_for_float32()
+        gram = self.row_products().gram()
+        self._is_int16 = gram.noise is not None
+        return gram
+
+    def _require_dense_for_float32(self) -> None:
+        """SciPy's sparse cross products add thousands of terms one by one."""
+        if self.arithmetic == FLOAT32 and self.dataset and self.dataset.density is not None:
+            raise NeedsFloat64Error("fit.needs_float64")
 
     def row_products(self, centre_fully: bool = False) -> RowProducts:
-        """ZZᵀ and its kin. Data that cannot be read by columns where it lies is copied first."""
+        """Combinations of the rows of Z. Data that cannot be read by columns is copied first."""
         assert self.dataset is not None
-        if (reader := self.dataset.by_columns()) is None:
+        if (reader := self._reader or self.dataset.by_columns()) is None:
             self.dataset = gather(self._read())
             self._count.is_on_copy = True
             return self.row_products(centre_fully)
+        self._reader = reader
         if not fits_in_memory(size := COVARIANCE_COPIES * 8 * reader.n_rows**2):
             work = Phrase("fit.gram_work", count=reader.n_rows)
             raise memory_error(size, work, Phrase("fit.gram_remedy"))
@@ -130,7 +153,11 @@ class Standardized:
         left_in = np.minimum(mean, scaling.std * is_sparse) if self._is_far_from_zero else mean
         sizes = ((scaling.std + left_in) * scaling.factors)[scaling.varying]
         terms = np.sqrt(np.square(vectors) @ np.square(sizes))
-        roundings = roundings_in_sum(max(scaling.scatter.count, len(sizes))) if is_sparse else 1.0
+        roundings = (
+            roundings_in_sum(max(scaling.scatter.count, len(sizes)), self.arithmetic)
+            if is_sparse
+            else 1.0
+        )
         errors: Floats = (
             ERROR_MARGIN * EPS[self.arithmetic] * roundings * terms * np.sqrt(eigenvalues)
         )
@@ -168,7 +195,7 @@ class Standardized:
         images = scaling.narrow(sums.with_rows * (factors / weight))
         # About the scores' own mean, or the rounding of the data's mean would pass for variance.
         means = sums.plain / weight
-        return images, sums.with_scores / weight - np.outer(means, means)
+        return images, sums.with_scores / weight - np.outer(means, means) if with_scores else means
 
     def _read(self) -> Dataset:
         assert self.dataset is not None
@@ -193,15 +220,15 @@ class Standardized:
 
 
 @dataclass(frozen=True)
-class _ScoreSums:
+class _ScoreTotals:
     """Over the rows: the scores times the centred row, the scores, and their products."""
 
     with_rows: Floats
     plain: Floats
     with_scores: Floats
 
-    def __add__(self, other: "_ScoreSums") -> "_ScoreSums":
-        return _ScoreSums(*map(np.add, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "_ScoreTotals") -> "_ScoreTotals":
+        return _ScoreTotals(*map(np.add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -213,21 +240,14 @@ class _ScoreProducts:
     centre_fully: bool
     with_scores: bool
 
-    def __call__(self, stripe: Stripe) -> _ScoreSums | None:
-        width, count = self.matrix.shape
-        affine, with_rows = None, np.zeros((count, width))
-        plain, with_scores = np.zeros(count), np.zeros((count, count))
-        for block in stripe.blocks(count):
-            values, weights = block.values, block.weights
-            if affine is None:
-                columns = self.centre_fully and values.columns_to_shift(self.centre.point, self.std)
+    def __call__(self, stripe: Stripe) -> _ScoreTotals | None:
+        sums = None
+        for block in stripe.blocks(self.matrix.shape[1], is_fused=not self.with_scores):
+            if sums is None:
+                columns = self.centre_fully and block.values.columns_to_shift(
+                    self.centre.point, self.std
+                )
                 centre = self.centre.for_shifting(self.dtype, columns)
-                affine = Affine(centre, self.matrix, self.dtype)
-            sums = values.score_sums(affine, weights, block.scratch, self.with_scores)
-            with_rows += sums.with_rows
-            plain += sums.plain
-            with_scores += sums.with_scores
-        if affine is None:
-            return None
-        with_rows -= plain[:, None] * affine.centre.offset
-        return _ScoreSums(with_rows, plain, with_scores)
+                sums = ScoreSums(Affine(centre, self.matrix, self.dtype), self.with_scores)
+            sums.add(block.values, block.weights, block.scratch)
+        return None if sums is None else _ScoreTotals(*sums.totals())

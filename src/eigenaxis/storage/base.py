@@ -14,7 +14,7 @@ from eigenaxis.floats import FLOAT64, Dtype, Floats, Precision
 
 if TYPE_CHECKING:
     from eigenaxis.storage.dense import Dense
-    from eigenaxis.storage.sums import RunningSums, Total
+    from eigenaxis.storage.sums import Total
 
 Scratch: TypeAlias = dict[Any, Any]
 """Buffers that one thread reuses from block to block."""
@@ -26,6 +26,10 @@ BLOCK_CELLS = 1 << 19
 MAX_BLOCK_CELLS = 1 << 21
 _MAX_CROSS_PRODUCT_CELLS = 6 << 20
 _ROW_MULTIPLE = 256
+# A larger matrix leaves the cache between tiles, and BLAS, which packs it, is quicker.
+_MAX_KERNEL_MATRIX_BYTES = 1 << 21
+HUGE_INTEGER, LOW_BITS = 2.0**52, 0x7FF
+"""Integers from here on lose digits as floats, so they are subtracted in two parts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +75,45 @@ class Affine:
         self.bias = (centre.offset @ self.matrix - plus).astype(dtype)
 
 
-class ScoreSums(NamedTuple):
-    """Weighted sums over rows x with scores z, in float64."""
+class Memory(NamedTuple):
+    """Where a dense block's values lie, for a kernel. Its rows or its columns are contiguous."""
 
-    with_rows: Floats
-    """(k, d): Σ z (x − origin)ᵀ."""
-    plain: Floats
-    """(k,): Σ z."""
-    with_scores: Floats | float = 0.0
-    """(k, k): Σ z zᵀ, if it was asked for."""
+    kind: str
+    shape: tuple[int, int]
+    address: int = 0
+    stride: int = 0
+    """In bytes, from row to row."""
+    column_addresses: Any = None
+    """An int64 array, if it is the columns that are contiguous."""
+
+    @property
+    def is_bytes(self) -> bool:
+        """Whether the values are whole numbers of one byte."""
+        return self.kind in ("bool", "uint8", "int8")
+
+    def transposed(self) -> "Memory":
+        """With the columns as rows, which must then be evenly spaced."""
+        if (addresses := self.column_addresses) is None:
+            addresses = self.address + self.stride * np.arange(self.shape[0])
+            return Memory(self.kind, self.shape[::-1], column_addresses=addresses)
+        first, last = int(addresses[0]), int(addresses[-1])
+        stride = (last - first) // max(len(addresses) - 1, 1)
+        assert (np.diff(addresses) == stride).all()
+        return Memory(self.kind, self.shape[::-1], first, stride)
+
+
+def scratch_for(compiles: bool) -> Scratch:
+    """For one thread of a job, which may be large enough to repay compiling its kernels."""
+    if not compiles:
+        return {}
+    from eigenaxis.storage.kernels import compiler
+
+    return {"processor": compiler.host_processor()}
+
+
+def processor_in(scratch: Scratch) -> Any:
+    """What kernels are compiled for; None if this job is to use plain products."""
+    return scratch.get("processor")
 
 
 class Storage(ABC):
@@ -192,31 +226,45 @@ class Storage(ABC):
         """Within it, new arrays are made where these values are."""
         return nullcontext()
 
-    def add_sums(self, sums: "RunningSums", weights: Floats | None, scratch: Scratch) -> None:
-        """Add the rows to running sums and sums of products."""
-        sums.add(self.shifted(sums.shift, scratch, sums.needs_copy(weights)), weights, scratch)
+    def memory(self, shift: Shift, scratch: Scratch) -> Memory | None:
+        """Where the values lie, if this job uses kernels and they can read and shift these."""
+        memory = None if processor_in(scratch) is None else self._memory()
+        is_rounded = memory and memory.kind == "int64" and abs(shift.origin).max() >= HUGE_INTEGER
+        return None if is_rounded else memory
+
+    def _memory(self) -> Memory | None:
+        return None
+
+    def column_statistics(
+        self, shift: Shift, weights: Floats | None, scratch: Scratch
+    ) -> Floats | None:
+        """(3, d): Σwx, Σwx² and Σw|x| of the shifted values, if this kind has a kernel for them."""
+        return None
+
+    def score_kernel(self, affine: Affine, scratch: Scratch) -> tuple[Any, Any] | None:
+        """The kernel that scores these rows, and the rows as it takes them, if there is one."""
+        memory = self.memory(affine.shift, scratch)
+        if memory is None or affine.matrix.nbytes > _MAX_KERNEL_MATRIX_BYTES:
+            return None
+        if (affine, Memory) not in scratch:
+            from eigenaxis.storage.kernels.dense_scores import DenseScores
+
+            arrays = affine.shift.origin, affine.matrix, affine.bias
+            scratch[affine, Memory] = DenseScores(processor_in(scratch), *arrays)
+        return scratch[affine, Memory], memory
 
     def project(self, affine: Affine, scratch: Scratch, out: Floats | None = None) -> "Dense":
         """The scores under an affine map. They are put in `out` where that saves a copy."""
-        return self.shifted(affine.shift, scratch).scores(affine, out)
+        if (found := self.score_kernel(affine, scratch)) is None:
+            return self.shifted(affine.shift, scratch).scores(affine, out)
+        if out is None or out.dtype != affine.dtype or not out.flags.c_contiguous:
+            out = np.empty((self.shape[0], len(affine.bias)), affine.dtype)
+        found[0].project(found[1], out)
+        return self._holding_scores(out)
 
-    def score_sums(
-        self, affine: Affine, weights: Floats | None, scratch: Scratch, with_scores: bool = False
-    ) -> ScoreSums:
-        """Project the rows and multiply back: the two halves of a product with the covariance."""
-        shifted = self.shifted(affine.shift, scratch)
-        scores = shifted.scores(affine)
-        weighted = scores if weights is None else scores.copy().scale_rows(weights)
-        products = scores.rmatmul(weighted) if with_scores else 0.0
-        return ScoreSums(shifted.rmatmul(weighted), weighted.column_sums(), products)
-
-    def add_row_products(
-        self, total: "Total", shift: Shift, factors: Floats | None, scratch: Scratch
-    ) -> None:
-        """Add XXᵀ to a total, with each column shifted and then times its factor."""
-        shifted = self.shifted(shift, scratch, own=factors is not None)
-        scaled = shifted if factors is None else shifted.scale_columns(factors)
-        scaled.transposed().add_cross_products(total)
+    @abstractmethod
+    def _holding_scores(self, scores: Floats) -> "Dense":
+        """A host array as the result of a product with these rows."""
 
     def sums_about_mean(self, diagonal: bool) -> tuple[Floats, Floats, Floats] | None:
         """See `small.sums_about_mean`. None unless this is a small array."""
@@ -225,6 +273,7 @@ class Storage(ABC):
     def guess_origin(self, harmless_squared_drift: float) -> Floats:
         """A point near the mean, and equal to it in a constant column; 0 if that is near enough."""
         mean, is_far = self._sample_mean(harmless_squared_drift)
+        mean = mean if np.any(self.precision) else np.rint(mean)
         return mean if mean[is_far].any() else np.zeros(len(mean))
 
     def _sample_mean(self, harmless_squared_drift: float) -> tuple[Floats, Mask]:
@@ -239,8 +288,11 @@ class Storage(ABC):
         mean = first + offset
         return mean, mean**2 / harmless_squared_drift >= variances
 
-    def block_rows(self, products: int, cross_products: bool) -> int:
-        """Rows to a block, for work that gives so many results a row, or d × d sums."""
+    def block_rows(self, products: int, cross_products: bool, is_fused: bool) -> int:
+        """Rows to a block, for work that gives so many results a row, or d × d sums.
+
+        A kernel, which `is_fused` says will do the work, keeps to the cache by itself.
+        """
         per_row = max(self.shape[1], products)
         at_least, most = 2 * _ROW_MULTIPLE, max(MAX_BLOCK_CELLS // per_row, 1)
         if cross_products:
@@ -248,7 +300,9 @@ class Storage(ABC):
             at_least, most = 4096, max(_MAX_CROSS_PRODUCT_CELLS // per_row // 2, min(per_row, 2048))
         elif products == 1:
             at_least = 32
-        if self.is_by_column:
+        if is_fused:
+            at_least = most
+        elif self.is_by_column:
             # Each block also costs a call, or a cache miss, for each column.
             at_least = max(at_least, min(1 << 14, MAX_BLOCK_CELLS // 2 // per_row))
         size = min(max(BLOCK_CELLS // per_row, at_least), most)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.floats import Floats, Precision
-from eigenaxis.storage.base import Centre, Mask, Rows, Scratch, Shift, Storage
+from eigenaxis.storage.base import Centre, Mask, Memory, Rows, Scratch, Shift, Storage
 from eigenaxis.storage.dense import (
     Dense,
     column_floats,
@@ -15,6 +15,7 @@ from eigenaxis.storage.dense import (
     precision_of,
     shift_buffer,
     subtract_exactly,
+    suits_kernels,
 )
 
 
@@ -82,6 +83,16 @@ class Columns(Storage):
 
     def shuffled(self, generator: "np.random.Generator") -> Storage:
         return Dense(generator.permuted(self.to_floats(), axis=0))
+
+    def _memory(self) -> Memory | None:
+        arrays, dtype = self.arrays, self.arrays[0].dtype
+        if not all(array.dtype == dtype and suits_kernels(array) for array in arrays):
+            return None
+        addresses = np.array([array.ctypes.data for array in arrays], np.int64)
+        return Memory(dtype.name, self.shape, column_addresses=addresses)
+
+    def _holding_scores(self, scores: Floats) -> "Dense":
+        return Dense(scores)
 
     def shifted(self, shift: Shift, scratch: Scratch, own: bool = False) -> Dense:
         out = shift_buffer(self, shift.dtype, scratch)

@@ -8,14 +8,24 @@ from numpy.typing import NDArray
 
 from eigenaxis.floats import EPS32, EPS64, FLOAT32, FLOAT64, Dtype, Floats, Precision
 from eigenaxis.storage import small
-from eigenaxis.storage.base import Centre, Mask, Matrix, Rows, Scratch, Shift, Storage
+from eigenaxis.storage.base import (
+    HUGE_INTEGER,
+    LOW_BITS,
+    Centre,
+    Mask,
+    Matrix,
+    Memory,
+    Rows,
+    Scratch,
+    Shift,
+    Storage,
+)
 
 if TYPE_CHECKING:
     from eigenaxis.storage.sums import Total
 
 _PRECISION_BY_SIZE = {2: float(np.finfo(np.float16).eps), 4: EPS32}
-# Integers from here on lose digits as floats, so they are subtracted in two parts.
-HUGE_INTEGER, LOW_BITS = 2.0**52, 0x7FF
+_KERNEL_TYPES = frozenset(map(np.dtype, ["e", "f", "d", "?", "u1", "i1", "u2", "i2", "i4", "i8"]))
 # Sums no longer than this do not drift, even where one term repeats.
 _RUN_ROWS = 256
 # From this length on, a call of BLAS for each row or column beats one pass over them all.
@@ -56,6 +66,19 @@ class Dense(Matrix):
 
     def may_share_memory(self, array: Floats) -> bool:
         return isinstance(self.array, np.ndarray) and np.may_share_memory(self.array, array)
+
+    def _memory(self) -> Memory | None:
+        array = self.array
+        if not suits_kernels(array):
+            return None
+        address, (down, across) = array.ctypes.data, array.strides
+        if across == array.itemsize:
+            return Memory(array.dtype.name, self.shape, address, down)
+        addresses = address + across * np.arange(self.shape[1])
+        return Memory(array.dtype.name, self.shape, column_addresses=addresses)
+
+    def _holding_scores(self, scores: Floats) -> "Dense":
+        return Dense(scores)
 
     def sums_about_mean(self, diagonal: bool) -> tuple[Floats, Floats, Floats] | None:
         is_small = type(self.array) is np.ndarray and small.suits(self.array, diagonal)
@@ -197,6 +220,12 @@ class Masked(Dense):
 def precision_of(dtype: Dtype) -> float:
     """The relative spacing of a NumPy dtype's values."""
     return _PRECISION_BY_SIZE.get(dtype.itemsize, EPS64) if dtype.kind == "f" else 0.0
+
+
+def suits_kernels(array: NDArray[Any]) -> bool:
+    """Whether an array has no mask, a type that kernels read, and one contiguous axis."""
+    is_plain = array.dtype in _KERNEL_TYPES and not hasattr(array, "mask")
+    return is_plain and array.itemsize in array.strides
 
 
 def column_floats(array: NDArray[Any]) -> Floats:

@@ -9,8 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from eigenaxis.floats import FLOAT64, Dtype, Floats, Precision
-from eigenaxis.storage.base import Mask, Rows, Scratch, Shift, Storage
-from eigenaxis.storage.dense import HUGE_INTEGER, LOW_BITS, Dense
+from eigenaxis.storage.base import (
+    HUGE_INTEGER,
+    LOW_BITS,
+    Mask,
+    Memory,
+    Rows,
+    Scratch,
+    Shift,
+    Storage,
+)
+from eigenaxis.storage.dense import Dense
 from eigenaxis.storage.sums import Total
 
 # A block costs several launches and a wait on a GPU, and should stay in cache on a processor.
@@ -31,8 +40,6 @@ def is_device_array(data: object) -> bool:
 class Device(Dense):
     """`Dense`, through the array API. Nothing moves to or from the host unless it is asked to."""
 
-    has_own_threads = True
-
     def __init__(self, array: Any) -> None:
         from array_api_compat import array_namespace
 
@@ -40,6 +47,7 @@ class Device(Dense):
         self._xp: Any = array_namespace(array)
         self._is_torch = hasattr(array, "cpu")
         self.uses_host_memory = str(array.device) == "cpu"
+        self.has_own_threads = not self.uses_host_memory
 
     @classmethod
     def stack(cls, arrays: Sequence[Any]) -> Self:
@@ -100,6 +108,19 @@ class Device(Dense):
         # NumPy has no bfloat16.
         is_bfloat = self.array.dtype == sys.modules["torch"].bfloat16
         return np.asarray((self.array.float() if is_bfloat else self.array).detach().cpu().numpy())
+
+    def _memory(self) -> Memory | None:
+        """A tensor on the processor is read by the kernels where it lies."""
+        if not self.uses_host_memory:
+            return None
+        torch, array = sys.modules["torch"], self.array
+        if array.dtype != torch.bfloat16:
+            return Dense(array.numpy())._memory()
+        memory = Dense(array.view(torch.int16).numpy())._memory()
+        return memory and memory._replace(kind="bfloat16")
+
+    def _holding_scores(self, scores: Floats) -> Dense:
+        return Device(self._xp.asarray(scores))
 
     def on_host(self) -> Storage:
         return Dense(self.to_host())
@@ -189,6 +210,6 @@ class Device(Dense):
             return Device(self._xp.sum(squares, axis=1)).to_host()
         return Device(squares @ self.place(factors).array).to_host()
 
-    def block_rows(self, products: int, cross_products: bool) -> int:
+    def block_rows(self, products: int, cross_products: bool, is_fused: bool) -> int:
         cells = _CPU_BLOCK_CELLS if self.uses_host_memory else _GPU_BLOCK_CELLS
         return max(1, cells // max(self.shape[1], products))

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from eigenaxis.floats import FLOAT64, Dtype, Floats, Precision
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.floats import FLOAT32, FLOAT64, Dtype, Floats, Precision
 from eigenaxis.storage.base import (
+    Affine,
     Centre,
     Mask,
     Matrix,
@@ -16,10 +18,14 @@ from eigenaxis.storage.base import (
     Scratch,
     Shift,
     Storage,
+    processor_in,
     runs_between,
 )
-from eigenaxis.storage.dense import Dense, precision_of
+from eigenaxis.storage.dense import Dense, precision_of, suits_kernels
 from eigenaxis.storage.sums import Total
+
+if TYPE_CHECKING:
+    from eigenaxis.storage.kernels.sparse_rows import Entries
 
 SPARSE_PRODUCT_COST = 400
 """A sparse cross product costs about this many times as much as a dense one."""
@@ -27,7 +33,9 @@ _SCATTERING_COST = 8
 _BLOCK_ENTRIES = 1 << 20
 # SciPy adds terms one by one, and where they repeat, each sum rounds the same way. So rows are
 # summed in runs, and the error estimate allows for the drift within one.
-_RUN_ROWS, _TERMS_PER_ROUNDING = 8192, 32
+_RUN_ROWS, _TERMS_PER_ROUNDING = {FLOAT32: 512, FLOAT64: 8192}, 32
+MIN_FLOAT32_DENSITY = 2 / _RUN_ROWS[FLOAT32]
+"""With fewer entries, adding up the runs would cost more than float32 saves."""
 # Keeps 27 of a float64's 53 bits, which leaves room to add millions exactly.
 _LEADING_BITS = -(1 << 26)
 
@@ -38,9 +46,23 @@ def is_scipy_sparse(data: object) -> bool:
     return sparse is not None and sparse.issparse(data)
 
 
-def roundings_in_sum(terms: int) -> float:
+def require_indices_in_range(matrix: Any) -> None:
+    """Neither SciPy nor the kernels check bounds, so a damaged matrix would corrupt memory."""
+    if matrix.format not in ("csr", "csc"):
+        return
+    count, limit = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+    indptr, indices = matrix.indptr, matrix.indices
+    is_ordered = len(indptr) == count + 1 and indptr[0] == 0 and (indptr[:-1] <= indptr[1:]).all()
+    if not (is_ordered and indptr[-1] <= min(len(indices), len(matrix.data))):
+        raise EigenaxisError("data.bad_indptr")
+    # Read without its sign, a negative index is huge.
+    if indptr[-1] and indices[: indptr[-1]].view(f"u{indices.itemsize}").max() >= limit:
+        raise EigenaxisError("data.bad_indices", last=limit - 1)
+
+
+def roundings_in_sum(terms: int, dtype: Dtype = FLOAT64) -> float:
     """How many typical roundings a sum over this many sparse rows may drift by."""
-    return max(min(terms, _RUN_ROWS) / _TERMS_PER_ROUNDING, 1.0)
+    return max(min(terms, _RUN_ROWS[dtype]) / _TERMS_PER_ROUNDING, 1.0)
 
 
 class Sparse(Matrix):
@@ -169,7 +191,8 @@ class Sparse(Matrix):
     def guess_origin(self, harmless_squared_drift: float) -> Floats:
         mean, is_far = self._sample_mean(harmless_squared_drift)
         if (is_far := is_far & (mean != 0)).any():
-            is_far &= np.bincount(self.indices, minlength=len(mean)) > self.shape[0] / 2
+            head = self.take(slice(1024))
+            is_far &= np.bincount(head.indices, minlength=len(mean)) > head.shape[0] / 2
         return np.where(is_far, mean, 0.0)
 
     def shifted(self, shift: Shift, scratch: Scratch, own: bool = False) -> "Sparse":
@@ -202,13 +225,49 @@ class Sparse(Matrix):
         return Dense(self.scipy @ right.astype(self.dtype, copy=False))
 
     def rmatmul(self, left: Dense) -> Floats:
-        count, width = self.shape
-        # Each run also costs adding its result, so it needs a few entries for each column.
-        size = max(_RUN_ROWS, 2 * count * width // (self.n_stored + 1))
         total = Total()
-        for rows in _runs(count, size):
+        for rows in _runs(self.shape[0], self._run_rows(self.dtype)):
             total.add(Dense(self.take(rows)._scipy_transpose @ left.array[rows]))
         return total.to_host().T
+
+    def _run_rows(self, dtype: Dtype) -> int:
+        # Each run also costs adding its result, so it needs a few entries for each column.
+        longer = 2 * self.shape[0] * self.shape[1] // (self.n_stored + 1) if dtype == FLOAT64 else 0
+        return max(_RUN_ROWS[dtype], longer)
+
+    def _entries(self, shift: Shift, scratch: Scratch) -> "Entries | None":
+        """The shifted rows as a kernel takes them, if this job uses kernels."""
+        if processor_in(scratch) is None:
+            return None
+        shifted = self if shift.is_zero else self.shifted(shift, scratch)
+        if not all(map(suits_kernels, arrays := (shifted.data, shifted.indices, shifted.indptr))):
+            return None
+        from eigenaxis.storage.kernels.sparse_rows import Entries
+
+        return Entries(*arrays, self._run_rows(shift.dtype))
+
+    def column_statistics(
+        self, shift: Shift, weights: Floats | None, scratch: Scratch
+    ) -> Floats | None:
+        if (entries := self._entries(shift, scratch)) is None:
+            return None
+        from eigenaxis.storage.kernels.sparse_rows import column_statistics
+
+        return column_statistics(processor_in(scratch), entries, self.shape[1], weights)
+
+    def score_kernel(self, affine: Affine, scratch: Scratch) -> tuple[Any, Any] | None:
+        if (entries := self._entries(affine.shift, scratch)) is None:
+            return None
+        if (affine, Sparse) not in scratch:
+            from eigenaxis.storage.kernels.sparse_rows import SparseScores
+
+            scratch[affine, Sparse] = SparseScores(
+                processor_in(scratch), affine.matrix, affine.bias
+            )
+        return scratch[affine, Sparse], entries
+
+    def _holding_scores(self, scores: Floats) -> "Dense":
+        return Dense(scores)
 
     def group_sums(self, members: Any) -> Floats:
         return np.asarray((members @ self.scipy).toarray())
@@ -244,7 +303,7 @@ class Sparse(Matrix):
         is_full = SPARSE_PRODUCT_COST * np.square(np.diff(self.indptr), dtype=FLOAT64) > width**2
         if not is_full.all():
             thin = self.take(np.flatnonzero(~is_full)) if is_full.any() else self
-            for rows in _runs(thin.shape[0], count if is_exact else _RUN_ROWS):
+            for rows in _runs(thin.shape[0], count if is_exact else _RUN_ROWS[FLOAT64]):
                 thin.take(rows)._add_sparse_products(total)
         if is_full.any():
             full = self if is_full.all() else self.take(np.flatnonzero(is_full))
@@ -259,7 +318,7 @@ class Sparse(Matrix):
             entries = products.tocoo()
             total.sum.array[entries.coords] += entries.data
 
-    def block_rows(self, products: int, cross_products: bool) -> int:
+    def block_rows(self, products: int, cross_products: bool, is_fused: bool) -> int:
         # Each block also costs a few operations on every column.
         entries = max(_BLOCK_ENTRIES, 8 * self.shape[1])
         return max(1, min(entries * self.shape[0] // (self.n_stored + 1), entries // products))

@@ -1,0 +1,165 @@
+"""Scores of dense rows, and for Krylov their products with the rows, while those are in cache."""
+
+from typing import Any
+
+from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.storage.base import Memory
+from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded, round_up
+from eigenaxis.storage.kernels.tiles import (
+    STRIP_VECTORS,
+    Layout,
+    Operand,
+    StripReader,
+    arguments_for,
+    multiply_tile,
+    tile_rows,
+)
+from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value
+
+_MAX_VECTORS = 3
+_BUFFER_BYTES = 1 << 17
+_MIN_RUN_ROWS, _MAX_RUN_ROWS = 32, 128
+# Sums in the working type are added to float64 after this many runs.
+_RUNS_PER_FLUSH = 32
+
+
+class DenseScores:
+    """``(rows − origin) @ matrix − bias``, for blocks of one width. One for each thread."""
+
+    def __init__(self, processor: Processor, origin: Floats, matrix: Floats, bias: Floats) -> None:
+        self._processor, self._work = processor, matrix.dtype.name
+        self._width, self._count = width, count = matrix.shape
+        lanes = processor.lanes(self._work)
+        n_groups = -(-count // (_MAX_VECTORS * lanes))
+        self._vectors = -(-count // (n_groups * lanes))
+        self._padded_count = n_groups * self._vectors * lanes
+        # One vector more keeps rows that are 2**n long out of the same cache sets.
+        self._stride = round_up(width, STRIP_VECTORS * lanes) + lanes
+        fitting = _BUFFER_BYTES // (self._stride * matrix.itemsize) // 16 * 16
+        self._run = run = min(max(fitting, _MIN_RUN_ROWS), _MAX_RUN_ROWS)
+        groups = padded(matrix, self._padded_count, self._work).reshape(width, n_groups, -1)
+        self._arguments: dict[str, Any] = {
+            "origins": padded(origin, self._stride, self._work),
+            "matrix": padded(groups.swapaxes(0, 1), groups.shape[2], self._work),
+            "bias": padded(bias, self._padded_count, self._work),
+            "rows": aligned_zeros((run, self._stride), self._work),
+            "scores": aligned_zeros((run + 1, self._padded_count), self._work),
+            "count": count,
+            "padded_count": self._padded_count,
+            "row_length": self._stride,
+            "run": run,
+        }
+
+    def project(self, memory: Memory, out: Floats) -> None:
+        """Write the scores into a C-ordered array."""
+        assert (*out.shape, out.flags.writeable) == (memory.shape[0], self._count, True)
+        self._run_kernel(memory, 0, False, out=out)
+
+    def multiply_back(self, memory: Memory, weights: Floats | None) -> None:
+        """Add Σ w z (x − origin)ᵀ and Σ w z, over the rows x with scores z, to the totals."""
+        height = 4 if self._count <= 4 else tile_rows(self._processor)
+        if "images" not in (arrays := self._arguments):
+            shape = round_up(self._count, height), self._stride
+            arrays["images"], arrays["recent"] = (
+                aligned_zeros(shape, FLOAT64),
+                aligned_zeros(shape, self._work),
+            )
+            arrays["score_sums"] = aligned_zeros((self._padded_count,), FLOAT64)
+        given = {} if weights is None else {"weights": padded(weights, memory.shape[0], self._work)}
+        self._run_kernel(memory, height, weights is not None, **given)
+
+    def totals(self) -> tuple[Floats, Floats]:
+        """(k, d) and (k,)."""
+        count, arrays = self._count, self._arguments
+        return arrays["images"][:count, : self._width], arrays["score_sums"][:count]
+
+    def _run_kernel(
+        self, memory: Memory, back_rows: int, is_weighted: bool, **arrays: Floats
+    ) -> None:
+        assert memory.shape[1] == self._width
+        layout = Layout(memory.kind, memory.column_addresses is not None, self._work)
+        kernel = compiled(
+            self._processor, define_scores, layout, self._vectors, back_rows, is_weighted
+        )
+        kernel(**arguments_for(memory), **self._arguments, **arrays)
+
+
+def define_scores(
+    code: Code, layout: Layout, vectors: int, back_rows: int, is_weighted: bool
+) -> None:
+    """The kernel. With `back_rows`, the height of their tiles, it makes the products too."""
+    reader = StripReader(code, layout)
+    rows, scores = code.array("rows", layout.work), code.array("scores", layout.work)
+    run, row_length = code.integer("run"), code.integer("row_length")
+    for start in code.range(0, reader.n_rows, run * _RUNS_PER_FLUSH):
+        for first in code.range(start, (start + run * _RUNS_PER_FLUSH).min(reader.n_rows), run):
+            count = (reader.n_rows - first).min(run)
+            for column in code.range(0, reader.width, reader.strip_width):
+                reader.read(first, count, column, rows + column, row_length)
+            reader.look_ahead(first + run, run)
+            _score(reader, rows, scores, count, vectors)
+            if back_rows:
+                _weigh_and_sum(scores, first, count, reader.lanes, is_weighted)
+                _multiply_back(reader, rows, scores, count, back_rows)
+            else:
+                _copy_out(scores, first, count, reader.lanes)
+        if back_rows:
+            recent, images = code.array("recent", layout.work), code.array("images", "float64")
+            recent.move_to(images, code.integer("count") * row_length, reader.lanes)
+
+
+def _score(reader: StripReader, rows: Pointer, scores: Pointer, count: Value, vectors: int) -> None:
+    code, lanes = count.code, reader.lanes
+    row_length, padded_count = code.integer("row_length"), code.integer("padded_count")
+    height = max(tile_rows(code.processor), 8 // vectors // 4 * 4)
+    for group in code.range(0, padded_count, vectors * lanes):
+        matrix = code.array("matrix", rows.kind) + group * reader.width
+        for top in code.range(0, count, height):
+            left = Operand(rows + top * row_length, 1, row_length)
+            right = Operand(matrix, vectors * lanes)
+            tile = multiply_tile(reader, reader.width, (height, vectors), left, right)
+            for at in range(vectors):
+                bias = (code.array("bias", rows.kind) + group + at * lanes).load(lanes)
+                for row, sums in enumerate(tile):
+                    (scores + (top + row) * padded_count + group + at * lanes).store(
+                        sums[at] - bias
+                    )
+
+
+def _copy_out(scores: Pointer, first: Value, count: Value, lanes: int) -> None:
+    code = count.code
+    out, width = code.array("out", scores.kind), code.integer("count")
+    for row in code.range(0, count):
+        for at in code.range(0, width, lanes):
+            vector = (scores + row * code.integer("padded_count") + at).load(lanes)
+            (out + (first + row) * width + at).store(vector, width - at)
+
+
+def _weigh_and_sum(
+    scores: Pointer, first: Value, count: Value, lanes: int, is_weighted: bool
+) -> None:
+    code = count.code
+    padded_count = code.integer("padded_count")
+    for at in code.range(0, padded_count, lanes):
+        (total,) = code.zeros(1, scores.kind, lanes)
+        for row in code.range(0, count):
+            vector = (place := scores + row * padded_count + at).load(lanes)
+            if is_weighted:
+                place.store(vector := vector * code.array("weights", scores.kind)[first + row])
+            total.value += vector
+        (code.array("score_sums", "float64") + at).add(total.value)
+
+
+def _multiply_back(
+    reader: StripReader, rows: Pointer, scores: Pointer, count: Value, height: int
+) -> None:
+    code, lanes = count.code, reader.lanes
+    row_length, padded_count = code.integer("row_length"), code.integer("padded_count")
+    for column in code.range(0, reader.width, reader.strip_width):
+        for top in code.range(0, code.integer("count"), height):
+            left, right = Operand(scores + top, padded_count), Operand(rows + column, row_length)
+            tile = multiply_tile(reader, count, (height, STRIP_VECTORS), left, right)
+            for row, vectors in enumerate(tile):
+                recent = code.array("recent", rows.kind) + (top + row) * row_length + column
+                for at, vector in enumerate(vectors):
+                    (recent + at * lanes).add(vector)

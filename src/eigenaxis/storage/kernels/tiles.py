@@ -1,0 +1,153 @@
+"""The two pieces that every dense kernel is made of: reading a strip, and multiplying a tile."""
+
+from typing import Any, NamedTuple
+
+from eigenaxis.storage.base import Memory
+from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, size_of, transpose
+
+STRIP_VECTORS = 2
+_CACHE_LINE = 64
+
+
+def arguments_for(memory: Memory) -> dict[str, Any]:
+    """As `StripReader` names them."""
+    sizes = {"n_rows": memory.shape[0], "width": memory.shape[1], "stride": memory.stride}
+    return sizes | {"address": memory.address, "columns": memory.column_addresses}
+
+
+class Layout(NamedTuple):
+    """What a kernel must know of its input when it is compiled."""
+
+    kind: str
+    is_by_column: bool
+    work: str
+    """The type to compute in."""
+    has_row_factors: bool = False
+    has_row_origins: bool = False
+    """Whether each row has an origin, as in a transposed block, and not each column."""
+
+
+def tile_rows(processor: Processor) -> int:
+    """With up to three vectors for each, the accumulators fit in the registers."""
+    return processor.registers // 4
+
+
+class StripReader:
+    """Reads ``(x − origin) × factor``, whatever the type and layout, into a buffer by rows."""
+
+    def __init__(self, code: Code, layout: Layout) -> None:
+        self._code, self._layout = code, layout
+        self.lanes = code.processor.lanes(layout.work)
+        self.strip_width = STRIP_VECTORS * self.lanes
+        self.n_rows, self.width = code.integer("n_rows"), code.integer("width")
+        self._origins = code.array("origins", layout.work)
+        self.factors = code.array("factors", layout.work) if layout.has_row_factors else None
+        self._ahead = code.variable(code.index(0))
+        self._ahead_end = code.index(0)
+
+    def read(
+        self, first: Value, count: Value, column: Value, out: Pointer, stride: Value | int
+    ) -> None:
+        """A strip of `count` rows. Past the edges, whole tiles get values of no meaning."""
+        read = self._read_columns if self._layout.is_by_column else self._read_rows
+        read(first, count, column, out, stride)
+
+    def _read_rows(
+        self, first: Value, count: Value, column: Value, out: Pointer, stride: Any
+    ) -> None:
+        code, layout, lanes = self._code, self._layout, self.lanes
+        start, step = (
+            code.integer("address") + column * size_of(layout.kind),
+            code.integer("stride"),
+        )
+        for row in code.range(0, count):
+            values = code.pointer_at(start + (first + row) * step, layout.kind)
+            for at in range(0, self.strip_width, lanes):
+                vector = (values + at).load(lanes, self.width - column - at)
+                by_column = not layout.has_row_origins
+                origin = (
+                    (self._origins + column + at).load(lanes)
+                    if by_column
+                    else self._origins[first + row]
+                )
+                factor = self.factors[first + row] if self.factors else None
+                (out + row * stride + at).store(self._analysed(vector, origin, factor))
+
+    def _read_columns(
+        self, first: Value, count: Value, column: Value, out: Pointer, stride: Any
+    ) -> None:
+        code, layout, lanes = self._code, self._layout, self.lanes
+        addresses = code.array("columns", "int64")
+        for left in code.range(column, (column + self.strip_width).min(self.width), lanes):
+            for row in code.range(0, count, lanes):
+                vectors, top = [], first + row
+                factor = (self.factors + top).load(lanes) if self.factors else None
+                for at in ((left + offset).min(self.width - 1) for offset in range(lanes)):
+                    vector = (code.pointer_at(addresses[at], layout.kind) + top).load(
+                        lanes, count - row
+                    )
+                    origin = (
+                        (self._origins + top).load(lanes)
+                        if layout.has_row_origins
+                        else self._origins[at]
+                    )
+                    vectors.append(self._analysed(vector, origin, factor))
+                for offset, vector in enumerate(transpose(vectors)):
+                    (out + (row + offset) * stride + (left - column)).store(vector)
+
+    def _analysed(self, vector: Value, origin: Value, factor: Value | None) -> Value:
+        exact = "float64" if size_of(vector.kind) == 8 else self._layout.work
+        shifted = (vector.to(exact) - origin.to(exact)).to(self._layout.work)
+        return shifted if factor is None else shifted * factor
+
+    def look_ahead(self, first: Value, count: int | Value) -> None:
+        """Have `prefetch` walk through these rows."""
+        if not self._layout.is_by_column:
+            address, stride = self._code.integer("address"), self._code.integer("stride")
+            self._ahead.value = address + first * stride
+            self._ahead_end = address + (first + count) * stride
+
+    def prefetch(self) -> None:
+        """One line of the next rows. Called amid the arithmetic, it hides the wait for memory."""
+        if not self._layout.is_by_column:
+            self._code.pointer_at(self._ahead.value, "uint8").prefetch()
+            self._ahead.value = (self._ahead.value + _CACHE_LINE).min(self._ahead_end)
+
+
+class Operand(NamedTuple):
+    """Element (t, i) lies at ``start + t × term_step + i × step``."""
+
+    start: Pointer
+    term_step: Value | int
+    step: Value | int = 1
+
+
+def multiply_tile(
+    reader: StripReader, n_terms: Value, shape: tuple[int, int], left: Operand, right: Operand
+) -> list[list[Value]]:
+    """Σₜ left[t, row] × right[t], for a tile of rows × vectors that stays in registers.
+
+    For int32, each element is a pair of 16-bit integers, and a product is the sum of two.
+    """
+    code, kind = n_terms.code, left.start.kind
+    lanes = code.processor.lanes(kind)
+    starts = [left.start + code.index(left.step) * row for row in range(shape[0])]
+    sums = [code.zeros(shape[1], kind, lanes) for _ in starts]
+    for term in code.range(0, n_terms):
+        reader.prefetch()
+        line = right.start + term * right.term_step
+        vectors = [(line + at * lanes).load(lanes) for at in range(shape[1])]
+        for start, row_sums in zip(starts, sums, strict=True):
+            scalar = start[term * left.term_step].broadcast(lanes)
+            for vector, total in zip(vectors, row_sums, strict=True):
+                total.value += (
+                    _pair_products(scalar, vector) if kind == "int32" else scalar * vector
+                )
+    return [[total.value for total in row_sums] for row_sums in sums]
+
+
+def _pair_products(first: Value, second: Value) -> Value:
+    """On x86, LLVM makes this and the addition that follows one instruction."""
+    products = first.bits_as("int16").to("int32") * second.bits_as("int16").to("int32")
+    even, odd = (products.shuffle(range(start, products.lanes, 2)) for start in (0, 1))
+    return even + odd
