@@ -19,7 +19,7 @@ from eigenaxis.analysis.loadings import as_correlations, loadings_of, require_mo
 from eigenaxis.analysis.n_components.recommendation import known_variances
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.analysis.report.groups import EllipseKind
-from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
+from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions, require_limit
 from eigenaxis.analysis.report.refits import Refits
 from eigenaxis.analysis.report.score_sample import sample_scores
 from eigenaxis.errors import EigenaxisError, require_choice
@@ -116,9 +116,8 @@ def scores(
     shown = (0,) if has_one else _pair(model, axes)
     options = PlotOptions(color=color, label=label, weights=weights, max_rows=max_rows)
     points = _points(model, data, shown, None, options, lang)
-    return _chart(
-        planes.scores(model, points, (0, 1), _paint(points), planes.Ellipses(ellipse, level))
-    )
+    ellipses = planes.Ellipses(ellipse, level)
+    return _chart(planes.scores(model, points, (0, 1), _paint(points), ellipses))
 
 
 def biplot(
@@ -144,10 +143,8 @@ def biplot(
     """
     require_model(model, "biplot")
     require_choice("scaling", scaling, planes.SCALINGS)
-    max_columns, options = (
-        _checked_max_columns(max_columns),
-        PlotOptions(color=color, label=label, max_rows=max_rows),
-    )
+    require_limit("max_columns", max_columns, _MAX_COLUMNS)
+    options = PlotOptions(color=color, label=label, max_rows=max_rows)
     points = _points(model, data, _pair(model, axes), None, options, lang)
     return _chart(planes.biplot(model, points, (0, 1), _paint(points), scaling, max_columns))
 
@@ -168,11 +165,9 @@ def correlation_circle(
     >>> chart = correlation_circle(ea.fit(rows))
     """
     require_model(model, "correlation_circle")
-    return _chart(
-        variables.correlation_circle(
-            model, _pair(model, axes), _checked_max_columns(max_columns), resolve_language(lang)
-        )
-    )
+    require_limit("max_columns", max_columns, _MAX_COLUMNS)
+    pair = _pair(model, axes)
+    return _chart(variables.correlation_circle(model, pair, max_columns, resolve_language(lang)))
 
 
 def loadings(
@@ -197,11 +192,8 @@ def loadings(
     shown = _positions(model, first if axes is None else axes)
     if not 0 < len(shown) <= _MAX_LOADING_COMPONENTS:
         raise EigenaxisError("plot.loadings_count", limit=_MAX_LOADING_COMPONENTS, count=len(shown))
-    return _chart(
-        variables.loadings(
-            model, shown, kind, _checked_max_columns(max_columns), resolve_language(lang)
-        )
-    )
+    require_limit("max_columns", max_columns, _MAX_COLUMNS)
+    return _chart(variables.loadings(model, shown, kind, max_columns, resolve_language(lang)))
 
 
 def correlation_matrix(
@@ -220,6 +212,8 @@ def correlation_matrix(
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = correlation_matrix(ea.fit(rows, 1), rows)
     """
+    require_limit("max_columns", max_columns, _MAX_COLUMNS)
+    lang = resolve_language(lang)
     if not isinstance(model, Model):
         model, data = fitting.fit(model, standardize=True, weights=weights), None
     correlation = (
@@ -227,11 +221,7 @@ def correlation_matrix(
         if data is None
         else Refits(model, FittedRows.open(model, data, weights)).correlation
     )
-    return _chart(
-        variables.correlation_matrix(
-            model, correlation, _checked_max_columns(max_columns), resolve_language(lang)
-        )
-    )
+    return _chart(variables.correlation_matrix(model, correlation, max_columns, lang))
 
 
 def standardizing(
@@ -251,12 +241,11 @@ def standardizing(
     >>> chart = standardizing(ea.fit(rows), rows)
     """
     require_model(model, "standardizing")
-    max_columns, lang = _checked_max_columns(max_columns), resolve_language(lang)
+    require_limit("max_columns", max_columns, _MAX_COLUMNS)
     if (rows := FittedRows.open(model, data, weights)).mismatch is not None:
         raise EigenaxisError("plot.other_rows")
-    return _chart(
-        variables.standardizing(*Refits(model, rows).first_components(), max_columns, lang)
-    )
+    both = Refits(model, rows).first_components()
+    return _chart(variables.standardizing(*both, max_columns, resolve_language(lang)))
 
 
 def outliers(
@@ -285,10 +274,9 @@ def outliers(
         color=color, label=label, weights=weights, max_rows=max_rows, alpha=alpha, training=training
     )
     points = _points(model, data, [0], model, options, lang)
-    assert points.sample.verdicts is not None
-    return _chart(
-        outlier_charts.outliers(points, points.sample.verdicts, model.n_components, _paint(points))
-    )
+    found = points.sample.outliers
+    assert found is not None
+    return _chart(outlier_charts.outliers(points, found, model.n_components, _paint(points)))
 
 
 def contributions(
@@ -313,16 +301,14 @@ def contributions(
     >>> chart = contributions(ea.fit(rows, 2), rows, row=7)
     """
     require_model(model, "contributions")
-    max_columns = _checked_max_columns(max_columns)
+    require_limit("max_columns", max_columns, _MAX_COLUMNS)
     options = PlotOptions(
         label=label, weights=weights, max_rows=1, alpha=alpha, training=training, row=row
     )
     points = _points(model, data, [0], model, options, lang)
-    assert points.sample.verdicts is not None
-    name = points.names[points.sample.worst[0]]
-    return _chart(
-        outlier_charts.contributions(points.sample.verdicts, 0, name, max_columns, points.lang)
-    )
+    found, name = points.sample.outliers, points.names[points.sample.worst[0]]
+    assert found is not None
+    return _chart(outlier_charts.contributions(found, 0, name, max_columns, points.lang))
 
 
 def _chart(figure: Figure) -> "Chart":
@@ -358,22 +344,11 @@ def _chosen(model: Model, chosen: int | None, chart: str) -> int | None:
     require_model(model, chart)
     known = len(known_variances(model))
     if chosen is None:
-        return (
-            None
-            if model.spectrum is not None and model.n_components >= known
-            else min(model.n_components, known)
-        )
+        has_all = model.spectrum is not None and model.n_components >= known
+        return None if has_all else min(model.n_components, known)
     if not (isinstance(chosen, Integral) and 0 <= chosen <= known):
         raise EigenaxisError("plot.bad_chosen", limit=known, value=repr(chosen))
     return int(chosen)
-
-
-def _checked_max_columns(max_columns: int) -> int:
-    if not (isinstance(max_columns, Integral) and 1 <= max_columns <= _MAX_COLUMNS):
-        raise EigenaxisError(
-            "plot.bad_limit", name="max_columns", limit=_MAX_COLUMNS, value=repr(max_columns)
-        )
-    return int(max_columns)
 
 
 def _positions(model: Model, axes: Any) -> list[int]:

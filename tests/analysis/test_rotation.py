@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from shared_data import shared_path
 
 import eigenaxis as ea
+from eigenaxis.analysis.interpreting import rotation
 
 
 @pytest.mark.parametrize(("key", "normalize"), [("varimax", True), ("varimax_raw", False)])
@@ -59,3 +60,12 @@ def test_axes_without_variance_are_left_out_and_too_many_are_refused():
     assert ea.varimax(ea.fit([[1, 2], [2, 4], [4, 8]], 2)).loadings.shape == (2, 1)
     with pytest.raises(ea.EigenaxisError, match="truncate"):
         ea.varimax(ea.fit(np.random.default_rng(0).normal(size=(300, 260))))
+
+
+def test_many_columns_are_gone_over_once_and_give_the_same_rotation(monkeypatch):
+    model = ea.fit(np.random.default_rng(0).laplace(size=(8, 2500)), 6)
+    with monkeypatch.context() as patch:
+        patch.delattr(rotation, "_from_loadings")
+        summed = ea.varimax(model)
+    monkeypatch.setattr(rotation, "_MAX_SUMMED_COMPONENTS", 0)
+    assert_allclose(summed.rotation, ea.varimax(model).rotation, atol=1e-6)

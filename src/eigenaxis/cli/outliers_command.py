@@ -16,7 +16,7 @@ from eigenaxis.cli.scoring_commands import NewRows
 from eigenaxis.cli.table_columns import named_columns, take_reading_options
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
-from eigenaxis.files.table import Table
+from eigenaxis.sources.dataset import Dataset
 from eigenaxis.views.terminal.outlier_summary import (
     MAX_ROWS,
     FlaggedRow,
@@ -47,7 +47,8 @@ def run_outliers(
         fitted = fit_table(read(files, **reading), request)
         model, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
         rule = rule_for(model, fitted.dataset, alpha, True)
-        batches = outlier_batches_by(rule, model, fitted.rows(outputs.holds_labels))
+        dataset = fitted.rows(outputs.holds_labels)
+        batches = outlier_batches_by(rule, model, dataset)
         with outputs.saving(fitted.save, save):
             _write(outputs, _tallied(batches, found, most))
     else:
@@ -57,7 +58,8 @@ def run_outliers(
         batches = ea.outlier_batches(rows.model, dataset, alpha, missing=rows.missing)
         _write(outputs, _tallied(batches, found, most, rows.require_most_scored))
         model, table, notes = rows.model, rows.table, rows.notes
-    _add_labels(found, table, {*model.column_names, *named_columns(table, given["exclude"])})
+    unwanted = {*model.column_names, *named_columns(table, given["exclude"])}
+    _add_labels(found, dataset, [name for name in table.labels if name not in unwanted])
     if as_json:
         facts = vars(found) | {"flagged": [outlier._asdict() for outlier in found.flagged]}
         outputs.print_json(facts | {"n_components": model.n_components}, notes)
@@ -128,18 +130,11 @@ def _flagged_rows(result: Outliers, before: int, most: int | None) -> list[Flagg
     ]
 
 
-def _add_labels(found: OutlierTally, table: Table, unwanted: set[str]) -> None:
-    """From the label column that best tells the first rows apart."""
-    labels = [name for name in table.labels if name not in unwanted]
-    if not (labels and found.flagged):
-        return
-    rows, start = np.array([outlier.row - 1 for outlier in found.flagged]), 0
-    for frame in table.batches([], labels):
-        if found.label_column is None:
-            found.label_column = max(frame, key=pl.Series.n_unique).name
-        (here,) = np.nonzero((start <= rows) & (rows < start + frame.height))
-        for at, label in zip(here, frame[found.label_column][rows[here] - start], strict=True):
-            text = None if label is None else str(label)
-            found.flagged[at] = found.flagged[at]._replace(label=text)
-        if (start := start + frame.height) > rows.max():
-            break
+def _add_labels(found: OutlierTally, dataset: Dataset, labels: list[str]) -> None:
+    if labels and found.flagged:
+        rows = np.array([outlier.row - 1 for outlier in found.flagged])
+        found.label_column, cells = dataset.labels_at(rows, labels)
+        found.flagged = [
+            outlier._replace(label=None if cell is None else str(cell))
+            for outlier, cell in zip(found.flagged, cells, strict=True)
+        ]

@@ -3,10 +3,12 @@
 Values are paired with the data's rows by name where both have names, and otherwise by position.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.names import find_columns
@@ -77,6 +79,18 @@ class SideColumns:
         labels = [name for name in self.labels if is_needed and name in self.headings]
         return row_names_among(self.named_columns(labels), self.index)
 
+    def labels_at(self, rows: NDArray[np.intp], names: Sequence[str]) -> tuple[str, list[Any]]:
+        """Which of these columns best tells the first rows apart, and its cells in `rows`."""
+        cells, start, best = np.full(len(rows), None), 0, None
+        for columns in self.side_batches(names):
+            if best is None:
+                best = int(np.argmax([column.to_polars().n_unique() for column in columns]))
+            here = (start <= rows) & (rows < start + len(columns[best]))
+            cells[here] = columns[best].to_polars()[rows[here] - start].to_list()
+            if (start := start + len(columns[best])) > rows.max():
+                break
+        return names[best or 0], cells.tolist()
+
     def in_row_order(self, values: Any, purpose: str) -> Any:
         """A pandas series in the order of the data's rows; other values as they are.
 
@@ -124,7 +138,7 @@ class SideColumns:
         if not is_text:
             return None
         given = set(key.texts())
-        others = [index, *map(self._texts, self.labels)]
+        others = itertools.chain([index], map(self._texts, self.labels))
         return next((names for names in others if names and set(names) == given), None)
 
 

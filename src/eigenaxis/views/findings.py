@@ -70,29 +70,29 @@ def _finding(heading: str, said: list[str | Note], lang: str) -> Finding:
 
 
 def _read(view: Overview, lang: str) -> Iterator[str | Note]:
-    model, survey = view.model, view.survey
+    model, sample = view.model, view.sample
     decisions = [note for note in model.notes if note.code == "fit.chose_to_standardize"]
     yield from (note.text(lang) for note in decisions)
     treatment = "report.standardized" if model.standardized else "report.centred"
     yield say(
-        treatment, lang, rows=survey.count, count=model.n_columns, divisor=divisor_name(model.ddof)
+        treatment, lang, rows=sample.count, count=model.n_columns, divisor=divisor_name(model.ddof)
     )
-    if not survey.is_fitted:
+    if not sample.is_fitted:
         yield say("report.new_rows", lang)
-    elif model.n_rows != survey.count and not model.robust:
+    elif model.n_rows != sample.count and not model.robust:
         yield say("report.weighted", lang, total=model.n_rows or 0)
     excluded = (note.parameters["columns"] for note in model.notes if note.code == "fit.excluded")
     told = {name for names in excluded for name in names}
-    if unused := [clean(name) for name in survey.unused if name not in told]:
+    if unused := [clean(name) for name in sample.unused if name not in told]:
         yield say("report.unused", lang, columns=unused)
     if model.log1p:
         yield say("report.log1p", lang)
     for note in model.notes:
         if not (note.is_about_axes or note in decisions):
-            shared = _unquoted(note, survey.is_personal)
+            shared = _unquoted(note, sample.is_personal)
             yield shared if note.code in _ROUTINE else shared.text(lang)
-    if survey.incomplete and not survey.is_fitted:
-        yield say("outliers.not_judged", lang, count=survey.incomplete)
+    if sample.incomplete and not sample.is_fitted:
+        yield say("outliers.not_judged", lang, count=sample.incomplete)
 
 
 def _unquoted(note: Note, is_personal: bool) -> Note:
@@ -107,13 +107,13 @@ def _unquoted(note: Note, is_personal: bool) -> Note:
 
 def contents(points: Points) -> str:
     """What the page holds of each row, in one line."""
-    survey, lang = points.sample, points.lang
+    sample, lang = points.sample, points.lang
     held = [say("report.holds_scores", lang)]
-    if survey.label is not None or any(survey.names):
-        held.append(clean(survey.label or "") or say("report.holds_names", lang))
+    if sample.label is not None or any(sample.names):
+        held.append(clean(sample.label or "") or say("report.holds_names", lang))
     held += [paint.name or say("report.holds_colours", lang) for paint in points.color_encodings]
-    code = "report.holds_of_people" if survey.is_personal else "report.holds"
-    return say(code, lang, count=len(survey.numbers), held=", ".join(dict.fromkeys(held)))
+    code = "report.holds_of_people" if sample.is_personal else "report.holds"
+    return say(code, lang, count=len(sample.numbers), held=", ".join(dict.fromkeys(held)))
 
 
 def _count(view: Overview, lang: str) -> Iterator[str | Note]:
@@ -138,7 +138,7 @@ def _count(view: Overview, lang: str) -> Iterator[str | Note]:
 
 def described_components(view: Overview) -> int:
     """How many components are described: those kept, and at least the two that are drawn first."""
-    return min(max(view.n_kept, 2), _MAX_DESCRIBED_COMPONENTS, len(view.survey.axes))
+    return min(max(view.n_kept, 2), _MAX_DESCRIBED_COMPONENTS, len(view.sample.axes))
 
 
 def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
@@ -182,35 +182,35 @@ def _component_sentence(
 
 
 def _outliers(view: Overview, points: Points) -> Iterator[str | Note]:
-    survey, lang = view.survey, points.lang
-    if (verdicts := survey.verdicts) is None:
+    sample, lang = view.sample, points.lang
+    if (outliers := sample.outliers) is None:
         yield from (note.text(lang) for note in view.limit_notes)
         return
-    expected = verdicts.alpha * survey.count
-    facts = {"count": survey.n_flagged, "total": survey.count, "alpha": verdicts.alpha}
-    if not survey.n_flagged:
+    expected = outliers.alpha * sample.count
+    facts = {"count": sample.n_flagged, "total": sample.count, "alpha": outliers.alpha}
+    if not sample.n_flagged:
         yield say("report.no_outliers", lang, **facts)
         return
-    is_surprising = survey.n_flagged > expected + _SURPRISE * np.sqrt(expected)
+    is_surprising = sample.n_flagged > expected + _SURPRISE * np.sqrt(expected)
     chance = say(
         "report.beyond_chance" if is_surprising else "report.within_chance",
         lang,
         expected=format_number(expected, 2),
     )
     yield f"{say('report.some_outliers', lang, **facts)} {chance}"
-    if survey.is_fitted:
+    if sample.is_fitted:
         yield from robust_remarks(view.model, lang)
-    for rank in np.flatnonzero(verdicts.flagged)[:_MAX_DESCRIBED_ROWS]:
+    for rank in np.flatnonzero(outliers.flagged)[:_MAX_DESCRIBED_ROWS]:
         excess = (
-            verdicts.t2[rank] * verdicts.spe_flag_limit
-            - verdicts.spe[rank] * verdicts.t2_flag_limit
+            outliers.t2[rank] * outliers.spe_flag_limit
+            - outliers.spe[rank] * outliers.t2_flag_limit
         )
         code = "report.row_extreme" if excess >= 0 else "report.row_breaks"
         yield say(
             code,
             lang,
-            row=points.names[survey.worst[rank]],
-            columns=list(map(clean, verdicts.blame[rank])),
+            row=points.names[sample.worst[rank]],
+            columns=list(map(clean, outliers.blame[rank])),
         )
 
 

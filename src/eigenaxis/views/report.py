@@ -20,9 +20,12 @@ from eigenaxis.model import Model
 from eigenaxis.sources.opening import as_table
 from eigenaxis.views.charts import outlier_charts, scores, variables, variance
 from eigenaxis.views.charts.figure import Figure, Spec
+from eigenaxis.views.charts.outlier_charts import MAX_BLAME_BARS
 from eigenaxis.views.charts.points import PLAIN, ColorEncoding, Points
+from eigenaxis.views.charts.scores import MAX_BIPLOT_ARROWS
 from eigenaxis.views.charts.style import theme
 from eigenaxis.views.charts.text import clean
+from eigenaxis.views.charts.variables import MAX_LISTED
 from eigenaxis.views.findings import contents, described_components, findings
 from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page, vega_script
@@ -137,7 +140,7 @@ def _title(files: Sequence[PathLike], lang: str) -> str:
 
 
 def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]:
-    points, is_comparable = Points(view.survey, lang), np.count_nonzero(view.model.std) > 1
+    points, is_comparable = Points(view.sample, lang), np.count_nonzero(view.model.std) > 1
     first_components = view.refits.first_components() if view.refits and is_comparable else None
     paints = [*points.color_encodings, PLAIN]
     grouped = (
@@ -145,20 +148,18 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
         for at, paint in enumerate(paints)
         if 1 < len(paint.groups) <= _MAX_DEFAULT_GROUPS and paint.is_text and not paint.notes
     )
-    pairs = list(combinations(range(max(len(view.survey.axes), 2)), 2))
+    pairs = list(combinations(range(max(len(view.sample.axes), 2)), 2))
     outliers = _listed_outliers(points)
     gallery = _Gallery()
     _add_fixed(gallery, view, first_components, lang)
-    _add_changing(gallery, view, points, pairs, paints)
-    if (verdicts := view.survey.verdicts) is not None:
+    _add_planes(gallery, view, points, pairs, paints)
+    if (found := view.sample.outliers) is not None:
+        for at, paint in enumerate(paints):
+            figure = outlier_charts.outliers(points, found, view.n_kept, paint)
+            gallery.add("outliers", figure, paint=at)
         for rank, row in enumerate(outliers):
-            gallery.add(
-                "blame",
-                outlier_charts.contributions(
-                    verdicts, rank, row["name"], outlier_charts.MAX_BLAME_BARS, lang
-                ),
-                row=rank,
-            )
+            figure = outlier_charts.contributions(found, rank, row["name"], MAX_BLAME_BARS, lang)
+            gallery.add("blame", figure, row=rank)
     return {
         "findings": findings(view, points, first_components),
         "contents": contents(points),
@@ -181,16 +182,16 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
 
 
 def _listed_outliers(points: Points) -> list[dict[str, Any]]:
-    if (verdicts := points.sample.verdicts) is None:
+    if (outliers := points.sample.outliers) is None:
         return []
-    count = min(int(verdicts.flagged.sum()), _MAX_LISTED_ROWS)
+    count = min(int(outliers.flagged.sum()), _MAX_LISTED_ROWS)
     return [
         {
             "at": at,
             "name": points.names[at],
-            "t2": verdicts.t2[rank],
-            "spe": verdicts.spe[rank],
-            "blame": list(map(clean, verdicts.blame[rank])),
+            "t2": outliers.t2[rank],
+            "spe": outliers.spe[rank],
+            "blame": list(map(clean, outliers.blame[rank])),
         }
         for rank, at in enumerate(points.sample.worst[:count].tolist())
     ]
@@ -210,12 +211,8 @@ class _Gallery:
     def add(self, name: str, figure: Figure, **when: int) -> None:
         """`when` gives the settings of the controls under which this variant is shown."""
         spec = figure.bare() | {"layer": [self._number(layer) for layer in figure.layers]}
-        variant = {
-            "when": when,
-            "title": figure.title,
-            "notes": " ".join(figure.notes),
-            "spec": spec,
-        }
+        notes = " ".join(figure.notes)
+        variant = {"when": when, "title": figure.title, "notes": notes, "spec": spec}
         self.charts.setdefault(name, []).append(variant)
 
     def _number(self, layer: Spec) -> int:
@@ -231,57 +228,32 @@ def _add_fixed(
     model = view.extended
     gallery.add("scree", variance.scree(model, view.n_kept, lang))
     gallery.add("error", variance.reconstruction_error(model, view.n_kept, lang))
-    gallery.add(
-        "loadings",
-        variables.loadings(
-            model, range(described_components(view)), "auto", variables.MAX_LISTED, lang
-        ),
-    )
+    described = range(described_components(view))
+    gallery.add("loadings", variables.loadings(model, described, "auto", MAX_LISTED, lang))
     if view.refits is not None and first_components is not None:
-        gallery.add(
-            "matrix",
-            variables.correlation_matrix(
-                model, view.refits.correlation, variables.MAX_LISTED, lang
-            ),
-        )
-        gallery.add(
-            "units", variables.standardizing(*first_components, _MAX_COMPARED_COLUMNS, lang)
-        )
+        matrix = variables.correlation_matrix(model, view.refits.correlation, MAX_LISTED, lang)
+        units = variables.standardizing(*first_components, _MAX_COMPARED_COLUMNS, lang)
+        gallery.add("matrix", matrix)
+        gallery.add("units", units)
 
 
-def _add_changing(
+def _add_planes(
     gallery: _Gallery,
     view: Overview,
     points: Points,
     pairs: Sequence[tuple[int, int]],
     paints: Sequence[ColorEncoding],
 ) -> None:
-    model, has_plane = view.extended.truncate(len(view.survey.axes)), len(view.survey.axes) > 1
+    model, has_plane = view.extended.truncate(len(view.sample.axes)), len(view.sample.axes) > 1
     # Otherwise a wide array's default names would be made again for every variant.
     model = replace(model, schema=model.schema._replace(names=model.column_names))
     for number, pair in enumerate(pairs):
         if has_plane:
-            gallery.add(
-                "circle",
-                variables.correlation_circle(model, pair, variables.MAX_ARROWS, points.lang),
-                pair=number,
-            )
+            circle = variables.correlation_circle(model, pair, variables.MAX_ARROWS, points.lang)
+            gallery.add("circle", circle, pair=number)
         for at, paint in enumerate(paints):
-            gallery.add(
-                "scores",
-                scores.scores(model, points, pair, paint, scores.Ellipses()),
-                pair=number,
-                paint=at,
-            )
+            figure = scores.scores(model, points, pair, paint, scores.Ellipses())
+            gallery.add("scores", figure, pair=number, paint=at)
             if has_plane:
-                gallery.add(
-                    "biplot",
-                    scores.biplot(model, points, pair, paint, "distance", scores.MAX_BIPLOT_ARROWS),
-                    pair=number,
-                    paint=at,
-                )
-    if (verdicts := view.survey.verdicts) is not None:
-        for at, paint in enumerate(paints):
-            gallery.add(
-                "outliers", outlier_charts.outliers(points, verdicts, view.n_kept, paint), paint=at
-            )
+                figure = scores.biplot(model, points, pair, paint, "distance", MAX_BIPLOT_ARROWS)
+                gallery.add("biplot", figure, pair=number, paint=at)

@@ -138,7 +138,8 @@ def _maximise(loadings: Floats) -> Floats:
     The first alone would stay at a saddle or a minimum, which is where symmetric data starts.
     """
     (count, size), cross = loadings.shape, loadings.T @ loadings
-    is_tall = size <= _MAX_SUMMED_COMPONENTS and count > size**2
+    # A step takes k⁵/2 operations on the sums, and 6dk² on the loadings.
+    is_tall = size <= _MAX_SUMMED_COMPONENTS and count > size**3 / 8
     moments = _from_sums(loadings) if is_tall else partial(_from_loadings, loadings)
     rotation = trial = np.eye(size)
     best = -np.inf

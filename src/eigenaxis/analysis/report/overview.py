@@ -37,7 +37,7 @@ class Overview:
     """None if the fit itself chose the number, or the rows are too few for any rule."""
     limit_notes: tuple[Note, ...]
     """Why no outliers were sought, if none were."""
-    survey: ScoreSample
+    sample: ScoreSample
     refits: Refits | None
     """None if the rows are not those that were fitted."""
 

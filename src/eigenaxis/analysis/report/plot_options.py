@@ -38,10 +38,13 @@ class PlotOptions:
     """Whether to keep label columns to colour by."""
 
     def __post_init__(self) -> None:
-        rows = self.max_rows
-        if not (isinstance(rows, int | np.integer) and 0 < rows <= _MAX_SAMPLE_ROWS):
-            facts = {"name": "max_rows", "limit": _MAX_SAMPLE_ROWS, "value": repr(rows)}
-            raise EigenaxisError("plot.bad_limit", **facts)
+        require_limit("max_rows", self.max_rows, _MAX_SAMPLE_ROWS)
+
+
+def require_limit(name: str, value: object, limit: int) -> None:
+    """Refuse a number of rows or columns that cannot be drawn."""
+    if not (isinstance(value, int | np.integer) and 1 <= value <= limit):
+        raise EigenaxisError("plot.bad_limit", name=name, limit=limit, value=repr(value))
 
 
 class ShownColumns(NamedTuple):

@@ -69,15 +69,15 @@ class ScoreSample:
     n_flagged: int
     worst: Floats
     """Positions among the kept rows, most outlying first."""
-    verdicts: Outliers | None
+    outliers: Outliers | None
     """On the `worst` rows; None without limits."""
 
     @property
     def flagged(self) -> Floats:
         """For each kept row."""
-        if (verdicts := self.verdicts) is None:
+        if (outliers := self.outliers) is None:
             return np.zeros(len(self.t2), bool)
-        return _excess(self.t2, self.spe, verdicts.rule) > 1
+        return _excess(self.t2, self.spe, outliers.rule) > 1
 
 
 def sample_scores(
@@ -297,7 +297,7 @@ class _Pass:
             is_fitted=is_fitted,
             n_flagged=int(self.n_flagged[int(is_fitted)]),
             worst=np.searchsorted(numbers, [row.number for row in worst]),
-            verdicts=self._outliers(np.array([row.cells for row in worst]), is_fitted),
+            outliers=self._outliers(np.array([row.cells for row in worst]), is_fitted),
         )
 
 

@@ -1,0 +1,44 @@
+"""A report reuses its fit: how often it parses, decomposes and runs parallel analysis."""
+
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from eigenaxis.analysis.n_components import noise
+from eigenaxis.files.formats.delimited import Delimited
+
+
+@pytest.fixture
+def work(monkeypatch):
+    counts = Counter()
+
+    def count(owner, name, kind):
+        original = getattr(owner, name)
+
+        def counted(*arguments):
+            counts[kind] += 1
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    count(Delimited, "batches", "parses")
+    count(Delimited, "numbers", "parses")
+    count(import_module("eigenaxis.decompose"), "choose_solver", "decompositions")
+    count(noise, "shuffled_thresholds", "parallel analyses")
+    return counts
+
+
+# The fit, the other choice of standardising, and the discarded components if any are drawn.
+@pytest.mark.parametrize(("options", "decompositions"), [("", 3), ("-k 2", 3), ("-k 5", 2)])
+def test_a_report_repeats_no_work(command, work, options, decompositions):
+    command(f"report penguins.csv -o page.html {options}")
+    assert work == {"parses": 1, "decompositions": decompositions, "parallel analyses": 1}
+
+
+def test_a_bad_cell_in_an_excluded_column_does_not_matter(command):
+    rows = [f"{at % 7},{at % 11},{at % 13},{at % 5}" for at in range(400)]
+    Path("rows.csv").write_text("\n".join(["a,b,c,d", *rows, "1,2,3,1..5", *rows]))
+    command("report rows.csv -o page.html --numeric d", status=2)
+    assert "801 rows" in command("report rows.csv -o page.html --numeric d --exclude d").words
