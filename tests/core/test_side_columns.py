@@ -80,3 +80,30 @@ def test_weights_and_other_values_may_be_bfloat16_tensors():
     assert got.to_dict(validate=False)["datasets"] == expected.to_dict(validate=False)["datasets"]
     spread = ea.moments(rows)
     assert spread.variance_along(tensor[:4]) == pytest.approx(spread.variance_along(weights[:4]))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Series(pd.to_timedelta(np.arange(600) % 2, "D")),
+        pd.cut(FRAME.a, 2),
+        pd.Series(pd.PeriodIndex(["2020-01", "2020-02"] * 300, freq="M")),
+        pl.Series([b"\xff", b"a"] * 300),
+        pl.Series([object(), object()] * 300),
+    ],
+)
+def test_labels_of_any_type_can_colour(labels):
+    frame = FRAME[list("abcd")]
+    if isinstance(labels, pl.Series):
+        frame = pl.from_pandas(frame).with_columns(extra=labels)
+    else:
+        frame = frame.assign(extra=labels)
+    chart = ea.plot.scores(ea.fit(frame), frame, color="extra").to_dict(validate=False)
+    assert len({row["c0"] for row in chart["datasets"]["rows"]}) == 2
+
+
+@pytest.mark.parametrize(("cells", "words"), [([None], "no values"), ([[1], [2, 3]], "lists")])
+def test_a_supplementary_column_must_hold_numbers_or_labels(cells, words):
+    frame = FRAME.assign(extra=cells * (600 // len(cells)))
+    with pytest.raises(ea.EigenaxisError, match=words):
+        ea.interpret(ea.fit(FRAME), frame, "extra")

@@ -87,15 +87,18 @@ class Column:
         import narwhals as nw
         import polars as pl
 
-        if not isinstance(cells := self.values, np.ndarray):
-            is_text = cells.dtype in (nw.Object, nw.Unknown, nw.Categorical, nw.Enum)
-            series: pl.Series = (cells.cast(nw.String) if is_text else cells).to_polars()
+        values = self.values
+        if isinstance(values, np.ndarray):
+            if values.dtype.kind in "fiub":
+                return pl.Series(values.astype(values.dtype.newbyteorder("=")))
+            cells, missing = values, is_missing(values)
+        elif values.dtype in (nw.Object, nw.Unknown, nw.Binary):
+            cells, missing = values.to_list(), values.is_null().to_numpy()
+        else:
+            is_coded = values.dtype in (nw.Categorical, nw.Enum)
+            series: pl.Series = (values.cast(nw.String) if is_coded else values).to_polars()
             return series.dt.to_string("polars") if series.dtype == pl.Duration else series
-        if cells.dtype.kind in "fiub":
-            return pl.Series(cells.astype(cells.dtype.newbyteorder("=")))
-        return pl.Series(list(map(str, cells)), dtype=pl.String).set(
-            pl.Series(is_missing(cells)), None
-        )
+        return pl.Series(list(map(str, cells)), dtype=pl.String).set(pl.Series(missing), None)
 
 
 def as_cells(values: Any) -> NDArray[Any]:

@@ -180,7 +180,12 @@ def _as_numbers(column: Column) -> Floats:
 
 def _as_categories(column: Column) -> _Categories:
     is_present = ~is_missing(cells := column.cells())
-    distinct = set(present := cells[is_present].tolist())
+    try:
+        distinct = set(present := cells[is_present].tolist())
+    except TypeError:
+        raise EigenaxisError("interpreting.nested_values", name=column.name) from None
+    if not distinct:
+        raise EigenaxisError("interpreting.no_values", name=column.name)
     if len(distinct) > MAX_CATEGORIES:
         facts = {"name": column.name, "count": len(distinct), "limit": MAX_CATEGORIES}
         raise EigenaxisError("interpreting.too_many_categories", **facts)
