@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from benchmarks import contests, page, real, routes, scale, sweep, timing
-from benchmarks.data import dense
+from benchmarks import contests, page, processes, real, scale, solvers, sweep, timing
 from benchmarks.page import RESULT_HEADER, milliseconds, publish, result_cells, table, times
-from benchmarks.workloads import ANALYSES, WORKLOADS
+from benchmarks.workloads import FITS, LARGE_FITS, OTHER_JOBS, QUICK
 
 SWEEP_SIZE = 200
 
@@ -35,6 +34,7 @@ def machine(_rng):
     )
     processor = names[0].partition(": ")[2] if names else platform.processor()
     packages = ["numpy", "scipy", "polars", "pandas", "scikit-learn", "faiss-cpu", "dask-ml"]
+    packages += ["scikit-learn-intelex", "scanpy", "llvmlite"]
     publish(
         "machine",
         f"{os.cpu_count()} cores of an {processor}; {blas['internal_api']} {blas['version']} with "
@@ -44,53 +44,36 @@ def machine(_rng):
     )
 
 
-def _against_targets(workloads, rng):
-    results = [timed(workload.make(rng), rounds=7) for workload in workloads]
-    rows = []
-    for workload, result in zip(workloads, results, strict=True):
-        lead = result.ratio()
-        floor = "passed" if lead >= workload.floor else "**missed**"
-        gap = "met" if lead >= workload.target else f"{1 - lead / workload.target:.0%} short"
-        limits = [f"{workload.floor:.3g}× {floor}", f"{workload.target:.3g}× {gap}"]
-        rows.append([*result_cells(result), *limits])
-    return results, table([*RESULT_HEADER, "floor", "target"], rows)
+def quick(rng):
+    """It prints its figures, and leaves the page alone."""
+    for make in QUICK:
+        timed(make(rng), rounds=3)
 
 
 def headline(rng):
-    results, text = _against_targets(WORKLOADS, rng)
+    results, rows = [timed(make(rng)) for make in FITS], []
+    for make in LARGE_FITS:
+        data, count = make(rng)
+        results.append(result := timed(contests.fit(data, count), rounds=3))
+        ours, peer = processes.cold_fits(data, count, ["ours", result.fastest()])
+        rows.append([result.label, milliseconds(ours), milliseconds(peer), times(peer / ours)])
+    text = _with_estimator(results)
     mean = page.geometric_mean(result.ratio() for result in results)
     publish("headline", f"{text}\n\nGeometric mean: **{mean}**.")
-    rows = [_estimator_cells(result) for result in results if "estimator" in result.others]
-    publish("estimator", table(["workload", "library, ms", "estimator, ms", "cost", "lead"], rows))
-    page.draw_leads(
-        [(w.name, r.ratio(), w.target) for w, r in zip(WORKLOADS, results, strict=True)]
-    )
+    publish("cold", table(["workload", "ours, ms", "the same peer, ms", "lead"], rows))
+    page.draw_leads(results)
 
 
-def _estimator_cells(result):
-    library, estimator = result.ours.seconds, result.others["estimator"].seconds
-    lead = times(result.peers[result.fastest()].seconds / estimator)
-    cost = f"{estimator / library - 1:+.0%}"
-    return [result.label, milliseconds(library), milliseconds(estimator), cost, lead]
+def other_jobs(rng):
+    publish("other_jobs", _with_estimator([timed(make(rng), rounds=3) for make in OTHER_JOBS]))
 
 
-def analyses(rng):
-    publish("analyses", _against_targets(ANALYSES, rng)[1])
+def _with_estimator(results):
+    def cells(result):
+        estimator = result.others.get("estimator")
+        return [*result_cells(result), milliseconds(estimator.seconds) if estimator else ""]
 
-
-def embeddings(rng):
-    square = rng.standard_normal((4096, 4096), np.float32)
-    other = square.copy()
-    peak = 2 * 4096**3 / min(timing.seconds_for(lambda: square @ other)[0] for _ in range(5))
-    rows = []
-    for count, columns, axes in [(200_000, 384, 64), (100_000, 768, 128), (50_000, 1536, 256)]:
-        result = timed(contests.fit(dense(rng, count, columns, np.float32, mean=1), axes))
-        least = count * columns * (columns + 1) / peak
-        rows.append(
-            [*result_cells(result), milliseconds(least), f"{least / result.ours.seconds:.0%}"]
-        )
-    text = table([*RESULT_HEADER, "limit, ms", "limit / ours"], rows)
-    publish("embeddings", f"{text}\n\nA large float32 product ran at {peak / 1e9:.0f} GFLOP/s.")
+    return table([*RESULT_HEADER, "our estimator, ms"], map(cells, results))
 
 
 def real_data(_rng):
@@ -138,20 +121,20 @@ def random_workloads(_rng):
         sys.exit("\n".join(faults))
 
 
-def choice_of_route(rng):
+def choice_of_solver(rng):
     rows, ratios = [], []
-    for label, spectrum, data in routes.tables(rng):
+    for label, spectrum, data in solvers.tables(rng):
         cells = []
-        for count in routes.COUNTS:
-            infos, seconds = routes.compare(data, count)
+        for count in solvers.COUNTS:
+            infos, seconds = solvers.compare(data, count)
             ratios.append(seconds.pop("auto") / min(seconds.values()))
             cells.append(f"{ratios[-1]:.2f} ({infos['auto'].solver})")
         rows.append([label, spectrum, *cells])
         print(*rows[-1], flush=True)
     within = sum(ratio <= 1.3 for ratio in ratios)
-    text = table(["shape", "spectrum", *(f"k={count}" for count in routes.COUNTS)], rows)
+    text = table(["shape", "spectrum", *(f"k={count}" for count in solvers.COUNTS)], rows)
     summary = f"Within 1.3× in {within} of {len(ratios)} cases; the worst is {max(ratios):.2f}×."
-    publish("choice_of_route", f"{summary}\n\n{text}")
+    publish("choice_of_solver", f"{summary}\n\n{text}")
 
 
 def growth(rng):
@@ -173,23 +156,15 @@ def start_up(rng):
     publish("start_up", table(["what", "ms"], rows))
 
 
-PARTS = [
-    headline,
-    analyses,
-    embeddings,
-    real_data,
-    start_up,
-    growth,
-    choice_of_route,
-    random_workloads,
-]
+PARTS = [headline, other_jobs, real_data, start_up, growth, choice_of_solver, random_workloads]
 
 
 def main(names):
-    parts = {part.__name__: part for part in PARTS}
+    parts = {part.__name__: part for part in [*PARTS, quick]}
     if unknown := set(names) - set(parts):
         sys.exit(f"No such part: {', '.join(unknown)}. The parts are {', '.join(parts)}.")
-    for part in [machine, *(parts[name] for name in names or parts)]:
+    chosen = [parts[name] for name in names] or PARTS
+    for part in chosen if chosen == [quick] else [machine, *chosen]:
         part(np.random.default_rng())
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import eigenaxis as ea
-from benchmarks.contests import describe, head_of, with_same_axes
+from benchmarks.contests import describe, head_of, with_same_components
 from benchmarks.contract import bounds_for
 from benchmarks.data import scaled_error
 from benchmarks.timing import Contest
@@ -29,9 +29,9 @@ def interpretation(values, count):
         return found.row_cosine_similarities(frame)
 
     scaled = (values - values.mean(axis=0)) / values.std(axis=0)
-    axes = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1][:, :count]
+    components = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1][:, :count]
     head = head_of(scaled)
-    error = scaled_error(np.square(head @ axes) / np.square(head).sum(axis=1, keepdims=True))
+    error = scaled_error(np.square(head @ components) / np.square(head).sum(axis=1, keepdims=True))
     label = f"fit and interpret {describe(values, count)}"
     return Contest(label, ours, {"prince": peer}, lambda answer: error(np.asarray(answer)), 1e-8)
 
@@ -64,8 +64,7 @@ def outliers(values, count, container=None):
     """T² and SPE. The peer is the few lines that a user of scikit-learn would write."""
     data = values if container is None else container
     model = ea.fit(data, count, ddof=1)
-    model = ea.calibrate(model, data) if ea.needs_calibration(model) else model
-    estimator = with_same_axes(model, data)
+    estimator = with_same_components(model, data)
 
     def ours():
         found = ea.outliers(model, data)
@@ -87,12 +86,3 @@ def outliers(values, count, container=None):
         lambda answer: max(t2(answer[0]), spe(answer[1])),
         bounds_for(values).variance,
     )
-
-
-def outliers_beside_transform(values, count):
-    """Here the "peer" is our own `transform`, which sets the pace."""
-    contest = outliers(values, count)
-    model = ea.fit(values, count)
-    answer = contest.ours()
-    contest.peers = {"our transform": lambda: (model.transform(values), answer)[1]}
-    return contest

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA, IncrementalPCA
 
 import eigenaxis as ea
 from benchmarks import peers
-from benchmarks.contract import axes_check, bounds_for
+from benchmarks.contract import bounds_for, vector_check
 from benchmarks.data import relative_error, scaled_error, true_variances
 from benchmarks.timing import Contest
 from eigenaxis import sklearn as ours
@@ -19,23 +19,24 @@ def describe(data, count=None):
     rows, columns = data.shape
     dtype = getattr(data, "dtype", np.float64)
     kind = "" if dtype == np.float64 else f" {dtype}"
+    kind += f", sparse with {data.nnz / 1e6:.2g}M entries" if hasattr(data, "nnz") else ""
     return f"{rows:,} × {columns:,}{kind}" + ("" if count is None else f", k={count}")
 
 
-def fit(values, count, standardize=False, container=None, prefix="fit "):
+def fit(values, count, standardize=False, container=None):
     """`container` holds the same values in the form that the contestants are given."""
     data = values if container is None else container
     rows, columns = values.shape
     truth = true_variances(values, min(count or columns, rows - 1), standardize)
-    error, holds = relative_error(truth), axes_check(values, truth, standardize)
+    error, holds = relative_error(truth), vector_check(values, truth, standardize)
     return Contest(
-        prefix + describe(values, count) + (", standardised" if standardize else ""),
+        "fit " + describe(values, count) + (", standardised" if standardize else ""),
         lambda: ea.fit(data, count, standardize, ddof=1),
         peers.fits(data, count, standardize),
         lambda fitted: error(peers.variances_of(fitted, rows, standardize)),
         bounds_for(values).variance,
         {"estimator": lambda: ours.PCA(count, standardize=standardize).fit(data)},
-        lambda fitted: holds(peers.axes_of(fitted)),
+        lambda fitted: holds(peers.components_of(fitted)),
     )
 
 
@@ -78,8 +79,8 @@ def dask_fit(data, count, chunk_rows):
     )
 
 
-def with_same_axes(model, data):
-    """A peer's estimator holding our axes, so that only the scoring is compared."""
+def with_same_components(model, data):
+    """A peer's estimator holding our components, so that only the scoring is compared."""
     estimator = PCA(1).fit(data[:20])
     dtype = estimator.components_.dtype
     estimator.n_components_ = model.n_components
@@ -97,7 +98,7 @@ def head_of(values):
 def transform(values, count, rows=None, container=None):
     data = values if container is None else container
     model = ea.fit(data, count)
-    estimator = with_same_axes(model, data)
+    estimator = with_same_components(model, data)
     our_estimator = ours.PCA(count).fit(data)
     scored = data if rows is None else data[:rows]
     truth = (head_of(values[:rows]) - model.mean) @ model.components.T
@@ -114,7 +115,7 @@ def transform(values, count, rows=None, container=None):
 def reconstruct(values, count, container=None):
     data = values if container is None else container
     model = ea.fit(data, count)
-    estimator = with_same_axes(model, data)
+    estimator = with_same_components(model, data)
     truth = (head_of(values) - model.mean) @ model.components.T @ model.components + model.mean
     return Contest(
         f"reconstruct {describe(values, count)}",

@@ -22,18 +22,18 @@ _SINGLE = Bounds(1e-4, 1e-3, 1e-5, np.finfo(np.float32).eps)
 
 
 def bounds_for(values):
-    return _SINGLE if values.dtype == np.float32 else _DOUBLE
+    return _SINGLE if values.dtype in (np.float32, np.float16) else _DOUBLE
 
 
-def axes_check(values, truth, standardize=False):
-    """A function telling whether axes are orthonormal, with small residuals for these variances."""
+def vector_check(values, truth, standardize=False):
+    """A test of whether vectors are orthonormal, with small residuals for these variances."""
     bounds, times_covariance = bounds_for(values), _covariance_product(values, standardize)
     allowed = np.maximum(bounds.residual * truth, _ROUNDINGS * bounds.eps * truth[0])
 
-    def holds(axes):
-        axes = np.asarray(axes, np.float64)[: len(truth)]
-        residuals = np.linalg.norm(times_covariance(axes) - truth[:, None] * axes, axis=1)
-        skew = np.abs(axes @ axes.T - np.eye(len(axes))).max()
+    def holds(vectors):
+        vectors = np.asarray(vectors, np.float64)[: len(truth)]
+        residuals = np.linalg.norm(times_covariance(vectors) - truth[:, None] * vectors, axis=1)
+        skew = np.abs(vectors @ vectors.T - np.eye(len(vectors))).max()
         return bool((residuals <= allowed).all() and skew <= bounds.orthonormality)
 
     return holds
@@ -44,9 +44,9 @@ def _covariance_product(values, standardize):
     if sparse.issparse(values):
         matrix = values.astype(np.float64)
         mean = matrix.sum(axis=0) / rows
-        return lambda axes: (matrix.T @ (matrix @ axes.T - axes @ mean)).T / (rows - 1)
+        return lambda vectors: (matrix.T @ (matrix @ vectors.T - vectors @ mean)).T / (rows - 1)
     matrix = centred(values, standardize)
     if rows < columns:
-        return lambda axes: (axes @ matrix.T) @ matrix / (rows - 1)
+        return lambda vectors: (vectors @ matrix.T) @ matrix / (rows - 1)
     covariance = matrix.T @ matrix / (rows - 1)
-    return lambda axes: axes @ covariance
+    return lambda vectors: vectors @ covariance

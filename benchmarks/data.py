@@ -4,15 +4,15 @@ import numpy as np
 import scipy.linalg
 from scipy import sparse
 
-_MOST_FACTORS = 200
+_MAX_FACTORS = 200
 
 
 def dense(rng, rows, columns, dtype=np.float64, spectrum="decaying", mean=5.0):
     """Variances of 1/j ("decaying") or 1/j² ("steep") above noise, or noise alone ("flat")."""
-    factors = min(rows, columns, _MOST_FACTORS)
+    factors = min(rows, columns, _MAX_FACTORS)
     power = {"decaying": 0.5, "steep": 1.0, "flat": 0.0}[spectrum]
-    axes = np.linalg.qr(rng.standard_normal((columns, factors)))[0].T
-    loadings = (axes * (np.arange(1, factors + 1) ** -power)[:, None]).astype(np.float32)
+    components = np.linalg.qr(rng.standard_normal((columns, factors)))[0].T
+    loadings = (components * (np.arange(1, factors + 1) ** -power)[:, None]).astype(np.float32)
     # The noise stays below the last factor even where few rows inflate it.
     noise = 1.0 if spectrum == "flat" else 0.5 * factors**-power / (1 + (columns / rows) ** 0.5)
     centre = mean * rng.uniform(-1, 1, columns) * (np.square(loadings).sum() / columns) ** 0.5
@@ -48,6 +48,17 @@ def term_counts(rng, rows, columns, entries):
     return sparse.vstack(blocks, format="csr")[rng.permutation(rows)]
 
 
+def single_cell(rng, cells, genes):
+    """Log counts of cells that mix 40 types, with about a tenth of the entries stored."""
+    types = rng.lognormal(-3, 1.2, genes) * rng.lognormal(0, 0.7, (40, genes))
+    blocks = []
+    for size in np.diff([*range(0, cells, 10_000), cells]):
+        mixtures = rng.dirichlet(0.3 / np.arange(1, 41) ** 0.7, size)
+        rates = mixtures @ types * rng.lognormal(0, 0.3, (size, 1))
+        blocks.append(sparse.csr_array(np.log1p(rng.poisson(rates), dtype=np.float32)))
+    return sparse.vstack(blocks, format="csr")
+
+
 def centred(data, standardize=False):
     """A float64 copy. The second round removes the rounding of the first mean."""
     matrix = data.astype(np.float64)
@@ -77,8 +88,9 @@ def _true_sparse_variances(data, count):
 
     rows, columns = data.shape
     mean = data.sum(axis=0) / rows
-    if columns <= 1000:
-        covariance = (data.T @ data).toarray() - rows * np.outer(mean, mean)
+    if columns <= 2000:
+        blocks = (data[at : at + 5000].toarray() for at in range(0, rows, 5000))
+        covariance = sum(block.T @ block for block in blocks) - rows * np.outer(mean, mean)
         return np.linalg.eigvalsh(covariance)[::-1][:count] / (rows - 1)
     operator = LinearOperator((columns, columns), lambda v: data.T @ (data @ v - mean @ v))
     values = eigsh(operator, count, tol=1e-9, return_eigenvectors=False)

@@ -54,20 +54,16 @@ def result_cells(result, right_only=False):
     ]
 
 
-def draw_leads(leads):
-    """`leads` are (label, ratio, target)."""
+def draw_leads(results):
     import altair as alt
 
-    rows = [dict(zip(("label", "lead", "target"), lead, strict=True)) for lead in leads]
-    base = alt.Chart(alt.Data(values=rows)).encode(
-        y=alt.Y("label:N", sort=None, title=None, axis=alt.Axis(labelLimit=400))
-    )
+    rows = [{"label": result.label, "lead": result.ratio()} for result in results]
     scale = alt.Scale(type="log", domain=[1, 1.1 * max(row["lead"] for row in rows)], nice=False)
     axis = alt.Axis(values=[1, 2, 3, 5, 10, 20, 30], labelExpr="datum.value + '×'")
-    title = "Times as fast as the fastest peer (the mark is the target)"
-    bars = base.mark_bar(color="#0072b2", height=12).encode(
-        x=alt.X("lead:Q", scale=scale, axis=axis, title=title), x2=alt.datum(1)
+    chart = alt.Chart(alt.Data(values=rows), width=380, background="white")
+    chart = chart.mark_bar(color="#0072b2", height=12).encode(
+        x=alt.X("lead:Q", scale=scale, axis=axis, title="Times as fast as the fastest peer"),
+        x2=alt.datum(1),
+        y=alt.Y("label:N", sort=None, title=None, axis=alt.Axis(labelLimit=400)),
     )
-    targets = base.mark_tick(color="#d55e00", thickness=2).encode(x="target:Q")
-    chart = (bars + targets).properties(width=380, background="white")
     chart.configure_view(stroke=None).save(CHART)

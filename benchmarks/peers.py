@@ -1,47 +1,66 @@
-"""The other libraries' fits, and reading what any contestant has fitted."""
+"""The other libraries' fits, and reading what any contestant has fitted.
+
+Each library is imported by its own job, so that a cold start pays for that one alone.
+"""
 
 import importlib.util
+from types import SimpleNamespace
 
 import numpy as np
-from scipy import sparse
-from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
 
-# Past these sizes a peer's route takes minutes, or more memory than there is.
-_MOST_COVARIANCE_COLUMNS = 3_500
-_MOST_ARPACK_WORK = 2e10
+# Past these sizes a peer's solver takes minutes, or more memory than there is.
+_MAX_COVARIANCE_COLUMNS = 3_500
+_MAX_ARPACK_WORK = 2e10
 
 
 def fits(data, count, standardize=False):
     """Every peer that can take this job."""
     rows, columns = data.shape
-    is_sparse = sparse.issparse(data)
+    is_sparse = hasattr(data, "nnz")
     entries = data.nnz if is_sparse else rows * columns
-    estimators = {}
     is_partial = count is not None and count < min(rows, columns)
-    if is_partial or not is_sparse:
-        estimators["scikit-learn"] = lambda: PCA(count)
-    if columns <= _MOST_COVARIANCE_COLUMNS:
-        estimators["covariance_eigh"] = lambda: PCA(count, svd_solver="covariance_eigh")
-    if is_partial and columns > 200 and entries * count <= _MOST_ARPACK_WORK:
-        estimators["arpack"] = lambda: PCA(count, svd_solver="arpack")
-        estimators["arpack, tol=0.01"] = lambda: PCA(count, svd_solver="arpack", tol=1e-2)
-    if not is_sparse and columns <= _MOST_COVARIANCE_COLUMNS and _has("sklearnex"):
-        from sklearnex.decomposition import PCA as IntelPCA
-
-        estimators["intelex"] = lambda: IntelPCA(count)
+    is_narrow = columns <= _MAX_COVARIANCE_COLUMNS
 
     def prepared():
-        return StandardScaler().fit_transform(data) if standardize else data
+        return _standardized(data) if standardize else data
 
-    jobs = {name: lambda make=make: make().fit(prepared()) for name, make in estimators.items()}
+    def estimator(package="sklearn", **options):
+        module = f"{package}.decomposition"
+        return lambda: importlib.import_module(module).PCA(count, **options).fit(prepared())
+
+    jobs = {}
+    if is_partial or not is_sparse:
+        jobs["scikit-learn"] = estimator()
+    if is_narrow:
+        jobs["covariance_eigh"] = estimator(svd_solver="covariance_eigh")
+    if is_partial and columns > 200 and entries * count <= _MAX_ARPACK_WORK:
+        jobs["arpack"] = estimator(svd_solver="arpack")
+        jobs["arpack, tol=0.01"] = estimator(svd_solver="arpack", tol=1e-2)
+    if not is_sparse and is_narrow and _has("sklearnex"):
+        jobs["intelex"] = estimator("sklearnex")
+    if is_sparse and is_partial and _has("scanpy"):
+        jobs["scanpy"] = lambda: _scanpy(data, count)
     if isinstance(data, np.ndarray) and min(rows, columns) <= 1600 and _has("faiss"):
         jobs["faiss"] = lambda: _faiss(prepared(), count or min(rows, columns))
     return jobs
 
 
+def _standardized(data):
+    from sklearn.preprocessing import StandardScaler
+
+    return StandardScaler().fit_transform(data)
+
+
 def _has(module):
     return importlib.util.find_spec(module) is not None
+
+
+def _scanpy(data, count):
+    import scanpy
+    from scipy.sparse import csr_matrix
+
+    _, components, _, variances = scanpy.pp.pca(csr_matrix(data), count, return_info=True)
+    return SimpleNamespace(components_=components, explained_variance_=variances)
 
 
 def variances_of(fitted, rows, standardize=False):
@@ -55,7 +74,7 @@ def variances_of(fitted, rows, standardize=False):
     return fitted.explained_variance_ * ((rows - 1) / rows if is_rescaled else 1)
 
 
-def axes_of(fitted):
+def components_of(fitted):
     if hasattr(fitted, "PCAMat"):
         return _from_faiss(fitted.A).reshape(fitted.d_out, fitted.d_in)
     return fitted.components_ if hasattr(fitted, "components_") else fitted.components

@@ -1,6 +1,8 @@
 """Whole processes: the command beside pandas and scikit-learn, and peak memory."""
 
 import json
+import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -30,6 +32,20 @@ seconds = time.perf_counter() - start
 print(f"\\n{seconds} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}")
 sys.exit(status)
 """
+_COLD = """
+import pickle, sys, time, warnings
+from benchmarks import peers
+warnings.simplefilter("ignore")
+with open(sys.argv[1], "rb") as file:
+    data, count = pickle.load(file)
+start = time.perf_counter()
+if sys.argv[2] == "ours":
+    import eigenaxis
+    eigenaxis.fit(data, count)
+else:
+    peers.fits(data, count)[sys.argv[2]]()
+print(time.perf_counter() - start)
+"""
 
 
 class Usage(NamedTuple):
@@ -48,6 +64,17 @@ def measured(*command):
     seconds, peak = map(float, usage.split())
     megabytes = peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
     return Usage(seconds, megabytes, output + done.stderr, done.returncode)
+
+
+def cold_fits(data, count, names):
+    """For each contestant, the seconds for its import and first fit, in a fresh process."""
+    with tempfile.TemporaryDirectory() as folder:
+        with (path := Path(folder, "data")).open("wb") as file:
+            pickle.dump((data, count), file, protocol=5)
+            file.flush()
+            os.fsync(file)  # Or the writing would go on beside the first fit.
+        usages = [measured(sys.executable, "-c", _COLD, path, name) for name in names]
+    return [float(usage.output.split()[0]) for usage in usages]
 
 
 def write_csv(path, values):

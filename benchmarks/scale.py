@@ -63,7 +63,10 @@ GROWING = {
 }
 IMPOSSIBLE = {
     "`moments` of 103 × 207,400": ("data = table(103, 207_400)", "ea.moments(data)"),
-    "every axis of sparse 200,000 × 100,000": ("data = counts(200_000, 100_000)", "ea.fit(data)"),
+    "every component of sparse 200,000 × 100,000": (
+        "data = counts(200_000, 100_000)",
+        "ea.fit(data)",
+    ),
     "a Gram matrix of 1,000,000 rows": ("data = table(10**6, 5)", "ea.fit(data, solver='gram')"),
     "an iterator of 100,000 columns that outgrows memory": (
         "data = table(100, 100_000)",

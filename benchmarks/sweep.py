@@ -9,9 +9,9 @@ import polars as pl
 from benchmarks import analyses, contests, processes
 from benchmarks.data import dense, term_counts
 
-_MOST_CELLS = 4e7
+_MAX_CELLS = 4e7
 # The peers' full SVD, and our reference answer, cost rows × columns × the smaller of the two.
-_MOST_PRODUCTS = 3e10
+_MAX_PRODUCTS = 3e10
 _JOBS = {
     "fit": 0.55,
     "transform": 0.14,
@@ -23,7 +23,7 @@ _JOBS = {
 }
 _DENSE_ONLY_JOBS = ("mahalanobis", "outliers")
 # Imputing repeats a fit dozens of times, and the peers read text slowly.
-_MOST_CELLS_BY_JOB = {"impute": 2e5, "command": 5e6}
+_MAX_CELLS_BY_JOB = {"impute": 2e5, "command": 5e6}
 _CONTAINERS = {"C": 0.42, "Fortran": 0.16, "pandas": 0.15, "Polars": 0.12, "sparse": 0.15}
 
 
@@ -41,10 +41,10 @@ def _shape(rng, job, container):
         cells = rows * columns
         if container == "sparse":
             suits = min(rows, columns) >= 200 and rows <= 3e5
-            suits &= job != "reconstruct" or cells <= _MOST_CELLS
+            suits &= job != "reconstruct" or cells <= _MAX_CELLS
         else:
-            suits = cells <= _MOST_CELLS_BY_JOB.get(job, _MOST_CELLS)
-            suits &= cells * min(rows, columns) <= _MOST_PRODUCTS
+            suits = cells <= _MAX_CELLS_BY_JOB.get(job, _MAX_CELLS)
+            suits &= cells * min(rows, columns) <= _MAX_PRODUCTS
         suits &= job not in ("outliers", "impute") or min(rows // 8, columns // 2) >= 4
         if suits and (job != "mahalanobis" or rows >= 3 * columns):
             return rows, columns
@@ -54,7 +54,7 @@ def make(seed):
     """The same contest for the same seed."""
     rng = np.random.default_rng([2027, seed])
     job, container = _pick(rng, _JOBS), _pick(rng, _CONTAINERS)
-    if job in _MOST_CELLS_BY_JOB or (job in _DENSE_ONLY_JOBS and container == "sparse"):
+    if job in _MAX_CELLS_BY_JOB or (job in _DENSE_ONLY_JOBS and container == "sparse"):
         container = "C"
     rows, columns = _shape(rng, job, container)
     dtype = np.dtype(_pick(rng, {"float64": 0.45, "float32": 0.4, "uint8": 0.15}))

@@ -24,7 +24,7 @@ class Contest:
     tolerance: float
     others: dict[str, Callable] = field(default_factory=dict)
     """Our other interfaces to the same job."""
-    has_right_axes: Callable = lambda _answer: True
+    has_right_vectors: Callable = lambda _answer: True
 
 
 @dataclass
@@ -85,7 +85,7 @@ def run(contest, rounds=5, pause=PAUSE_SECONDS):
         timings[name].seconds = statistics.median(taken)
     for name in ["ours", *contest.others]:
         if not (timing := timings[name]).is_right:
-            fault = f"{timing.error:.1e}" if timing.error > contest.tolerance else "its axes"
+            fault = f"{timing.error:.1e}" if timing.error > contest.tolerance else "its components"
             raise AssertionError(f"{contest.label}: {name} is off by {fault}")
     return result
 
@@ -96,7 +96,7 @@ def _warm_up(job, contest, pause):
         # The first call also paid for imports and caches.
         seconds = min(seconds, seconds_for(job, pause=0)[0])
     error = float(contest.error_of(answer))
-    return Timing(seconds, error, error <= contest.tolerance and contest.has_right_axes(answer))
+    return Timing(seconds, error, error <= contest.tolerance and contest.has_right_vectors(answer))
 
 
 def _contenders(result):

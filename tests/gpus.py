@@ -90,7 +90,7 @@ class GpuArray:
         return GpuArray(self.values.reshape(*shape), self.device)
 
     @property
-    def T(self):  # noqa: N802
+    def T(self):
         return GpuArray(self.values.T, self.device)
 
 

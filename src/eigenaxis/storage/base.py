@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.floats import FLOAT64, Dtype, Floats, Precision
+from eigenaxis.storage.kernels.memory import Memory
 
 if TYPE_CHECKING:
     from eigenaxis.storage.dense import Dense
@@ -73,33 +74,6 @@ class Affine:
         self.shift = Shift(centre.origin, dtype)
         self.matrix = np.ascontiguousarray(matrix, dtype)
         self.bias = (centre.offset @ self.matrix - plus).astype(dtype)
-
-
-class Memory(NamedTuple):
-    """Where a dense block's values lie, for a kernel. Its rows or its columns are contiguous."""
-
-    kind: str
-    shape: tuple[int, int]
-    address: int = 0
-    stride: int = 0
-    """In bytes, from row to row."""
-    column_addresses: Any = None
-    """An int64 array, if it is the columns that are contiguous."""
-
-    @property
-    def is_bytes(self) -> bool:
-        """Whether the values are whole numbers of one byte."""
-        return self.kind in ("bool", "uint8", "int8")
-
-    def transposed(self) -> "Memory":
-        """With the columns as rows, which must then be evenly spaced."""
-        if (addresses := self.column_addresses) is None:
-            addresses = self.address + self.stride * np.arange(self.shape[0])
-            return Memory(self.kind, self.shape[::-1], column_addresses=addresses)
-        first, last = int(addresses[0]), int(addresses[-1])
-        stride = (last - first) // max(len(addresses) - 1, 1)
-        assert (np.diff(addresses) == stride).all()
-        return Memory(self.kind, self.shape[::-1], first, stride)
 
 
 def scratch_for(compiles: bool) -> Scratch:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.floats import Floats, Precision
-from eigenaxis.storage.base import Centre, Mask, Memory, Rows, Scratch, Shift, Storage
+from eigenaxis.storage.base import Centre, Mask, Rows, Scratch, Shift, Storage
 from eigenaxis.storage.dense import (
     Dense,
     column_floats,
@@ -17,6 +17,7 @@ from eigenaxis.storage.dense import (
     subtract_exactly,
     suits_kernels,
 )
+from eigenaxis.storage.kernels.memory import Memory
 
 
 class Columns(Storage):

@@ -14,12 +14,12 @@ from eigenaxis.storage.base import (
     Centre,
     Mask,
     Matrix,
-    Memory,
     Rows,
     Scratch,
     Shift,
     Storage,
 )
+from eigenaxis.storage.kernels.memory import Memory
 
 if TYPE_CHECKING:
     from eigenaxis.storage.sums import Total

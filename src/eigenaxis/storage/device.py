@@ -13,13 +13,13 @@ from eigenaxis.storage.base import (
     HUGE_INTEGER,
     LOW_BITS,
     Mask,
-    Memory,
     Rows,
     Scratch,
     Shift,
     Storage,
 )
 from eigenaxis.storage.dense import Dense
+from eigenaxis.storage.kernels.memory import Memory
 from eigenaxis.storage.sums import Total
 
 # A block costs several launches and a wait on a GPU, and should stay in cache on a processor.

@@ -13,8 +13,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from eigenaxis.floats import FLOAT64, Floats
-from eigenaxis.storage.base import Memory
 from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded, round_up
+from eigenaxis.storage.kernels.memory import Memory
 from eigenaxis.storage.kernels.tiles import (
     STRIP_VECTORS,
     Layout,

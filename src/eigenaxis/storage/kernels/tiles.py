@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from eigenaxis.storage.base import Memory
+from eigenaxis.storage.kernels.memory import Memory
 from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, size_of, transpose
 
 STRIP_VECTORS = 2

@@ -18,7 +18,7 @@ SHAPES = [
 SPARSE_SHAPES = [(100_000, 400, 2e6), (30_000, 2_000, 2e6), (1_500, 20_000, 1e6)]
 COUNTS = (2, 10, 50)
 SPECTRA = ("steep", "decaying", "flat")
-# A direct route whose matrix is this many times larger than the other's cannot be the best.
+# A direct solver whose matrix is this many times larger than the other's cannot be the best.
 _HOPELESS_RATIO = 3
 
 
@@ -32,7 +32,7 @@ def tables(rng):
 
 
 def compare(data, count):
-    """The automatic fit's `info`, and the seconds that it and each route take."""
+    """The automatic fit's `info`, and the seconds that it and each solver take."""
     rows, columns = data.shape
     solvers = ["auto", "krylov"]
     solvers += ["covariance"] if columns <= _HOPELESS_RATIO * rows else []
