@@ -1,5 +1,6 @@
 """A report reuses its fit: how often it parses, decomposes and runs parallel analysis."""
 
+import re
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
@@ -30,11 +31,20 @@ def work(monkeypatch):
     return counts
 
 
-# The fit, the other choice of standardising, and the discarded components if any are drawn.
+# The fit, the other choice of standardising, and the discarded components if there are any.
 @pytest.mark.parametrize(("options", "decompositions"), [("", 3), ("-k 2", 3), ("-k 5", 2)])
 def test_a_report_repeats_no_work(command, work, options, decompositions):
     command(f"report penguins.csv -o page.html {options}")
     assert work == {"parses": 1, "decompositions": decompositions, "parallel analyses": 1}
+
+
+def test_the_page_compares_the_rules_alike_whoever_chose(command):
+    lines = []
+    for options in ("", "-k 1"):
+        command(f"report penguins.csv -o page.html {options}")
+        lines.append(re.findall(r"&nbsp;<b>\d+</b>", Path("page.html").read_text("utf-8")))
+    assert len(lines[0]) > 3
+    assert lines[0] == lines[1]
 
 
 def test_a_bad_cell_in_an_excluded_column_does_not_matter(command):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenaxis.analysis.loadings import leading_variables
-from eigenaxis.analysis.report.overview import Overview, reasons_for_count
-from eigenaxis.analysis.report.refits import degrees_between
+from eigenaxis.analysis.report.overview import Overview
+from eigenaxis.analysis.report.refits import degrees_between, reasons_for_count
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.model import Model
 from eigenaxis.stats.moments import divisor_name

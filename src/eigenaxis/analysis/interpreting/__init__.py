@@ -1,1 +1,1 @@
-"""What the axes mean for the columns, the rows and supplementary columns; and rotation."""
+"""What the components mean for the columns, the rows and supplementary columns; and rotation."""

@@ -16,12 +16,14 @@ from eigenaxis.analysis.outliers.control_limits import (
     needs_calibration,
 )
 from eigenaxis.analysis.report.plot_options import PlotOptions
-from eigenaxis.analysis.report.refits import DRAWN_COMPONENTS, Refits
+from eigenaxis.analysis.report.refits import Refits
 from eigenaxis.analysis.report.score_sample import ScoreSample, sample_scores
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
+
+DRAWN_COMPONENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Overview:
     n_kept: int
     """The model's number of components, or the recommended number if it kept them all."""
     choice: ComponentChoice | None
-    """None if the fit itself chose the number, or the rows are too few for any rule."""
+    """None where the rows are too few for any rule."""
     limit_notes: tuple[Note, ...]
     """Why no outliers were sought, if none were."""
     sample: ScoreSample
@@ -54,8 +56,7 @@ def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
     extended = refits.extended
     rank = int(np.count_nonzero(extended.variances))
     known = rank if extended.spectrum is None else len(extended.spectrum)
-    can_choose = (model.n_rows or 0) > max(known, 2) and not reasons_for_count(model)
-    choice = refits.choice() if can_choose else None
+    choice = refits.choice() if (model.n_rows or 0) > max(known, 2) else None
     n_kept = min(model.n_components, rank)
     if choice is not None and has_no_residual(model):
         n_kept = min(max(choice.n_components, 1), n_kept)
@@ -65,11 +66,6 @@ def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
     return Overview(
         model, extended, n_kept, choice, notes, sample, refits if sample.is_fitted else None
     )
-
-
-def reasons_for_count(model: Model) -> list[Note]:
-    """What the fit said of the number of components, if it chose that itself."""
-    return [note for note in model.notes if note.code.startswith("choosing.")]
 
 
 def _with_limits(

@@ -21,8 +21,8 @@ from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.options import FitOptions
 from eigenaxis.stats.moments import Moments, moments_of
+from eigenaxis.wording import Note
 
-DRAWN_COMPONENTS = 5
 _MAX_COVARIANCE_COLUMNS = _MAX_GRAM_ROWS = 1024
 _LEADING_COMPONENTS = 12
 # Cells that are filled again from the model move the components a little.
@@ -47,13 +47,12 @@ class Refits:
 
     @cached_property
     def extended(self) -> Model:
-        """The model, with the components that follow its own if they are needed and to be had."""
+        """The model, with the components that follow its own if these rows give them."""
         model, count = self.model, self.model.n_components
         is_whole = (
             model.n_columns <= _MAX_COVARIANCE_COLUMNS or (model.n_rows or 0) <= _MAX_GRAM_ROWS
         )
-        has_enough = count >= DRAWN_COMPONENTS and model.spectrum is not None
-        has_enough |= count >= _LEADING_COMPONENTS and not is_whole
+        has_enough = count >= _LEADING_COMPONENTS and not is_whole
         if has_enough or has_no_residual(model) or self.rows.mismatch is not None:
             return model
         try:
@@ -75,6 +74,12 @@ class Refits:
     def choice(self) -> ComponentChoice:
         """As `choose_components` gives for the rows, but with no more passes over a large table."""
         model = self.model
+        if reasons := reasons_for_count(model):
+            # The fit ran parallel analysis, and the other rules need only the components.
+            choice = recommend_count(self.extended, None, DEFAULT_SHARE, 0)
+            parallel = reasons[0].parameters.get("parallel")
+            rules = {**choice.rules, "parallel": parallel}
+            return replace(choice, n_components=model.n_components, rules=rules)
         # Cells that are filled again would give slightly other shares than the model's.
         is_cheap = is_cheap_to_shuffle(model.n_rows or 0, model.n_columns)
         may_shuffle = is_cheap and not model.filled_share and self.rows.mismatch is None
@@ -94,6 +99,11 @@ class Refits:
         if self._moments is not None:
             return self._moments.correlation[np.ix_(positions, positions)]
         return moments_of(self.rows.kept.with_columns(positions)).correlation
+
+
+def reasons_for_count(model: Model) -> list[Note]:
+    """What the fit said of the number of components, if it chose that itself."""
+    return [note for note in model.notes if note.code.startswith("choosing.")]
 
 
 def _agree(model: Model, wider: Model) -> bool:
