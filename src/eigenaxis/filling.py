@@ -1,8 +1,8 @@
 """Filling a block's missing cells from the cells that each row has.
 
-Rows are taken to be the kept axes plus noise of equal variance in every direction, and a missing
-cell gets its expected value given the rest of its row. That is also the value at which
-regularised iterative PCA, which shrinks each score by (λ − noise)/λ, would come to rest.
+Rows are taken to be the kept components plus noise of equal variance in every direction, and a
+missing cell gets its expected value given the rest of its row. That is also the fixed point of
+regularised iterative PCA, which shrinks each score by (λ − noise)/λ (Josse and Husson, 2012).
 """
 
 from dataclasses import dataclass
@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.sources.blocks import Block
 from eigenaxis.storage import Centre
-
-Mask = NDArray[np.bool_]
+from eigenaxis.storage.base import Mask
 
 # Up to this size, eliminating across all the rows at once beats a LAPACK call for each.
 _SMALL_SYSTEM = 12
@@ -24,10 +23,10 @@ _SMALL_SYSTEM = 12
 _RIDGE = 1 + 1e-13
 _NOISELESS_RATIO = 1e6
 _WORK_CELLS = 1 << 18
-_MOST_PAIR_CELLS = 1 << 21
+_MAX_PAIR_CELLS = 1 << 18
 
 
-class Holes(NamedTuple):
+class MissingCells(NamedTuple):
     """Where a matrix's missing cells are, in reading order."""
 
     mask: Mask
@@ -36,7 +35,7 @@ class Holes(NamedTuple):
     columns: NDArray[np.intp]
 
     @classmethod
-    def of(cls, values: Floats) -> "Holes":
+    def of(cls, values: Floats) -> "MissingCells":
         """Find them."""
         mask = np.isnan(values)
         cells = np.flatnonzero(mask)
@@ -76,14 +75,16 @@ class Filler:
             block.values.with_cells(*map(np.concatenate, (rows, columns, values)))
         )
 
-    def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
+    def estimates(
+        self, block: Block, holes: MissingCells | None = None
+    ) -> tuple[MissingCells, Floats]:
         """The block's holes, if they are not known already, and what belongs in each."""
         rows = block.values.centred(self.centre, block.scratch)
         rows = rows if self._factors is None else rows.scale_columns(self._factors)
         analysed = np.ascontiguousarray(rows.to_host())
-        holes = holes or Holes.of(analysed)
+        holes = holes or MissingCells.of(analysed)
         analysed.ravel()[holes.cells] = 0.0
-        values = self._expected(analysed, holes.mask).take(holes.cells)
+        values = self._expected(analysed, holes)
         if not np.isfinite(values).all():
             block.require_finite(allow_missing=True)
         columns = holes.columns
@@ -94,21 +95,21 @@ class Filler:
     def _factors(self) -> Floats | None:
         return 1 / self.scale if np.count_nonzero(self.scale != 1) else None
 
-    def _expected(self, rows: Floats, missing: Mask) -> Floats:
-        """For analysed rows with 0 in their holes. Only the holes of the result have meaning."""
+    def _expected(self, rows: Floats, holes: MissingCells) -> Floats:
+        """A value for each missing cell, of analysed rows that have 0 in those cells."""
         count, width = self.components.shape
         if not count:
-            return np.zeros_like(rows)
-        if count > _SMALL_SYSTEM or count * count * width > _MOST_PAIR_CELLS:
-            return self._by_number_of_holes(rows, missing)
+            return np.zeros(len(holes.cells))
+        if count > _SMALL_SYSTEM or count * count * width > _MAX_PAIR_CELLS:
+            return self._by_number_missing(rows, holes)
         size = _WORK_CELLS // (count * count)
         runs = (slice(start, start + size) for start in range(0, len(rows), size))
-        scores = np.concatenate([self._few_scores(rows[run], missing[run]) for run in runs], axis=1)
-        return np.asarray(scores.T @ self._loadings)
+        scores = np.hstack([self._few_scores(rows[run], holes.mask[run]) for run in runs])
+        return np.asarray(scores.T @ self._loadings).take(holes.cells)
 
     @property
     def is_noiseless(self) -> bool:
-        """Whether the axes give every column all but exactly."""
+        """Whether the components give every column all but exactly."""
         explained = np.square(self._loadings).sum(axis=0)
         return bool(explained.any() and explained[explained > 0].min() > _NOISELESS_RATIO)
 
@@ -128,42 +129,36 @@ class Filler:
         systems[:: count + 1] = 1.0 + systems[:: count + 1] * _RIDGE
         return _eliminate(systems.reshape(count, count, -1), self._loadings @ rows.T)
 
-    def _by_number_of_holes(self, rows: Floats, missing: Mask) -> Floats:
-        """Rows with equally many holes have systems of one size, at most k."""
-        count = len(self.variances)
-        result, scores = np.zeros_like(rows), rows @ self.components.T
-        pulls = (scores * (self.noise / self.variances)) @ self.components
-        if count < rows.shape[1]:
-            pulls += rows - scores @ self.components
-        numbers = missing.sum(axis=1)
+    def _by_number_missing(self, rows: Floats, holes: MissingCells) -> Floats:
+        """Rows that lack equally many cells have systems of one size, at most k."""
+        count, scores = len(self.variances), rows @ self.components.T
+        result, numbers = np.empty(len(holes.cells)), np.bincount(holes.rows, minlength=len(rows))
+        firsts = numbers.cumsum() - numbers
         for number in np.unique(numbers[numbers > 0]).tolist():
             (alike,) = (numbers == number).nonzero()
             size = max(1, _WORK_CELLS // (number * count))
+            solve = self._for_cells if number <= count else self._for_scores
             for start in range(0, len(alike), size):
                 chosen = alike[start : start + size]
-                holes = missing[chosen].nonzero()[1].reshape(-1, number)
-                cells = chosen[:, None], holes
-                solve, known = (
-                    (self._for_cells, pulls[cells])
-                    if number <= count
-                    else (self._for_scores, scores[chosen])
-                )
-                result[cells] = solve(self.components.T[holes], known)
+                cells = firsts[chosen, None] + np.arange(number)
+                result[cells] = solve(self.components.T[holes.columns[cells]], scores[chosen])
         return result
 
-    def _for_cells(self, axes: Floats, pulls: Floats) -> Floats:
-        """The values that bring each row nearest the mean, as the model measures distance."""
-        stiffness = (axes * (self.noise / self.variances)) @ axes.mT
-        if len(self.variances) < len(self.scale):
-            stiffness += np.eye(axes.shape[1]) * _RIDGE - axes @ axes.mT
-        return -np.linalg.solve(stiffness, pulls[..., None])[..., 0]
+    def _for_cells(self, coefficients: Floats, scores: Floats) -> Floats:
+        """The values that minimise each row's Mahalanobis distance under the model."""
+        has_residual = len(self.variances) < len(self.scale)
+        weighted = coefficients * (self.noise / self.variances - has_residual)
+        hessian = weighted @ coefficients.mT + np.eye(coefficients.shape[1]) * (
+            _RIDGE * has_residual
+        )
+        return -np.linalg.solve(hessian, weighted @ scores[..., None])[..., 0]
 
-    def _for_scores(self, axes: Floats, scores: Floats) -> Floats:
+    def _for_scores(self, coefficients: Floats, scores: Floats) -> Floats:
         """The same values, by way of k unknowns."""
         kept = np.sqrt(1 - self.noise / self.variances)
-        axes = axes * kept
-        systems = np.eye(len(kept)) * _RIDGE - axes.mT @ axes
-        values: Floats = axes @ np.linalg.solve(systems, (scores * kept)[..., None])
+        coefficients = coefficients * kept
+        systems = np.eye(len(kept)) * _RIDGE - coefficients.mT @ coefficients
+        values: Floats = coefficients @ np.linalg.solve(systems, (scores * kept)[..., None])
         return values[..., 0]
 
 
@@ -184,17 +179,17 @@ def _eliminate(systems: Floats, sides: Floats) -> Floats:
 def noise_variance(
     leading: Floats, n_kept: int, total: float, n_rows: float | None, n_columns: int
 ) -> float:
-    """What the kept axes leave to each direction, and no more than the next axis has.
+    """What the kept components leave to each direction, and no more than the next component has.
 
     `leading` holds the kept variances, and then the next if it is known. The estimate allows for
-    the freedom that fitting used up, as Josse and Husson's does.
+    the freedom that fitting used up, as Josse and Husson's (2012) does.
     """
     least = float(leading[n_kept - 1])
     if n_kept >= n_columns:
-        return least  # With every axis kept, any value gives the same cells.
+        return least  # With every component kept, any value gives the same cells.
     noise = (total - leading[:n_kept].sum()) / (n_columns - n_kept)
     if n_rows is not None and n_rows - 1 > n_kept:
         noise *= n_rows * n_columns / min(n_columns, n_rows - 1) / (n_rows - 1 - n_kept)
-    # Without any noise, a row with fewer cells than axes would have no one answer.
+    # Without any noise, a row with fewer cells than components would have no one answer.
     floor = min(max(1e-11 * leading[0], 1e-9 * least), 1e-3 * least)
     return float(max(min(noise, leading[: n_kept + 1][-1]), floor))

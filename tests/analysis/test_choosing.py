@@ -146,8 +146,8 @@ def test_auto_keeps_one_axis_of_noise():
 
 @pytest.mark.parametrize(("rank", "count", "is_lower_bound"), [(1, 1, 0), (4, 4, 0), (12, 6, 1)])
 def test_large_data_is_searched_from_the_front(monkeypatch, rank, count, is_lower_bound):
-    monkeypatch.setattr(search, "_WHOLE_SPECTRUM_AXES", 10)
-    monkeypatch.setattr(search, "_LEADING_AXES", (2, 6))
+    monkeypatch.setattr(search, "_WHOLE_SPECTRUM_COMPONENTS", 10)
+    monkeypatch.setattr(search, "_LEADING_COMPONENTS", (2, 6))
     rows = planted(np.random.default_rng(11), 1500, 1200, rank)
     choice = ea.choose_components(rows)
     assert (choice.n_components, choice.is_lower_bound, choice.minka) == (
@@ -200,9 +200,9 @@ def test_auto_asks_for_no_more_axes_than_rows_are_left(shape, n_left):
 @pytest.mark.parametrize(("sizes", "asked"), [([9] * 3, [8]), ([300] * 3 + [1] * 9, [8, 32])])
 def test_large_data_is_searched_only_as_far_as_the_noise(monkeypatch, sizes, asked):
     counts, decompose = [], search.decompose
-    monkeypatch.setattr(search, "_WHOLE_SPECTRUM_AXES", 10)
+    monkeypatch.setattr(search, "_WHOLE_SPECTRUM_COMPONENTS", 10)
     monkeypatch.setattr(search, "decompose", lambda *a: counts.append(a[1].count) or decompose(*a))
     rng = np.random.default_rng(16)
     rows = (rng.normal(size=(900, len(sizes))) * sizes) @ rng.normal(size=(len(sizes), 700))
     assert ea.fit(rows + rng.normal(size=rows.shape), "auto").n_components == len(sizes)
-    assert counts == asked
+    assert counts == [*asked, len(sizes)]  # The search is rough, and the last fit exact.

@@ -65,7 +65,7 @@ def test_the_contour_integral_equals_refitting_without_the_row(shape):
     left, singular, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
     rank = min(n - 1, shape[1])
     values, squares = (singular[:rank] / singular[k]) ** 2, left[:, :rank] ** 2 * n / (n - 1)
-    t2 = left_out(values, k, n, squares)[0]
+    t2 = left_out(values, np.ones(len(values)), k, n, squares)[0]
     for at in range(n):
         model = ea.fit(np.delete(rows, at, axis=0), k, ddof=1)
         direct = np.square(model.transform(rows[at], whiten=True)).sum()
@@ -174,7 +174,7 @@ def test_calibrating_refuses_other_data():
     for other, words in (
         (rows[:90], "90 rows"),
         (rows + 1, "another mean"),
-        (rows[:, :5], "5 col"),
+        (rows[:, :5], "5 numeric col"),
     ):
         with pytest.raises(ea.EigenaxisError, match=words):
             ea.calibrate(model, other)

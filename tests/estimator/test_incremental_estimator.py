@@ -81,9 +81,9 @@ def test_fit_reads_the_rows_again_for_a_small_variance():
 
 
 def test_it_solves_once_and_only_when_a_result_is_read(monkeypatch):
-    solves, solve = [], running.Running.model
+    solves, solve = [], running.IncrementalState.model
     monkeypatch.setattr(
-        running.Running, "model", lambda *a, **k: solves.append(1) or solve(*a, **k)
+        running.IncrementalState, "model", lambda *a, **k: solves.append(1) or solve(*a, **k)
     )
     X = table(100, 4)
     ours = fed(IncrementalPCA(2), X, 7)

@@ -4,9 +4,11 @@ import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
-from eigenaxis.analysis.imputation.imputer import empty_column_notes, fit_imputer
-from eigenaxis.analysis.imputation.missing_summary import take_census
+from eigenaxis.analysis.imputation.completion import completed, on_host
+from eigenaxis.analysis.imputation.imputer import empty_column_notes, fit_imputer, steps_of
+from eigenaxis.analysis.imputation.missing_summary import summarize_missing
 from eigenaxis.model import Model
+from eigenaxis.names import names_at
 from eigenaxis.options import FitOptions
 from eigenaxis.preprocessing import zero_columns
 from eigenaxis.sources.blocks import Step, drop_incomplete_rows
@@ -17,7 +19,7 @@ from eigenaxis.wording import Note
 
 @dataclass(frozen=True)
 class Cleaned:
-    """Complete rows, without the odd ones if the fit is robust."""
+    """Complete rows, without the outliers if the fit is robust."""
 
     dataset: Dataset
     empty_columns: tuple[int, ...] = ()
@@ -25,11 +27,11 @@ class Cleaned:
     notes: tuple[Note, ...] = ()
     passes: int = 0
     screened: float | None = None
-    """The weight of all the rows, if odd ones are left out."""
+    """The weight of all the rows, if outliers are left out."""
 
     def described(self, model: Model) -> Model:
         """The model of these rows, with a record of how they came about."""
-        empty = {model.column_names[at] for at in self.empty_columns}
+        empty = set(names_at(self.empty_columns, model.columns))
         notes = [*self.notes, *(kept for note in model.notes for kept in _without(empty, note))]
         left_out = 0 if self.screened is None else _difference(self.screened, model.n_rows or 0)
         if self.screened is not None and left_out:
@@ -56,9 +58,13 @@ def clean(dataset: Dataset, options: FitOptions) -> Cleaned:
     require_rereadable(dataset, 'missing="impute"' if is_imputing else "robust=True")
     cleaned = without_empty_columns(dataset) if options.missing == "drop" else Cleaned(dataset)
     cleaned = replace(cleaned, dataset=kept_if_small(cleaned.dataset))
+    if is_imputing:
+        cleaned = replace(cleaned, dataset=on_host(cleaned.dataset))
     if options.robust:
         # Cells are filled twice: to judge the rows, and then from the clean rows alone.
-        steps = fit_imputer(cleaned.dataset, None, options.standardize).steps if is_imputing else ()
+        steps = (
+            steps_of(fit_imputer(cleaned.dataset, None, options.standardize)) if is_imputing else ()
+        )
         cleaned = _screened(cleaned, options.standardize, steps)
     return _imputed(cleaned, options) if is_imputing else cleaned
 
@@ -67,7 +73,7 @@ def without_empty_columns(dataset: Dataset) -> Cleaned:
     """A dataset that drops incomplete rows, but not for a column that has no values at all."""
     every_row = copy.copy(dataset)
     every_row.steps = tuple(step for step in dataset.steps if step is not drop_incomplete_rows)
-    if not (empty := take_census(every_row).empty_columns):
+    if not (empty := summarize_missing(every_row).empty_columns):
         return Cleaned(dataset, passes=1)
     dataset = every_row.with_steps(partial(zero_columns, empty), drop_incomplete_rows)
     return Cleaned(dataset, empty, notes=empty_column_notes(empty, dataset), passes=1)
@@ -77,7 +83,7 @@ def _imputed(cleaned: Cleaned, options: FitOptions) -> Cleaned:
     dataset = cleaned.dataset
     imputer = fit_imputer(dataset, options.n_components, options.standardize, only_these_rows=True)
     if imputer.n_filled or imputer.empty_columns:
-        dataset = dataset.with_steps(*imputer.steps)
+        dataset = completed(dataset, *steps_of(imputer))
     passes = cleaned.passes + 1 + imputer.rounds
     facts = imputer.empty_columns, imputer.filled_share, imputer.notes
     return Cleaned(dataset, *facts, passes, cleaned.screened)
@@ -100,7 +106,7 @@ def _without(empty: set[str], note: Note) -> list[Note]:
 
 
 def _of_kept_rows(note: Note) -> list[Note]:
-    """Cells are filled, and so counted, after the odd rows have gone."""
+    """Cells are filled, and so counted, after the outliers have gone."""
     counts_cells = note.code.startswith("imputing.") and note.code != "imputing.empty_columns"
     return [note, Note("imputing.kept_rows_only")] if counts_cells else [note]
 

@@ -6,14 +6,15 @@ All of it follows a shift, a change of unit or a change of sign in a column.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eigenaxis.floats import Floats
 
 # Far beyond any limit, and small enough to square.
-_MOST_SPREADS = 1e50
+_MAX_SPREADS = 1e50
 # Outliers may be most of the values that differ from a tied median, so a low quantile caps it.
 _LOW_SHARE, _LOW_MULTIPLE = 0.1, 10.0
-_MOST_LEVELS, _LEVEL_SHARE, _LEVEL_ROWS = 10, 0.05, 3
+_MAX_LEVELS, _LEVEL_SHARE, _LEVEL_ROWS = 10, 0.05, 3
 _GRAINS_TO_A_LEVEL = 3.0
 _TIE = 1e-9
 
@@ -54,7 +55,7 @@ class ColumnSpread:
         # So is a rare one that is next in line, as the top of a scale of answers is.
         step = distances.min(axis=1, initial=np.inf, where=is_known & (distances > 0))
         is_level |= is_known & (distances / step[:, None] <= n_values[:, None] + 0.25)
-        has_few = n_values <= np.minimum(_MOST_LEVELS, is_known.sum(axis=1) / 2)
+        has_few = n_values <= np.minimum(_MAX_LEVELS, is_known.sum(axis=1) / 2)
         farthest = (distances * is_level).max(axis=1) * has_few
         grain = np.maximum(spread * tie_chance, farthest / _GRAINS_TO_A_LEVEL)
         return cls(median, spread, grain, n_values)
@@ -64,13 +65,14 @@ class ColumnSpread:
 def scaled(values: Floats, median: Floats, unit: Floats) -> Floats:
     """Distances from the median. A column whose unit is infinite has no say."""
     distances: Floats = (values - median) / unit
-    return distances.clip(-_MOST_SPREADS, _MOST_SPREADS, out=distances)
+    return distances.clip(-_MAX_SPREADS, _MAX_SPREADS, out=distances)
 
 
-def weighted_quantile(values: Floats, weights: Floats, share: float) -> Floats:
-    """Along the last axis: the least value that has this share of the weight at or below it."""
-    order = np.argsort(values, axis=-1)
-    return _quantile(np.take_along_axis(values, order, -1), weights[order], share - _TIE)
+def exceeded_by(values: Floats, weights: Floats, rates: ArrayLike) -> Floats:
+    """Along the last dimension, the least values that only these shares of the weight exceed."""
+    unequal = None if (weights == weights[0]).all() else weights
+    shares = np.maximum(1 - _TIE - np.asarray(rates), 0.0)
+    return np.asarray(np.quantile(values, shares, -1, weights=unequal, method="inverted_cdf"))
 
 
 def _typical(distances: Floats, masses: Floats) -> Floats:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError, Phrase
-from eigenaxis.floats import Floats
+from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.options import Missing
 from eigenaxis.sources.blocks import Block, Step, drop_incomplete_rows
@@ -78,15 +78,18 @@ class FittedRows:
         return self.unfilled.with_steps(screen, *self.fill)
 
     @cached_property
+    def totals(self) -> "RowTotals":
+        """They cost a pass."""
+        return self.given.reduce(partial(RowTotals.of_block, self.model)) or RowTotals()
+
+    @property
     def mismatch(self) -> Phrase | None:
-        """How these differ from the fitted rows; None if they do not. It costs a pass."""
-        totals = self.given.reduce(partial(RowTotals.of_block, self.model))
-        return (totals or RowTotals()).mismatch(self.model)
+        """How these differ from the fitted rows; None if they do not."""
+        return self.totals.mismatch(self.model)
 
     def require_match(self) -> None:
         """Refuse other rows than the fitted ones."""
-        if self.mismatch is not None:
-            raise _other_rows(self.mismatch)
+        self.totals.require_match(self.model)
 
 
 @dataclass(frozen=True)
@@ -109,9 +112,8 @@ class RowTotals:
             pieces = block.dense_pieces()
             rows = ((p.values.centred(fitted.centre, {}).to_host(), p) for p in pieces)
             return sum((cls._clipped(model, x / units, p.row_weights()) for x, p in rows), cls())
-        centre = fitted.centre.for_shifting(
-            np.dtype(float), block.values.columns_to_shift(model.mean, model.std)
-        )
+        far = block.values.columns_to_shift(model.mean, model.std)
+        centre = fitted.centre.for_shifting(FLOAT64, far)
         sums = block.values.shifted(Shift(centre.origin), block.scratch).column_sums(block.weights)
         if not np.isfinite(sums).all():
             block.require_finite()
@@ -140,6 +142,11 @@ class RowTotals:
             return None
         # With sums of scores the column is only a guess, but those serve no message.
         return Phrase("outliers.other_mean", column=model.column_names[int(np.argmax(means))])
+
+    def require_match(self, model: Model) -> None:
+        """Refuse other rows than the model's own."""
+        if (difference := self.mismatch(model)) is not None:
+            raise _other_rows(difference)
 
 
 def rows_given(model: Model) -> float:

@@ -2,7 +2,8 @@
 
 Rows are held until there are as many as columns, and are then folded into a covariance, which is
 smaller from there on. Where no covariance fits, they are held up to a share of the memory. Past
-that nothing exact is possible. On request, a few rows with the same leading axes replace them.
+that nothing exact is possible. On request, a few rows with the same leading components
+replace them.
 """
 
 import math
@@ -27,7 +28,7 @@ from eigenaxis.stats.standardized import Standardized
 from eigenaxis.storage import Dense
 
 _HELD_SHARE_OF_MEMORY = 1 / 8
-_SPARE_AXES = 32
+_SPARE_COMPONENTS = 32
 
 
 class TooWideError(EigenaxisError):
@@ -35,12 +36,11 @@ class TooWideError(EigenaxisError):
 
 
 @dataclass(frozen=True, eq=False)
-class Running:
+class IncrementalState:
     """Immutable: `plus` gives a new one, so a batch that is refused changes nothing."""
 
     n_columns: int
-    n_axes: int | None
-    standardize: bool
+    options: FitOptions
     approximate: bool
     names: tuple[str, ...] | None = None
     by_column: Scatter | None = None
@@ -59,11 +59,11 @@ class Running:
 
     @property
     def max_rank(self) -> int:
-        """How many axes can be asked for so far."""
+        """How many components can be asked for so far."""
         seen = self.by_column
         return min(int(max(seen.count, seen.weight)), self.n_columns) if seen else 0
 
-    def plus(self, dataset: Dataset) -> "Running":
+    def plus(self, dataset: Dataset) -> "IncrementalState":
         """With one more batch, which is not kept: the caller may fill it again."""
         rows = dataset.n_rows or 0
         is_bounded = direct_solver_fits(self.n_columns)
@@ -74,8 +74,8 @@ class Running:
             folded = scatter if (earlier := self._scatter()) is None else earlier + scatter
             return replace(self._emptied(), by_column=by_column, folded=folded)
         cells = rows * self.n_columns * (dataset.density or 1.0)
-        if not (is_bounded or self.approximate or self.held_cells + cells <= _most_cells()):
-            raise self._too_wide()
+        if not (is_bounded or self.approximate or self.held_cells + cells <= _max_held_cells()):
+            raise TooWideError("estimators.too_wide", n_columns=self.n_columns)
         if (scatter := measure(dataset, diagonal=True)) is None:
             return self
         running = replace(self, by_column=self._merged(scatter, dataset))
@@ -86,15 +86,14 @@ class Running:
                     running = running._condensed()
         return running
 
-    def model(self, n_axes: int, ddof: int) -> tuple[Model, Dataset | None]:
+    def model(self, n_components: int) -> tuple[Model, Dataset | None]:
         """The fit of every row seen, and those rows if they are all still held."""
-        options = FitOptions(n_axes, self.standardize, ddof)
+        options = replace(self.options, n_components=n_components)
         if self.lost is not None:
-            return self._approximate_model(n_axes, ddof), None
+            return self._approximate_model(n_components), None
         if self.folded is not None and (scatter := self._scatter()) is not None:
-            return decompose(
-                Moments(scatter, ddof, Schema(self.n_columns, self.names)), options
-            ), None
+            moments = Moments(scatter, options.ddof, Schema(self.n_columns, self.names))
+            return decompose(moments, options), None
         dataset = self._held_source()
         return decompose(dataset, options), dataset
 
@@ -104,10 +103,10 @@ class Running:
             raise error.located(dataset.names)
         return merged
 
-    def _emptied(self) -> "Running":
+    def _emptied(self) -> "IncrementalState":
         return replace(self, held=(), held_rows=0, held_cells=0) if self.held else self
 
-    def _holding(self, block: Block) -> "Running":
+    def _holding(self, block: Block) -> "IncrementalState":
         rows, cells = len(block.rows), block.values.n_stored
         if not rows:
             return self
@@ -126,26 +125,18 @@ class Running:
         joined = Block.join(self.held)
         return ArraySource(joined.values, self.names, joined.weights, joined.precision)
 
-    def _too_wide(self) -> TooWideError:
-        return TooWideError(
-            f"Neither the covariance of {self.n_columns:,} columns nor more rows fit in memory, so "
-            "no exact answer can come from seeing each batch once. Give eigenaxis.fit a function "
-            "that returns the batches afresh, as in fit(lambda: read_batches(), n_components); or "
-            "give IncrementalPCA a number of components and approximate=True."
-        )
-
     @property
-    def _sketch_axes(self) -> int:
-        if self.n_axes is None:
-            raise self._too_wide()
-        return min(2 * self.n_axes + _SPARE_AXES, self.n_columns)
+    def _sketch_size(self) -> int:
+        if self.options.count is None:
+            raise TooWideError("estimators.too_wide", n_columns=self.n_columns)
+        return min(2 * self.options.count + _SPARE_COMPONENTS, self.n_columns)
 
     def _is_full(self) -> bool:
         # Condensing makes the rows dense, and must leave room for new ones.
-        is_large = self.held_rows * self.n_columns > _most_cells() / 2
-        return is_large and self.held_rows > 4 * self._sketch_axes
+        is_large = self.held_rows * self.n_columns > _max_held_cells() / 2
+        return is_large and self.held_rows > 4 * self._sketch_size
 
-    def _held_model(self, n_axes: int, scaling: Scaling) -> Model:
+    def _held_model(self, n_components: int, scaling: Scaling) -> Model:
         """Of the held rows, centred and scaled as all the rows seen so far are."""
         centre, factors = scaling.scatter.centre, scaling.factors
         rows = np.empty((self.held_rows, self.n_columns))
@@ -153,34 +144,35 @@ class Running:
         for block in self.held:
             rows[start : start + len(block.rows)] = block.values.centred(centre, {}).array * factors
             start += len(block.rows)
-        dataset = ArraySource(
-            rows, self.names, np.concatenate([*map(Block.row_weights, self.held)])
-        )
-        return decompose(dataset, FitOptions(n_axes))
+        weights = np.concatenate([*map(Block.row_weights, self.held)])
+        return decompose(ArraySource(rows, self.names, weights), FitOptions(n_components))
 
-    def _scaling(self, n_axes: int | None) -> Scaling:
+    def _scaling(self, n_components: int | None) -> Scaling:
         assert self.by_column is not None
-        return Standardized(self.by_column, FitOptions(n_axes, self.standardize)).scaling
+        return Standardized(
+            self.by_column, replace(self.options, n_components=n_components)
+        ).scaling
 
-    def _condensed(self) -> "Running":
-        """Two rows on each leading axis, either side of the mean, stand in for those held."""
+    def _condensed(self) -> "IncrementalState":
+        """Two rows on each leading component, either side of the mean, stand in for those held."""
         scaling = self._scaling(None)
-        count = self._sketch_axes
+        count = self._sketch_size
         model = self._held_model(count, scaling)
         weight = float(model.n_rows or 0)
         reach = np.sqrt(count * model.variances)[:, None] * model.components
         rows = np.vstack([reach, -reach]) + model.mean
-        rows *= scaling.std if self.standardize else 1.0
+        rows *= scaling.std if self.options.standardize else 1.0
         rows += scaling.scatter.centre.point
         block = Block.of(Dense(rows), np.full(len(rows), weight / len(rows)))
         lost = (self.lost or 0.0) + weight * float(model.variances[-1])
         return replace(self._emptied(), lost=lost)._holding(block)
 
-    def _approximate_model(self, n_axes: int, ddof: int) -> Model:
-        scaling = self._scaling(n_axes)
-        scatter, model = scaling.scatter, self._held_model(n_axes, scaling)
+    def _approximate_model(self, n_components: int) -> Model:
+        ddof, scaling = self.options.ddof, self._scaling(n_components)
+        scatter, model = scaling.scatter, self._held_model(n_components, scaling)
         inflation = scatter.inflation(ddof)
-        factor = 1.0 if self.standardize else inflation
+        standardize, std = self.options.standardize, scaling.std * math.sqrt(inflation)
+        factor = 1.0 if standardize else inflation
         least = float(model.variances[model.variances > 0][-1])
         error = model.info.error_bound + (self.lost or 0.0) / (scatter.weight * least)
         reason = "approximate: neither the covariance nor the rows fit in memory"
@@ -190,19 +182,14 @@ class Running:
             total_variance=scaling.total_variance * factor,
             spectrum=None,
             spectrum_estimate=None,
-            preprocessing=Preprocessing.of(
-                scatter.centre,
-                scaling.std * math.sqrt(inflation),
-                scaling.resolution,
-                self.standardize,
-            ),
+            preprocessing=Preprocessing.of(scatter.centre, std, scaling.resolution, standardize),
             n_rows=scatter.n_rows,
             ddof=ddof,
             info=model.info._replace(reason=reason, passes=1, error_bound=error),
         )
 
 
-def _most_cells() -> float:
+def _max_held_cells() -> float:
     return memory_size() * _HELD_SHARE_OF_MEMORY / 8
 
 

@@ -1,4 +1,4 @@
-"""Probabilistic PCA: a Gaussian made of the kept axes, and equal noise in every direction."""
+"""Probabilistic PCA (Tipping and Bishop, 1999): the kept components plus isotropic noise."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import EPS64, Floats
-from eigenaxis.limits import require_memory
+from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
@@ -21,7 +21,7 @@ _ROUNDING_ALLOWANCE = 8.0
 
 
 def discarded_variance(model: Model, dataset: Dataset | None) -> float:
-    """The variance that the kept axes leave. Where that is tiny, the rows are read for it."""
+    """The variance that the kept components leave. Where that is tiny, the rows are read for it."""
     count = model.n_components
     if model.spectrum is not None:
         remainder = float(model.spectrum[count:].sum())
@@ -45,20 +45,20 @@ def _squared_residuals(scorer: Scorer, block: Block) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class AxesAndNoise:
-    """In the analysed units, Σ = Qᵀ max(Λ − noise, 0) Q + noise · I, for orthonormal axes Q."""
+class ProbabilisticPCA:
+    """In the analysed units, Σ = Qᵀ max(Λ − noise, 0) Q + noise · I, with orthonormal rows in Q."""
 
     scorer: Scorer
     noise: float
     precision: float
     """The relative spacing of the values that were fitted."""
 
-    def rediagonalised(self) -> "AxesAndNoise":
-        """The same Σ on orthonormal axes, from axes of any length at any angles."""
+    def rediagonalised(self) -> "ProbabilisticPCA":
+        """The same Σ on orthonormal components, from components of any length at any angles."""
         root = np.sqrt(self._variances - self.noise)[:, None] * self.scorer.components
-        _, sizes, axes = np.linalg.svd(root, full_matrices=False)
+        _, sizes, components = np.linalg.svd(root, full_matrices=False)
         sizes[sizes <= len(sizes) * EPS64 * sizes[0]] = 0.0
-        scorer = replace(self.scorer, components=axes, variances=sizes**2 + self.noise)
+        scorer = replace(self.scorer, components=components, variances=sizes**2 + self.noise)
         return replace(self, scorer=scorer)
 
     def covariance(self) -> Floats:
@@ -68,10 +68,7 @@ class AxesAndNoise:
     def inverse_covariance(self) -> Floats:
         """(d, d), in the data's units."""
         if self._rank < self._size:
-            raise EigenaxisError(
-                f"The covariance has rank {self._rank} of {self._size}, so it has no inverse. Keep "
-                "fewer axes, so that some noise is left, or use np.linalg.pinv(get_covariance())."
-            )
+            raise EigenaxisError("estimators.singular", rank=self._rank, size=self._size)
         elsewhere = 1 / self.noise if len(self._variances) < self._size else 0.0
         return self._matrix(1 / self._variances, elsewhere, 1 / self.scorer.preprocessing.scale)
 
@@ -80,32 +77,34 @@ class AxesAndNoise:
         if self._rank < self._size:
             return self._within_subspace(block)
         if len(self._variances) == self._size:
-            return self._peak - self.scorer.scores(block).row_squares(1 / self._variances) / 2
+            return (
+                self._log_normaliser
+                - self.scorer.scores(block).row_squares(1 / self._variances) / 2
+            )
         scores, errors = self.scorer.scores_and_errors(block)
-        return self._peak - (scores.row_squares(1 / self._variances) + errors / self.noise) / 2
+        return (
+            self._log_normaliser
+            - (scores.row_squares(1 / self._variances) + errors / self.noise) / 2
+        )
 
     def _within_subspace(self, block: Block) -> Floats:
         scorer = self._spanning
         scores, errors = scorer.scores_and_errors(replace(block, precision=EPS64))
         squares = scores.row_squares(1 / scorer.variances)
-        magnitudes = np.square(
-            np.hypot(scorer.preprocessing.centre.point, scorer.preprocessing.std)
-            / scorer.preprocessing.scale
-        ).sum()
+        fitted = scorer.preprocessing
+        magnitudes = np.square(np.hypot(fitted.centre.point, fitted.std) / fitted.scale).sum()
         spacing = max(self.precision, float(np.max(block.precision)))
-        # A distant row shows up the rounding of the axes, as well as its own.
+        # A distant row shows up the rounding of the components, as well as its own.
         tilt = (spacing**2 + self._size * EPS64**2) * scorer.variances.sum() * (1 + squares)
         allowed = _ROUNDING_ALLOWANCE**2 * (spacing**2 * magnitudes + tilt)
-        return np.where(errors > allowed, -np.inf, self._peak - squares / 2)
+        return np.where(errors > allowed, -np.inf, self._log_normaliser - squares / 2)
 
-    def _matrix(self, along_axes: Floats, elsewhere: float, scale: Floats) -> Floats:
-        require_memory(
-            8 * self._size**2,
-            f"A matrix of {self._size:,} × {self._size:,}",
-            "Work from the axes and their variances instead.",
-        )
-        axes = self.scorer.components * scale
-        matrix: Floats = (axes.T * (along_axes - elsewhere)) @ axes
+    def _matrix(self, along_components: Floats, elsewhere: float, scale: Floats) -> Floats:
+        if not fits_in_memory(size := 8 * self._size**2):
+            work = Phrase("estimators.matrix_work", size=self._size)
+            raise memory_error(size, work, Phrase("estimators.matrix_remedy"))
+        components = self.scorer.components * scale
+        matrix: Floats = (components.T * (along_components - elsewhere)) @ components
         matrix.flat[:: self._size + 1] += elsewhere * scale**2
         return matrix
 
@@ -124,20 +123,17 @@ class AxesAndNoise:
     @cached_property
     def _spanning(self) -> Scorer:
         scorer, rank = self.scorer, self._rank
-        return replace(
-            scorer, components=scorer.components[:rank], variances=scorer.variances[:rank]
-        )
+        components, variances = scorer.components[:rank], scorer.variances[:rank]
+        return replace(scorer, components=components, variances=variances)
 
     @cached_property
-    def _peak(self) -> float:
-        variances = self._variances[: self._rank]
+    def _log_normaliser(self) -> float:
+        variances, scale = self._variances[: self._rank], self.scorer.preprocessing.scale
         logs = np.log(variances).sum() + self._rank * math.log(2 * math.pi)
         if self._rank == self._size:
-            logs += 2 * np.log(self.scorer.preprocessing.scale).sum()
+            logs += 2 * np.log(scale).sum()
             logs += (self._size - len(variances)) * math.log(self.noise or 1.0)
         else:
-            stretch = np.linalg.qr(
-                (self._spanning.components * self.scorer.preprocessing.scale).T, mode="r"
-            )
+            stretch = np.linalg.qr((self._spanning.components * scale).T, mode="r")
             logs += 2 * np.log(np.abs(np.diagonal(stretch))).sum()
         return float(-logs / 2)

@@ -3,42 +3,43 @@
 The half of a sample that stands out least in any direction is taken as clean. It then grows, by
 every row within the limits that the clean rows set, until it stops changing. The limits follow the
 clean rows' own tail, so a long tail is taken in step by step and a cluster beyond a gap is not.
+
+The start is the outlyingness of Stahel (1981) and Donoho (1982), as in ROBPCA (Hubert, Rousseeuw
+and Vanden Branden, 2005). The growth is like that of BACON (Billor, Hadi and Velleman, 2000).
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from eigenaxis.analysis.column_spread import ColumnSpread, scaled, weighted_quantile
+from eigenaxis.analysis.column_spread import ColumnSpread, exceeded_by, scaled
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block, Step
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.sample import Sample, sample_rows
-
-Mask = NDArray[np.bool_]
+from eigenaxis.storage.base import Mask
 
 _SAMPLE_ROWS = 4000
 _WIDE_SAMPLE_ROWS, _WIDE = 1000, 300
-_FEWEST_ROWS = 10
-_LEAST_KEPT = 0.75
+_MIN_ROWS = 10
+_MIN_KEPT = 0.75
 # So few clean rows are lost at this rate that the variances need no correction.
 _ALPHA = 5e-4
 _ONE_DIRECTION_LIMIT = float(special.chdtri(1, _ALPHA))
 # These leave about 2% of any power-law tail beyond the limit.
-_TAIL_QUANTILE, _TAIL_POWER = 0.95, 0.6
+_TAIL_RATE, _TAIL_POWER = 0.05, 0.6
 _SHORT_TAIL, _TAIL_MARGIN = 2.5, 10.0
 _CLUSTER_WIDTH, _CLUSTER_SHARE, _CLUSTER_ROWS = 2.0, 0.08, 5
-_MOST_COMPONENTS, _ROWS_PER_COMPONENT = 64, 10
-_PURGES, _MOST_ROUNDS = 2, 30
+_MAX_COMPONENTS, _ROWS_PER_COMPONENT = 64, 10
+_PURGES, _MAX_ROUNDS = 2, 30
 _DIRECTIONS = 200
-_MOST_WHITENED, _ROWS_PER_WHITENED = 50, 8
+_MAX_WHITENED, _ROWS_PER_WHITENED = 50, 8
 _SKEW_STARTS, _SKEW_ROUNDS = 20, 10
-_MOST_START_SPREADS = 1e3
-_LEAST_GRAIN, _UNRESOLVED_SHARE = 1e-6, 1e-12
+_MAX_START_SPREADS = 1e3
+_MIN_GRAIN, _UNRESOLVED_SHARE = 1e-6, 1e-12
 _TIE = 1 + 1e-6
 _CUTOFFS = np.append(np.exp2(np.arange(1 << 14) / 32), np.inf)
 
@@ -82,9 +83,7 @@ class Screen:
         return np.concatenate([self.subspace.excess(*self.subspace.distances(r)) for r in rows])
 
     def __call__(self, block: Block) -> Block:
-        if not len(block.rows) or (passes := self.excess(block) <= self.cutoff).all():
-            return block
-        return block.take(np.flatnonzero(passes))
+        return block.where(self.excess(block) <= self.cutoff) if len(block.rows) else block
 
 
 def find_screen(
@@ -93,15 +92,12 @@ def find_screen(
     """The screen, and the weight of all the rows, in two passes. `steps` make each row complete."""
     most = _SAMPLE_ROWS if dataset.n_columns <= _WIDE else _WIDE_SAMPLE_ROWS
     sample = sample_rows(dataset.with_steps(partial(_finite, bool(steps))), most)
-    if sample is None or min(len(sample.weights), sample.weights.sum()) < _FEWEST_ROWS:
-        raise EigenaxisError(
-            f"A robust fit needs at least {_FEWEST_ROWS} rows to tell outliers from the rest "
-            "(weights count as repeats of a row). Fit without robust."
-        )
+    if sample is None or min(len(sample.weights), sample.weights.sum()) < _MIN_ROWS:
+        raise EigenaxisError("outliers.too_few_for_robust", minimum=_MIN_ROWS)
     # Filled cells would hide that a column has few values, so only the known ones are measured.
     columns = ColumnSpread.of(sample.floats, sample.weights)
     unit = _units(columns, standardize)
-    rounding = np.maximum(_LEAST_GRAIN * columns.spread, sample.precision * np.abs(columns.median))
+    rounding = np.maximum(_MIN_GRAIN * columns.spread, sample.precision * np.abs(columns.median))
     grain = np.maximum(columns.grain, rounding) / unit
     block = sample.block()
     rows = scaled(_completed(block, steps), columns.median, unit)
@@ -109,7 +105,7 @@ def find_screen(
     screen = Screen(columns.median, unit, subspace, steps)
     # Only a count of all the rows can promise that three quarters of them stay.
     kept = np.asarray(dataset.reduce(partial(_weight_by_cutoff, screen))).cumsum()
-    cutoff = _CUTOFFS[np.searchsorted(kept, _LEAST_KEPT * kept[-1] * (1 - 1e-12))]
+    cutoff = _CUTOFFS[np.searchsorted(kept, _MIN_KEPT * kept[-1] * (1 - 1e-12))]
     return replace(screen, cutoff=float(cutoff)), sample.population
 
 
@@ -135,8 +131,8 @@ def _units(columns: ColumnSpread, standardize: bool) -> Floats:
 def _least_clean(sample: Sample) -> float:
     """A sample may hold a larger share of outliers than the data does: three standard errors."""
     unsampled = max(1 - sample.weights.sum() / sample.population, 0.0)
-    variance = _LEAST_KEPT * (1 - _LEAST_KEPT) * unsampled / len(sample.weights)
-    return _LEAST_KEPT - 3 * float(np.sqrt(variance))
+    variance = _MIN_KEPT * (1 - _MIN_KEPT) * unsampled / len(sample.weights)
+    return _MIN_KEPT - 3 * float(np.sqrt(variance))
 
 
 def _weight_by_cutoff(screen: Screen, block: Block) -> Floats:
@@ -145,12 +141,12 @@ def _weight_by_cutoff(screen: Screen, block: Block) -> Floats:
 
 
 def _clean_subspace(rows: Floats, weights: Floats, grain: Floats, least: float) -> _Subspace:
-    excess = _outlyingness(rows.clip(-_MOST_START_SPREADS, _MOST_START_SPREADS), weights, grain)
+    excess = _outlyingness(rows.clip(-_MAX_START_SPREADS, _MAX_START_SPREADS), weights, grain)
     # A stray outlier in the half would open the way for the rest of its cluster.
     for _ in range(1 + _PURGES):
         clean = _lowest(excess, weights, 0.5)
         subspace, excess = _fit(rows, weights, grain, clean)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         grown = clean | (excess <= 1)
         if (grown == clean).all():
             grown |= _lowest(np.where(clean, 0.0, excess), weights, least)
@@ -165,7 +161,7 @@ def _fit(rows: Floats, weights: Floats, grain: Floats, clean: Mask) -> tuple[_Su
     """The clean rows' subspace, and each row's excess as if it had no part in the fit."""
     total = weights[clean].sum()
     shares, count = weights[clean] / total, max(float(min(clean.sum(), total)), 4.0)
-    most = min(_MOST_COMPONENTS, max(int(count) // _ROWS_PER_COMPONENT, 2))
+    most = min(_MAX_COMPONENTS, max(int(count) // _ROWS_PER_COMPONENT, 2))
     mean, components, variances = _leading(rows[clean], shares, most)
     # Each column is blurred by its grain, so that a step to a neighbouring value is never far.
     blur = components * grain
@@ -189,10 +185,11 @@ def _fit(rows: Floats, weights: Floats, grain: Floats, clean: Mask) -> tuple[_Su
 def _limit(distances: Floats, weights: Floats, clean: Mask, count: float) -> float:
     """For squared distances: the wider of a normal limit and one that extends the clean tail."""
     shares, roots = weights[clean] / weights[clean].sum(), np.cbrt(distances[clean])
+    # Cube roots of squared distances are near normal (Wilson and Hilferty, 1931).
     mean = shares @ roots
     width = np.sqrt(shares @ np.square(roots - mean) * (count + 1) / (count - 1))
     normal = (mean - special.stdtrit(count - 1, _ALPHA) * width) ** 3
-    middle, high = (weighted_quantile(roots, shares, share) ** 3 for share in (0.5, _TAIL_QUANTILE))
+    middle, high = exceeded_by(roots, shares, [0.5, _TAIL_RATE]) ** 3
     tail = high * (high / middle) ** _TAIL_POWER
     # Few rows leave wide gaps in a long tail by chance. Those are crossed, but not into a cluster.
     reach = tail * max(high / middle / _SHORT_TAIL, 1.0) ** (_TAIL_MARGIN / np.sqrt(count))
@@ -226,19 +223,19 @@ def _leading(rows: Floats, shares: Floats, most: int) -> tuple[Floats, Floats, F
 
 def _outlyingness(rows: Floats, weights: Floats, grain: Floats) -> Floats:
     """Stahel and Donoho's measure: the largest robust z-score along any of many directions."""
-    most = min(_MOST_WHITENED, max(len(rows) // _ROWS_PER_WHITENED, 2))
+    most = min(_MAX_WHITENED, max(len(rows) // _ROWS_PER_WHITENED, 2))
     mean, components, variances = _leading(rows, weights / weights.sum(), most)
     whitening = components / np.sqrt(variances)[:, None]
     whitened = (rows - mean) @ whitening.T
     first, second = np.random.default_rng(0).integers(len(rows), size=(2, _DIRECTIONS))
     skewed = _most_skewed(whitened, weights, whitened[first[:_SKEW_STARTS]])
-    mixes = np.vstack([whitened[first] - whitened[second], skewed])
-    directions = np.vstack([whitening, mixes @ whitening, rows[first] - rows[second]])
+    whitened_directions = np.vstack([whitened[first] - whitened[second], skewed])
+    directions = np.vstack([whitening, whitened_directions @ whitening, rows[first] - rows[second]])
     projections = directions @ rows.T
-    lower, upper = (weighted_quantile(side * projections, weights, 0.5) for side in (1, -1))
+    lower, upper = (exceeded_by(side * projections, weights, 0.5) for side in (1, -1))
     deviations = np.abs(projections - (lower - upper)[:, None] / 2)
     blur = np.sqrt(_squares(directions * grain))
-    spreads = np.hypot(weighted_quantile(deviations, weights, 0.5), blur)
+    spreads = np.hypot(exceeded_by(deviations, weights, 0.5), blur)
     # Two rows that are the same give no direction.
     spreads[blur <= _UNRESOLVED_SHARE * blur.max()] = np.inf
     return np.asarray((deviations / spreads[:, None]).max(axis=0))
@@ -246,10 +243,8 @@ def _outlyingness(rows: Floats, weights: Floats, grain: Floats) -> Floats:
 
 def _lowest(values: Floats, weights: Floats, share: float) -> Mask:
     """The rows with the lowest values that hold this share of the weight, and any that tie."""
-    fewest = np.partition(values, _FEWEST_ROWS // 2)[_FEWEST_ROWS // 2]
-    return np.asarray(
-        values <= _TIE * max(float(weighted_quantile(values, weights, share)), fewest)
-    )
+    fewest = np.partition(values, _MIN_ROWS // 2)[_MIN_ROWS // 2]
+    return np.asarray(values <= _TIE * max(float(exceeded_by(values, weights, 1 - share)), fewest))
 
 
 def _most_skewed(whitened: Floats, weights: Floats, directions: Floats) -> Floats:
@@ -261,4 +256,4 @@ def _most_skewed(whitened: Floats, weights: Floats, directions: Floats) -> Float
 
 
 def _squares(rows: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+    return np.asarray(np.vecdot(rows, rows))

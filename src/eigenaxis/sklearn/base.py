@@ -9,10 +9,11 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigenaxis.analysis.probabilistic_pca import AxesAndNoise
+from eigenaxis.analysis.probabilistic_pca import ProbabilisticPCA
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, scorer_of
+from eigenaxis.options import ComponentCount, FitOptions, SolverName
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.scoring import Scorer
 from eigenaxis.sklearn.inputs import Rows, float_type, home_of, on_host, placed, take
@@ -20,14 +21,14 @@ from eigenaxis.sources.dataset import Schema
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import Centre
 
-# Stands in for a variance that is not known, and makes the scorer take its most careful route.
+# Stands in for a variance that is not known, and makes the scorer take its most careful way.
 _UNKNOWN_VARIANCE = 1e-200
 _PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
-_MOST_ACCEPTED = 4096
+_MAX_ACCEPTED = 4096
 _accepted: set[tuple[Any, ...] | None] = set()
 
 
-class Originals:
+class FittedAttributes:
     """The attributes that programs may change, as they were fitted.
 
     Until one is changed, the model does the arithmetic, with more digits than `mean_` holds.
@@ -63,8 +64,8 @@ def _is_same(current: Any, original: Floats) -> bool:
 def results(
     model: Model, count: int, noise: float, dtype: np.dtype[Any], like: Any = None
 ) -> dict[str, Any]:
-    """The fitted attributes that both estimators have, for the model's first `count` axes."""
-    originals = Originals(model, count, dtype)
+    """The fitted attributes that both estimators have, for the model's first `count` components."""
+    originals = FittedAttributes(model, count, dtype)
     variances = model.variances[:count]
     arrays = originals.arrays | {
         "explained_variance_ratio_": variances / model.total_variance,
@@ -77,8 +78,11 @@ def results(
     }
 
 
-class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class BasePCA(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Every method follows the public attributes as they stand, since programs change them."""
+
+    # So that a pipeline that routes weights to its other steps runs as it did.
+    _auto_request_sample_weight = False
 
     def transform(self, X: Any) -> Any:
         """The scores, (n_samples, n_components)."""
@@ -88,23 +92,22 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The rows, (n_samples, n_features), that have these scores and no residual."""
         self._require_fitted(X, "inverse_transform")
         scorer = self._scorer(needs_variances=self.whiten)
-        function = RowFunction(
-            partial(scorer.from_scores, self.whiten),
-            scorer.schema.n_columns,
-            None,
-            True,
-            takes_out=True,
-        )
+        compute = partial(scorer.from_scores, self.whiten)
+        function = RowFunction(compute, scorer.schema.n_columns, None, True, takes_out=True)
         scores, dtype = take(self, X), float_type(self.components_)
         return scores.map(function, len(self.components_), dtype)
 
     def get_covariance(self) -> Any:
-        """The covariance, (n_features, n_features), of the kept axes plus equal noise."""
+        """The covariance, (n_features, n_features), of the kept components plus equal noise."""
         return self._like_components(self._gaussian().covariance())
 
     def get_precision(self) -> Any:
         """The inverse of `get_covariance`."""
         return self._like_components(self._gaussian().inverse_covariance())
+
+    def _options(self, n_components: ComponentCount, solver: SolverName = "auto") -> FitOptions:
+        """scikit-learn's variances have the divisor n − 1."""
+        return FitOptions(n_components, self.standardize, ddof=1, solver=solver)
 
     def _check_parameters(self) -> None:
         """Checking takes as long as a small fit, so plain values that passed once are let by."""
@@ -114,7 +117,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if key in _accepted or get_config()["skip_parameter_validation"]:
             return
         self._validate_params()
-        if key is not None and len(_accepted) < _MOST_ACCEPTED:
+        if key is not None and len(_accepted) < _MAX_ACCEPTED:
             _accepted.add(key)
 
     def _require_fitted(self, X: Any = None, method: str | None = None) -> None:
@@ -125,8 +128,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return
         if get_config()["array_api_dispatch"] and home_of(X) != home_of(self.components_):
             raise EigenaxisError(
-                f"The rows given to {type(self).__name__}.{method}() must use the same namespace "
-                "and device as those that were fitted. Move them there, or fit again."
+                "estimators.other_device", method=f"{type(self).__name__}.{method}"
             )
 
     def _new_rows(self, X: Any, method: str) -> Rows:
@@ -143,7 +145,7 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return scores if self.components_.shape[0] else scores[:, :0]
 
     def _scorer(self, needs_variances: bool) -> Scorer:
-        originals: Originals | None = getattr(self, "_originals", None)
+        originals: FittedAttributes | None = getattr(self, "_originals", None)
         if originals is None:
             return self._assigned_scorer(needs_variances)
         changed, fitted = originals.changed_in(self), scorer_of(originals.model)
@@ -162,31 +164,27 @@ class FittedAxes(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         count, width = components.shape
         variances = self._floats("explained_variance_", ())
         if needs_variances and variances.shape != (count,):
-            raise EigenaxisError(
-                f"components_ has {count} axes, but explained_variance_ has {variances.size} "
-                "values. Assign or slice both alike."
-            )
+            raise EigenaxisError("estimators.unequal_attributes", count=count, size=variances.size)
         if not count:
-            # An axis with no variance of its own changes no density, and the scorer needs one.
+            # A component with no variance of its own changes no density, and the scorer needs one.
             components, variances = np.eye(1, width), np.zeros(1)
         elif variances.size < count:
             variances = np.full(count, _UNKNOWN_VARIANCE)
         mean = np.broadcast_to(self._floats("mean_", 0.0).squeeze(), width)
         scale = np.broadcast_to(self._floats("scale_", 1.0), width)
-        assigned = Preprocessing(
-            Centre(mean, np.zeros(width)), scale, np.ones(width), np.zeros(width)
-        )
+        zeros = np.zeros(width)
+        assigned = Preprocessing(Centre(mean, zeros), scale, np.ones(width), zeros)
         return Scorer(assigned, components, variances[: len(components)], Schema(width))
 
     def _floats(self, name: str, default: Any) -> Floats:
         value = getattr(self, name, None)
         return np.asarray(default if value is None else on_host(value), dtype=FLOAT64)
 
-    def _gaussian(self) -> AxesAndNoise:
+    def _gaussian(self) -> ProbabilisticPCA:
         self._require_fitted()
         scorer = self._scorer(needs_variances=True)
         precision = float(np.finfo(float_type(self.components_)).eps)
-        gaussian = AxesAndNoise(scorer, float(self.noise_variance_), precision)
+        gaussian = ProbabilisticPCA(scorer, float(self.noise_variance_), precision)
         is_as_fitted = hasattr(self, "model_") and scorer is scorer_of(self.model_)
         return gaussian if is_as_fitted else gaussian.rediagonalised()
 
@@ -198,9 +196,9 @@ def count_rows(rows: Rows, weights: Floats | None) -> int:
     """How many rows there are to fit, counting a weight as that many repeats."""
     count = rows.shape[0] if weights is None else int(np.count_nonzero(weights))
     if count == 0:
-        raise EigenaxisError("Every sample_weight is zero. Give at least two rows some weight.")
+        raise EigenaxisError("estimators.no_weight")
     if count == 1:
-        raise EigenaxisError("There is only 1 sample to fit, and variance needs at least two.")
+        raise EigenaxisError("estimators.one_sample")
     if weights is None:
         return count
     require_enough_weight(total := float(weights.sum()))
@@ -210,7 +208,4 @@ def count_rows(rows: Rows, weights: Floats | None) -> int:
 def require_enough_weight(total: float) -> None:
     """Weights scaled to sum to 1 may round to just over it, and leave a divisor of noise."""
     if total < 1 + 1e-5:
-        raise EigenaxisError(
-            f"sample_weight sums to {total:g}, but variances have the divisor n − 1, where n is "
-            "that sum. A weight counts as repeats of its row, so scale the weights to average 1."
-        )
+        raise EigenaxisError("estimators.little_weight", total=total)

@@ -10,8 +10,7 @@ from eigenaxis.analysis.probabilistic_pca import discarded_variance
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
-from eigenaxis.options import FitOptions
-from eigenaxis.sklearn.base import FittedAxes, count_rows, results
+from eigenaxis.sklearn.base import BasePCA, count_rows, results
 from eigenaxis.sklearn.inputs import Rows, float_type, on_host, take
 from eigenaxis.solvers.choice import FEW_COLUMNS
 from eigenaxis.sources.dataset import Dataset
@@ -19,19 +18,19 @@ from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.progress import Progress
 from eigenaxis.storage.sparse import is_scipy_sparse
 
-# scikit-learn keeps axes until a share is exceeded, where `fit` stops once it is reached.
+# scikit-learn keeps components until a share is exceeded, where `fit` stops once it is reached.
 _JUST_OVER = 1 + 4e-12
-# These give axes to the last digits, and programs compare them that closely.
+# These give components to the last digits, and programs compare them that closely.
 _LAST_DIGIT_SOLVERS = ("full", "covariance_eigh", "arpack")
 _CHEAP_DIRECT_PRODUCTS = 1e9
 
 
-class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
+class PCA(BasePCA, decomposition.PCA):  # type: ignore[misc]
     """Principal component analysis, with the interface of `sklearn.decomposition.PCA`.
 
     Args:
-        n_components: How many axes to keep: a count, a share of the variance in (0, 1) to exceed,
-            "mle" for Minka's rule, or None for min(n_samples, n_features).
+        n_components: How many components to keep: a count, a share of the variance in (0, 1) to
+            exceed, "mle" for Minka's rule, or None for min(n_samples, n_features).
         whiten: Scale the scores to variance 1.
         standardize: Divide each centred column by its standard deviation, with divisor n − 1.
 
@@ -40,14 +39,15 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
 
     Beside scikit-learn's attributes there are `scale_`, what each centred column is divided by,
     and `model_`, the `eigenaxis.Model` for charts, outliers and saving.
+
+    >>> PCA(1).fit([[5, 3], [4, 4], [1, 1], [2, 0]]).explained_variance_.round(10).tolist()
+    [6.0]
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **decomposition.PCA._parameter_constraints,
         "standardize": ["boolean"],
     }
-    # So that a pipeline that routes weights to its other steps runs as it did.
-    _auto_request_sample_weight = False
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": False}
 
     def __init__(
@@ -78,7 +78,7 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
         self.standardize = standardize
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the axes. A weight counts as that many repeats of its row; `y` is ignored."""
+        """Find the components. A weight counts as that many repeats of its row; `y` is ignored."""
         self._fit_rows(X, sample_weight)
         return self
 
@@ -118,30 +118,23 @@ class PCA(FittedAxes, decomposition.PCA):  # type: ignore[misc]
         """What to ask `fit` for."""
         wanted = self.n_components
         if wanted is None:
-            # ARPACK cannot give the last axis, and programs may count on that width.
+            # ARPACK cannot give the last component, and programs may count on that width.
             solver = self.svd_solver
             is_arpack = solver == "arpack" or (solver == "auto" and is_scipy_sparse(rows.values))
             return max(most - is_arpack, 1)
         if isinstance(wanted, str):
             if n_rows < rows.shape[1]:
-                raise EigenaxisError(
-                    "n_components='mle' is only supported if n_samples >= n_features. "
-                    "For a wide table, eigenaxis.choose_components recommends a number."
-                )
+                raise EigenaxisError("estimators.mle_of_wide_data")
             return None
         if 0 < wanted < 1:
             return min(float(wanted) * _JUST_OVER, 1.0)
         if wanted > most:
-            raise EigenaxisError(
-                f"n_components={wanted} must be between 0 and min(n_samples, n_features)={most}. "
-                "Ask for fewer, or pass None to keep all."
-            )
+            raise EigenaxisError("estimators.too_many", count=wanted, limit=most)
         return max(int(wanted), 1)
 
     def _solve(self, dataset: Dataset, wanted: int | float | None) -> Model:
-        options = FitOptions(wanted, self.standardize, ddof=1, solver=self._solver(dataset))
         with Progress():
-            model = decompose(dataset, options)
+            model = decompose(dataset, self._options(wanted, self._solver(dataset)))
         if wanted is not None:
             return model
         variances = np.pad(model.variances, (0, model.n_columns - model.n_components))

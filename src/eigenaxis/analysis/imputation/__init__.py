@@ -1,1 +1,1 @@
-"""Missing cells: where they are, how many axes to fill them from, and the filling."""
+"""Missing cells: where they are, how many components to fill them from, and the filling."""

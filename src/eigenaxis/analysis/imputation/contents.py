@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.analysis.imputation.missing_summary import Census
+from eigenaxis.analysis.imputation.missing_summary import MissingSummary
 from eigenaxis.files.table import Table
 
 
 @dataclass(frozen=True)
-class Contents(Census):
-    """The census of some of a table's columns, where an infinite value is no error."""
+class Contents(MissingSummary):
+    """The summary of some of a table's columns, where an infinite value is no error."""
 
     columns: tuple[str, ...]
 
@@ -28,10 +28,10 @@ class Contents(Census):
 @np.errstate(all="ignore")
 def count_contents(table: Table, columns: Sequence[str], batches: int | None = None) -> Contents:
     """One pass over the table, or over its first few batches."""
-    census = Census.of(np.empty((0, len(columns))), np.empty(0))
+    summary = MissingSummary.of(np.empty((0, len(columns))), np.empty(0))
     for values in islice(_matrices(table, columns), batches):
-        census += Census.of(values.astype(float, copy=False), np.ones(len(values)))
-    return Contents(**vars(census), columns=tuple(columns))
+        summary += MissingSummary.of(values.astype(float, copy=False), np.ones(len(values)))
+    return Contents(**vars(summary), columns=tuple(columns))
 
 
 def columns_to_blame(table: Table, contents: Contents, wanted_rows: float) -> tuple[list[str], int]:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eigenaxis.analysis.imputation.iteration import Settled, settle
-from eigenaxis.analysis.imputation.missing_summary import Census, take_census
+from eigenaxis.analysis.imputation.completion import completion_of
+from eigenaxis.analysis.imputation.iteration import Iterated, iterate_imputation
+from eigenaxis.analysis.imputation.missing_summary import MissingSummary, summarize_missing
 from eigenaxis.analysis.imputation.rank import choose_rank
 from eigenaxis.analysis.imputation.unlinked import (
     GroupedFiller,
@@ -24,15 +25,15 @@ from eigenaxis.sources.sample import Sample, sample_rows
 
 _SAMPLE_ROWS = 2000
 _TOLERANCE, _FLOAT32_TOLERANCE = 1e-8, 1e-6
-_MOST_ROUNDS = 2000
+_MAX_ROUNDS = 2000
 # How unlinked columns go together may drift for ever, and is not worth waiting for.
 _UNLINKED_ROUNDS = 200
 # A lone wild row is a component by itself, and nothing holds its missing cells in place.
 _WILD_TOLERANCE, _WILD_ROUNDS = 1e-5, 30
-_MOST_SQUARED = 1e140
+_MAX_SQUARED = 1e140
 
 
-class Fitted(NamedTuple):
+class FillerFit(NamedTuple):
     """A filler, and how it came about."""
 
     filler: Filler
@@ -44,44 +45,40 @@ class Fitted(NamedTuple):
 
 
 def fit_filler(
-    dataset: Dataset, census: Census, rank: int | None, most: int, standardize: bool
-) -> Fitted:
+    dataset: Dataset, summary: MissingSummary, rank: int | None, most: int, standardize: bool
+) -> FillerFit:
     """The rank is chosen unless it is given and at most `most`."""
     sample = sample_rows(dataset, _SAMPLE_ROWS) if most else None
     if sample is None:
-        return Fitted(census.mean_filler())
+        return FillerFit(summary.mean_filler())
     fence, groups = find_fence(sample), unlinked_groups(sample)
     fit_rows = partial(_from_rows, rank=rank, standardize=standardize, is_linked=not groups)
-    ordinary = census
-    if fence is not None and fence.may_exclude(census.least, census.most):
-        ordinary = take_census(dataset.with_steps(fence))
-    if fence is None or ordinary.count == census.count:
-        fitted = fit_rows(dataset, sample, census)
+    ordinary = summary
+    if fence is not None and fence.may_exclude(summary.least, summary.most):
+        ordinary = summarize_missing(dataset.with_steps(fence))
+    if fence is None or ordinary.count == summary.count:
+        fitted = fit_rows(dataset, sample, summary)
     else:
-        fitted = _within(fence, dataset, census, ordinary, fit_rows, standardize)
+        fitted = _within(fence, dataset, summary, ordinary, fit_rows, standardize)
     if groups:
-        rows = sample.block()
-        rows = rows if fence is None else fence(rows)
-        groups = tuple(
-            each for each in groups if not is_linked_after_all(each, fitted.filler, rows)
-        )
+        rows = sample.block() if fence is None else fence(sample.block())
+        groups = tuple(g for g in groups if not is_linked_after_all(g, fitted.filler, rows))
     if not (fitted.rank and groups):
         return fitted
-    means = np.nan_to_num(np.where(np.isnan(ordinary.mean), census.mean, ordinary.mean))
+    means = np.nan_to_num(np.where(np.isnan(ordinary.mean), summary.mean, ordinary.mean))
     filler = GroupedFiller(*_parts(fitted.filler), fitted.filler, groups, means)
-    return fitted._replace(
-        filler=filler, unlinked=(groups[0].columns[0], int(groups[0].unlinked.argmax()))
-    )
+    example = groups[0].columns[0], int(groups[0].unlinked.argmax())
+    return fitted._replace(filler=filler, unlinked=example)
 
 
 def _within(
     fence: Fence,
     dataset: Dataset,
-    census: Census,
-    ordinary: Census,
-    fit_rows: Callable[[Dataset, Sample, Census], Fitted],
+    summary: MissingSummary,
+    ordinary: MissingSummary,
+    fit_rows: Callable[[Dataset, Sample, MissingSummary], FillerFit],
     standardize: bool,
-) -> Fitted:
+) -> FillerFit:
     """The ordinary rows are filled from one another, and the wild ones from all the rows."""
     fenced = dataset.with_steps(fence)
     sample = sample_rows(fenced, _SAMPLE_ROWS)
@@ -90,16 +87,18 @@ def _within(
     only_wild = np.isnan(ordinary.mean)
     ordinary = replace(
         ordinary,
-        sums=np.where(only_wild, census.sums, ordinary.sums),
-        known_weight=np.where(only_wild, census.known_weight, ordinary.known_weight),
-        least=np.where(only_wild, census.mean, ordinary.least),
-        most=np.where(only_wild, census.mean, ordinary.most),
+        sums=np.where(only_wild, summary.sums, ordinary.sums),
+        known_weight=np.where(only_wild, summary.known_weight, ordinary.known_weight),
+        least=np.where(only_wild, summary.mean, ordinary.least),
+        most=np.where(only_wild, summary.mean, ordinary.most),
     )
     fitted = fit_rows(fenced, sample, ordinary)
-    wild = Settled(ordinary.mean_filler(), 0, True)
-    if np.nanmax(np.abs([census.least, census.most])) < _MOST_SQUARED:
-        wild_rank = min(fitted.rank + 1, census.most_rank)
-        wild = settle(dataset, fitted.filler, wild_rank, standardize, _WILD_TOLERANCE, _WILD_ROUNDS)
+    wild = Iterated(ordinary.mean_filler(), 0, True)
+    if np.nanmax(np.abs([summary.least, summary.most])) < _MAX_SQUARED:
+        rank, complete = min(fitted.rank + 1, summary.max_rank), completion_of(dataset)
+        wild = iterate_imputation(
+            complete, fitted.filler, rank, standardize, _WILD_TOLERANCE, _WILD_ROUNDS
+        )
     filler = FencedFiller(*_parts(fitted.filler), fence, wild.filler)
     return fitted._replace(filler=filler, rounds=fitted.rounds + wild.rounds)
 
@@ -107,46 +106,47 @@ def _within(
 def _from_rows(
     dataset: Dataset,
     sample: Sample,
-    census: Census,
+    summary: MissingSummary,
     rank: int | None,
     standardize: bool,
     is_linked: bool,
-) -> Fitted:
-    start, rounds = census.mean_filler(), 0
-    is_chosen = rank is None or rank > census.most_rank
+) -> FillerFit:
+    start, rounds = summary.mean_filler(), 0
+    is_chosen = rank is None or rank > summary.max_rank
     if rank is None or is_chosen:
-        rank = choose_rank(sample, census.most_rank, standardize)
-    most_rounds = _MOST_ROUNDS if is_linked else _UNLINKED_ROUNDS
+        rank = choose_rank(sample, summary.max_rank, standardize)
+    max_rounds = _MAX_ROUNDS if is_linked else _UNLINKED_ROUNDS
+    tolerance = _FLOAT32_TOLERANCE if dataset.float_type == FLOAT32 else _TOLERANCE
+    complete = completion_of(dataset)
+
+    def iterate(rank: int) -> Iterated:
+        return iterate_imputation(complete, start, rank, standardize, tolerance, max_rounds)
+
     while rank:
-        fitted, has_converged = _settled(dataset, start, rank, standardize, most_rounds)
+        fitted, has_converged = _without_spare_components(iterate, rank)
         rounds += fitted.rounds
         if has_converged or not is_linked:
             return fitted._replace(is_chosen=is_chosen, rounds=rounds)
         if not is_chosen and rank > 1:
-            raise EigenaxisError(
-                f"The missing cells did not settle in {_MOST_ROUNDS:,} rounds: too few are known "
-                f"to determine {rank:,} components. Ask for fewer, or leave out the emptiest "
-                "columns."
-            )
+            raise EigenaxisError("imputation.no_convergence", rounds=_MAX_ROUNDS, rank=rank)
         rank //= 2
-    return Fitted(start, rounds=rounds)
+    return FillerFit(start, rounds=rounds)
 
 
-def _settled(
-    dataset: Dataset, start: Filler, rank: int, standardize: bool, most_rounds: int
-) -> tuple[Fitted, bool]:
+def _without_spare_components(
+    iterate: Callable[[int], Iterated], rank: int
+) -> tuple[FillerFit, bool]:
     """The filler of this rank or less, and whether it has converged."""
-    tolerance = _FLOAT32_TOLERANCE if dataset.float_type == FLOAT32 else _TOLERANCE
-    settled = settle(dataset, start, rank, standardize, tolerance, most_rounds)
-    rounds = settled.rounds
+    result = iterate(rank)
+    rounds = result.rounds
     # With no noise to hold it back, a spare component would fit any values at all in the holes.
-    while rank > 1 and settled.filler.is_noiseless:
-        fewer = settle(dataset, start, rank - 1, standardize, tolerance, most_rounds)
+    while rank > 1 and result.filler.is_noiseless:
+        fewer = iterate(rank - 1)
         rounds += fewer.rounds
         if not fewer.filler.is_noiseless:
             break
-        settled, rank = fewer, rank - 1
-    return Fitted(settled.filler, rank, rounds=rounds), settled.has_converged
+        result, rank = fewer, rank - 1
+    return FillerFit(result.filler, rank, rounds=rounds), result.has_converged
 
 
 def _parts(filler: Filler) -> tuple[Any, Any, Any, Any, Any]:

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.imputation.filler_fit import Fitted, fit_filler
-from eigenaxis.analysis.imputation.missing_summary import Census, take_census
+from eigenaxis.analysis.imputation.completion import EXACT_INTEGERS, on_host
+from eigenaxis.analysis.imputation.filler_fit import FillerFit, fit_filler
+from eigenaxis.analysis.imputation.missing_summary import MissingSummary, summarize_missing
 from eigenaxis.filling import Filler
 from eigenaxis.floats import FLOAT32, Floats
 from eigenaxis.names import find_columns, names_at, printable
 from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.preprocessing import zero_columns
+from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.batches import join_results
 from eigenaxis.sources.blocks import Block, Step
 from eigenaxis.sources.checks import is_frame
@@ -25,10 +27,9 @@ from eigenaxis.sources.opening import as_table, open_dataset, open_rows
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.progress import Progress
 from eigenaxis.sources.sample import kept_if_small, require_rereadable
+from eigenaxis.storage import store
 from eigenaxis.storage.sparse import is_scipy_sparse
 from eigenaxis.wording import Note
-
-_EXACT_INTEGERS = 2**53
 
 
 def impute(
@@ -46,11 +47,18 @@ def impute(
 
     Args:
         data: Any kind that `fit` takes.
-        n_components: How many axes to estimate from. By default, and if it leaves no axis out,
-            the number that best predicts cells hidden on purpose.
+        n_components: How many components to estimate from. By default, and if it leaves none
+            out, the number that best predicts cells hidden on purpose.
         standardize: Give each column the same say, whatever its unit.
         weights: As in `fit`.
         columns: The columns to use and to fill. A frame keeps its others as they are.
+
+    Returns:
+        The same shape and kind of container, in floats. A file gives a Polars frame.
+
+    Raises:
+        EigenaxisError: If a cell is infinite, there are no values, or too few cells are known to
+            determine `n_components`.
 
     >>> impute([[1, 2], [2, 4], [3, None], [4, 8], [5, 10]])[2].round(3).tolist()
     [3.0, 6.0]
@@ -60,9 +68,14 @@ def impute(
         data = [copy.deepcopy(batch) for batch in data].__iter__
     data = as_table(data) or data
     dataset = open_dataset(data, columns, weights).for_fitting()
-    fitted = fit_imputer(dataset, n_components, standardize, only_these_rows=True)
+    host = on_host(dataset)
+    fitted = fit_imputer(host, n_components, standardize, only_these_rows=True)
     if fitted.empty_columns:
         warnings.warn(printable(str(fitted.notes[0])), stacklevel=2)
+    if host is not dataset and isinstance(dataset, ArraySource):
+        values = fitted.complete(host)
+        store(on_device := dataset.values.empty(values.shape, values.dtype), values)
+        return on_device
     return fitted.complete(data if columns is None or not _is_matrix(data) else dataset)
 
 
@@ -76,28 +89,39 @@ def imputer(
 ) -> "Imputer":
     """What `impute` fills cells with, to apply to this data or to other rows.
 
+    The arguments and errors are those of `impute`. The result is an `Imputer`.
+
     >>> imputer([[1, 2], [2, 4], [3, None], [4, 8], [5, 10]]).n_filled
     1
     """
-    return fit_imputer(
-        open_dataset(data, columns, weights).for_fitting(), n_components, standardize
-    )
+    dataset = open_dataset(data, columns, weights).for_fitting()
+    return fit_imputer(dataset, n_components, standardize)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Imputer:
-    """Fills each row's missing cells from the cells that it has. It holds no rows."""
+    """Fills each row's missing cells from the cells that it has. It holds no rows.
 
-    filler: Filler
+    Attributes:
+        n_components: How many components the cells are estimated from.
+        n_filled: The missing cells of the fitted data, outside the empty columns.
+        filled_share: Their share of those columns' cells.
+        empty_columns: Positions of the columns that had no values, which are not used or filled.
+        rounds: How many times the cells were filled and the components fitted.
+        notes: What was done, in words.
+        schema: The columns, by which those of new rows are found.
+
+    >>> imputer([[1, 2], [2, 4], [3, 6], [4, 8]], 1).complete([10, None]).round(3).tolist()
+    [10.0, 20.0]
+    """
+
+    _filler: Filler
     schema: Schema
     empty_columns: tuple[int, ...]
-    """Positions of the columns that had no values. They are neither used nor filled."""
     n_components: int
     n_filled: int
-    """The missing cells of the fitted data, outside the empty columns."""
     filled_share: float
     rounds: int
-    """Of filling and fitting. Each is a pass over the data."""
     notes: tuple[Note, ...]
 
     @property
@@ -105,21 +129,19 @@ class Imputer:
         """The column names; None if the data had none."""
         return self.schema.names
 
-    @property
-    def steps(self) -> tuple[Step, ...]:
-        """Make a block complete, with 0 in the empty columns."""
-        blank = (partial(zero_columns, self.empty_columns),) if self.empty_columns else ()
-        return (*blank, self.filler)
-
     def complete(self, rows: Any) -> Any:
-        """The rows with their missing cells filled, in the same kind of container."""
+        """Return the rows, (n, d), with their missing cells filled, in the same kind of container.
+
+        Raises:
+            EigenaxisError: If the rows have other columns than the fitted ones, or infinite cells.
+        """
         if (table := as_table(rows)) is not None and table.array is None:
             return join_results(list(self.complete_batches(table)))
         if is_frame(rows):
             return self._complete_frame(rows)
         if is_scipy_sparse(rows):
             (whole,) = open_rows(rows, self.schema).parts()
-            return _complete_sparse(self.steps, self.empty_columns, whole, rows)
+            return _complete_sparse(steps_of(self), self.empty_columns, whole, rows)
         values = map_rows(rows, self.schema, self._function)
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and _is_huge(values):
             return _whole_numbers(np.asarray(rows), np.ma.getmaskarray(rows), values)
@@ -129,16 +151,15 @@ class Imputer:
         """As `complete`, a batch at a time, for more rows than memory holds."""
         if (table := as_table(rows)) is not None and table.array is None:
             return map(self._complete_frame, table.batches(table.columns, table.labels))
-        dataset = open_rows(rows, self.schema)
-        return dataset.map_batches(self._function)
+        return open_rows(rows, self.schema).map_batches(self._function)
 
     @property
     def _function(self) -> RowFunction:
-        return RowFunction(self._complete_block, len(self.filler.scale), None, dense=True)
+        return RowFunction(self._complete_block, len(self._filler.scale), None, dense=True)
 
     def _complete_block(self, block: Block) -> Floats:
-        filled = block
-        for step in self.steps:
+        filled = block = block.with_values(block.values.on_host())
+        for step in steps_of(self):
             filled = step(filled)
         values = filled.values.to_floats()
         if empty := list(self.empty_columns):
@@ -170,7 +191,7 @@ class Imputer:
 def fit_imputer(
     dataset: Dataset, n_components: Any, standardize: bool, only_these_rows: bool = False
 ) -> Imputer:
-    """`n_components` is the rank if it is a count that leaves some axis out.
+    """`n_components` is the rank if it is a count that leaves some component out.
 
     With `only_these_rows`, nothing is fitted to data that has no missing cell.
     """
@@ -178,15 +199,21 @@ def fit_imputer(
     rank = FitOptions(n_components, standardize).count
     require_count_within(rank, None, dataset.n_columns)
     with Progress():
-        dataset = kept_if_small(dataset)
-        census = take_census(dataset)
-        if empty := census.empty_columns:
+        dataset = on_host(kept_if_small(dataset))
+        summary = summarize_missing(dataset)
+        if empty := summary.empty_columns:
             dataset = dataset.with_steps(partial(zero_columns, empty))
-        most = 0 if only_these_rows and not census.n_filled else census.most_rank
-        fitted = fit_filler(dataset, census, rank, most, standardize)
-    notes = (*empty_column_notes(empty, dataset), _filled_note(census, fitted, dataset))
-    counts = fitted.rank, census.n_filled, census.filled_share, fitted.rounds
+        most = 0 if only_these_rows and not summary.n_filled else summary.max_rank
+        fitted = fit_filler(dataset, summary, rank, most, standardize)
+    notes = (*empty_column_notes(empty, dataset), _filled_note(summary, fitted, dataset))
+    counts = fitted.rank, summary.n_filled, summary.filled_share, fitted.rounds
     return Imputer(fitted.filler, dataset.schema, empty, *counts, notes)
+
+
+def steps_of(imputer: Imputer) -> tuple[Step, ...]:
+    """They make a block complete, with 0 in the empty columns."""
+    blank = (partial(zero_columns, imputer.empty_columns),) if imputer.empty_columns else ()
+    return (*blank, imputer._filler)
 
 
 def empty_column_notes(positions: tuple[int, ...], dataset: Dataset) -> tuple[Note, ...]:
@@ -197,10 +224,10 @@ def empty_column_notes(positions: tuple[int, ...], dataset: Dataset) -> tuple[No
     return (Note("imputing.empty_columns", {"columns": empty, "count": len(empty)}),)
 
 
-def _filled_note(census: Census, fitted: Fitted, dataset: Dataset) -> Note:
-    if not census.n_filled:
+def _filled_note(summary: MissingSummary, fitted: FillerFit, dataset: Dataset) -> Note:
+    if not summary.n_filled:
         return Note("imputing.nothing_missing")
-    facts = {"count": census.n_filled, "share": census.filled_share, "rank": fitted.rank}
+    facts = {"count": summary.n_filled, "share": summary.filled_share, "rank": fitted.rank}
     if fitted.unlinked:
         first, second = names_at(fitted.unlinked, dataset.names)
         return Note("imputing.unlinked", facts | {"first": first, "second": second})
@@ -232,7 +259,7 @@ def _filled_column(column: Any, values: Floats) -> Any:
 
 
 def _is_huge(values: Floats) -> bool:
-    return bool(np.abs(values).max(initial=0.0) >= _EXACT_INTEGERS)
+    return bool(np.abs(values).max(initial=0.0) >= EXACT_INTEGERS)
 
 
 def _whole_numbers(given: Floats, holes: Floats, values: Floats) -> Floats:

@@ -1,38 +1,32 @@
-"""Regularised iterative PCA: fill the holes, fit, and repeat until nothing moves.
+"""Regularised iterative PCA (Josse and Husson, 2012): fill the missing cells, fit, and repeat.
 
-The filled cells follow from a `Filler`, so only a small array's are stored. Each round is one pass
-with flat memory, and it is the filler's few parameters that are iterated and extrapolated.
+The filled cells follow from a `Filler`, so it is the filler's few parameters that are iterated and
+extrapolated. Data that is not copied is filled as it is read, in flat memory.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from eigenaxis.analysis.imputation.completion import Completion
 from eigenaxis.decompose import decompose
-from eigenaxis.filling import Filler, Holes, noise_variance
-from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.filling import Filler, noise_variance
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.options import FitOptions
-from eigenaxis.solvers.choice import FEW_COLUMNS
-from eigenaxis.sources.arrays import ArraySource, gather
-from eigenaxis.sources.dataset import Dataset
-from eigenaxis.sources.sample import is_small
-from eigenaxis.storage import Centre, Dense
+from eigenaxis.storage import Centre
 
 _REMEMBERED_STEPS = 7
 _RIDGE = 1e-13
 _PLAIN_ROUNDS = 2
-_MOST_STORED_CELLS = 1 << 19
 # Rounding, or an iterative solver, may keep the parameters moving by up to this much for ever.
 _JITTER = 1e-4
 _PATIENCE = 12
 
 
-class Settled(NamedTuple):
+class Iterated(NamedTuple):
     """Where the rounds ended."""
 
     filler: Filler
@@ -40,88 +34,51 @@ class Settled(NamedTuple):
     has_converged: bool
 
 
-def settle(
-    dataset: Dataset,
+def iterate_imputation(
+    complete: Completion,
     start: Filler,
     rank: int,
     standardize: bool,
     tolerance: float,
-    most_rounds: int,
-) -> Settled:
+    max_rounds: int,
+) -> Iterated:
     """Iterate until no parameter moves by more than `tolerance` of its column's spread."""
-    complete = _completion(dataset)
-    # With one axis more than the rank, which bounds the noise.
-    options = FitOptions(rank + 1, standardize)
+    options = FitOptions(rank, standardize)
     model = decompose(complete(start), options)
-    filler = _filler_of(model, rank)
-    if not len(filler.variances):
-        return Settled(filler, 1, True)
-    coding, history = _Coding(model, filler), _History()
-    point = coding.encode(filler, None)
+    filler = _filler_of(model)
+    parameters, acceleration = _Parameters(model, filler), AndersonAcceleration()
+    point = parameters.encode(filler, None)
     best, stalled = np.inf, 0
-    for rounds in range(2, most_rounds + 1):
-        filler = _filler_of(decompose(complete(filler), options), rank)
-        image = coding.encode(filler, point)
+    for rounds in range(2, max_rounds + 1):
+        filler = _filler_of(decompose(complete(filler), options))
+        image = parameters.encode(filler, point)
         change = float(np.abs(image - point).max())
         best, stalled = (change, 0) if change < 0.9 * best else (best, stalled + 1)
         if change <= tolerance or (stalled >= _PATIENCE and change <= _JITTER):
-            return Settled(filler, rounds, True)
-        point = image if rounds <= _PLAIN_ROUNDS else history.next(point, image)
-        if coding.is_plausible(point, image):
-            filler = filler if point is image else coding.decode(point)
+            return Iterated(filler, rounds, True)
+        point = image if rounds <= _PLAIN_ROUNDS else acceleration.next(point, image)
+        if parameters.is_plausible(point, image):
+            filler = filler if point is image else parameters.decode(point)
         else:
-            point, history = image, _History()
-    return Settled(filler, most_rounds, False)
+            point, acceleration = image, AndersonAcceleration()
+    return Iterated(filler, max_rounds, False)
 
 
-def _completion(dataset: Dataset) -> Callable[[Filler], Dataset]:
-    """Gives the rows with a filler's values in their holes, valid until its next call."""
-    block = dataset.single_block()
-    if (
-        block is None
-        or math.prod(block.values.shape) > _MOST_STORED_CELLS
-        or not np.all(block.precision)
-    ):
-        return partial(_filled_while_read, dataset)
-    values = np.ascontiguousarray(block.values.to_floats())
-    holes, completed = Holes.of(values), ArraySource(values, dataset.names, None, block.precision)
-    block = block.with_values(Dense(values.copy()))
-
-    def complete(filler: Filler) -> Dataset:
-        with np.errstate(all="ignore"):
-            values.ravel()[holes.cells] = filler.estimates(block, holes)[1]
-        return completed
-
-    return complete
+def _filler_of(model: Model) -> Filler:
+    count, varying = int(np.count_nonzero(model.variances)), int(np.count_nonzero(model.std))
+    # The next eigenvalue only caps the noise. Converging it would take most of a solver's passes.
+    spectrum = model.variances if model.estimated_spectrum is None else model.estimated_spectrum
+    leading = np.append(spectrum[: count + 1], 0.0)
+    noise = noise_variance(leading, count, model.total_variance, model.n_rows, varying)
+    variances, centre = np.maximum(model.variances[:count], noise), model.preprocessing.centre
+    return Filler(centre, model.scale, model.components[:count], variances, noise)
 
 
-def _filled_while_read(dataset: Dataset, filler: Filler) -> Dataset:
-    completed = dataset.with_steps(filler)
-    completed.float_type = FLOAT64
-    if dataset.n_columns > FEW_COLUMNS and isinstance(dataset, ArraySource) and is_small(dataset):
-        # The solver may make many passes, and filling costs more than any of them.
-        return gather(completed)
-    return completed
-
-
-def _filler_of(model: Model, rank: int) -> Filler:
-    count = min(rank, int(np.count_nonzero(model.variances)))
-    varying = int(np.count_nonzero(model.std))
-    leading = model.variances
-    noise = (
-        noise_variance(leading, count, model.total_variance, model.n_rows, varying) if count else 1
-    )
-    variances = np.maximum(leading[:count], noise)
-    return Filler(
-        model.preprocessing.centre, model.scale, model.components[:count], variances, noise
-    )
-
-
-class _Coding:
+class _Parameters:
     """A filler as one vector, in units of each column's spread, and back."""
 
     def __init__(self, model: Model, first: Filler) -> None:
-        self._first, self._rank = first, model.n_components - 1
+        self._first, self._rank = first, model.n_components
         self._std = np.where(model.std > 0, model.std, 1.0)
         self._spread, self._varies = self._std / first.scale, model.std > 0
 
@@ -141,11 +98,10 @@ class _Coding:
     def decode(self, point: Floats) -> Filler:
         (noise,), scale, offset, loadings = self._parts(point)
         noise = float(noise**2 * self._first.noise)
-        _, sizes, axes = np.linalg.svd(loadings * self._spread, full_matrices=False)
+        _, sizes, vectors = np.linalg.svd(loadings * self._spread, full_matrices=False)
         centre = Centre(self._first.centre.origin, offset * self._std)
-        return Filler(
-            centre, scale * self._first.scale, axes * self._varies, sizes**2 + noise, noise
-        )
+        components = vectors * self._varies
+        return Filler(centre, scale * self._first.scale, components, sizes**2 + noise, noise)
 
     def is_plausible(self, point: Floats, image: Floats) -> bool:
         """Whether extrapolating has left the noise and the scales within a factor of two."""
@@ -157,8 +113,8 @@ class _Coding:
         return point[:1], rows[0], rows[1], rows[2:]
 
 
-class _History:
-    """Anderson's extrapolation: the blend of recent rounds whose changes best cancel."""
+class AndersonAcceleration:
+    """The blend of recent rounds whose changes best cancel (Anderson, 1965)."""
 
     def __init__(self) -> None:
         self._latest: Floats | None = None
@@ -177,5 +133,5 @@ class _History:
         products = changes @ changes.T
         products.flat[:: len(products) + 1] += _RIDGE
         blend: Floats = image - np.linalg.solve(products, changes @ change) @ images
-        # Against the rounds' own direction lie only resting points that they would move away from.
+        # A step against the plain round's direction could only lead to an unstable fixed point.
         return blend if (blend - point) @ change > 0 else image

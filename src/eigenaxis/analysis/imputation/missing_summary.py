@@ -13,7 +13,7 @@ from eigenaxis.storage import Centre
 
 
 @dataclass(frozen=True)
-class Census:
+class MissingSummary:
     """Of the rows of non-zero weight. Each array has one entry for each column."""
 
     count: int
@@ -27,7 +27,7 @@ class Census:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, values: Floats, weights: Floats) -> "Census":
+    def of(cls, values: Floats, weights: Floats) -> "MissingSummary":
         """Of one matrix, with NaN for its missing cells."""
         missing = np.isnan(values)
         return cls(
@@ -41,8 +41,8 @@ class Census:
             np.fmax.reduce(values, initial=np.nan),
         )
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
+    def __add__(self, other: "MissingSummary") -> "MissingSummary":
+        return MissingSummary(
             self.count + other.count,
             self.n_complete + other.n_complete,
             self.weight + other.weight,
@@ -70,8 +70,8 @@ class Census:
         return max(float(1 - known.mean() / self.weight), 0.0) if self.n_filled else 0.0
 
     @property
-    def most_rank(self) -> int:
-        """The most axes that leave something to call noise."""
+    def max_rank(self) -> int:
+        """The most components that leave something to call noise."""
         return max(min(int(np.count_nonzero(self.most > self.least)) - 1, self.count - 2), 0)
 
     @property
@@ -87,16 +87,16 @@ class Census:
         return Filler(Centre(mean, zeros), zeros + 1, np.empty((0, len(mean))), np.empty(0), 1.0)
 
 
-def take_census(dataset: Dataset) -> Census:
+def summarize_missing(dataset: Dataset) -> MissingSummary:
     """An error if there is not one value."""
-    census = dataset.reduce(_of_block, dense=True)
-    if census is None or not census.known_weight.any():
-        raise EigenaxisError("The data has no values: it has no rows, or every cell is missing.")
-    return census
+    summary = dataset.reduce(_of_block, dense=True)
+    if summary is None or not summary.known_weight.any():
+        raise EigenaxisError("imputation.no_values")
+    return summary
 
 
-def _of_block(block: Block) -> Census:
-    census = Census.of(block.values.to_floats(), block.row_weights())
-    if np.isinf([census.least, census.most]).any():
+def _of_block(block: Block) -> MissingSummary:
+    summary = MissingSummary.of(block.values.to_floats(), block.row_weights())
+    if np.isinf([summary.least, summary.most]).any():
         block.require_finite(allow_missing=True)
-    return census
+    return summary

@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, pdtr
 
-from eigenaxis.filling import Filler, Holes, Mask
+from eigenaxis.filling import Filler, MissingCells
 from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.sample import Sample
 from eigenaxis.storage import Dense
+from eigenaxis.storage.base import Mask
 
 # Seldom is this share of the rows that holes at random would leave two columns in common.
 _SELDOM = 0.6
-# Holes at random also part some columns, and there the components do link them.
+# MissingCells at random also part some columns, and there the components do link them.
 _CHANCE_OF_NONE, _CHANCE_OF_FEW = 0.01, 1e-6
 # The fit can bend to about this many shared rows, whatever they hold.
 _FREE_ROWS = 3
-_MOST_GROUPS = 100
+_MAX_GROUPS = 100
 _WORK_CELLS = 1 << 20
 
 
@@ -33,7 +34,7 @@ class Group(NamedTuple):
 
 
 def unlinked_groups(sample: Sample) -> tuple[Group, ...]:
-    """None where the pattern has so many groups that it is no set of blocks."""
+    """Empty if there are so many groups that the missing cells are scattered, not in blocks."""
     known = (~np.isnan(sample.floats)).astype(np.float32)
     n_rows, counts = len(known), known.sum(axis=0).astype(np.intp)
     fewest = counts.min(initial=n_rows, where=counts > 0)
@@ -47,12 +48,13 @@ def unlinked_groups(sample: Sample) -> tuple[Group, ...]:
         for at, unlinked in zip(chosen.tolist(), are_unlinked, strict=True):
             if unlinked.any():
                 groups.setdefault(unlinked.tobytes(), Group([], unlinked.copy())).columns.append(at)
-        if len(groups) > _MOST_GROUPS:
+        if len(groups) > _MAX_GROUPS:
             return ()
     return tuple(groups.values())
 
 
 def _are_unlinked(together: Floats, first: Floats, second: Floats, n_rows: int) -> Mask:
+    """By the hypergeometric chance of no shared row, or the Poisson chance of so few."""
     logs = gammaln(np.arange(n_rows + 1) + 1)
     neither = np.maximum(n_rows - first - second, 0)
     chance_of_none = logs[n_rows - first] + logs[n_rows - second] - logs[neither] - logs[n_rows]
@@ -71,15 +73,13 @@ def is_linked_after_all(group: Group, filler: Filler, rows: Block) -> bool:
     rows = rows.take(shared)
     truth, hidden = values[shared][:, group.columns], values[shared]
     hidden[:, group.columns] = np.nan
-    with_them, without = (
-        np.nansum(
-            np.square(
-                filler(rows.with_values(Dense(given))).values.to_floats()[:, group.columns] - truth
-            ),
-            axis=0,
-        )
-        for given in (hidden, np.where(group.unlinked, np.nan, hidden))
-    )
+
+    def squared_errors(given: Floats) -> Floats:
+        filled = filler(rows.with_values(Dense(given))).values.to_floats()
+        return np.asarray(np.nansum(np.square(filled[:, group.columns] - truth), axis=0))
+
+    with_them = squared_errors(hidden)
+    without = squared_errors(np.where(group.unlinked, np.nan, hidden))
     ratios = with_them[without > 0] / without[without > 0]
     return bool(ratios.sum() < len(ratios) * (1 - _FREE_ROWS / len(shared)))
 
@@ -92,7 +92,9 @@ class GroupedFiller(Filler):
     groups: tuple[Group, ...]
     means: Floats
 
-    def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
+    def estimates(
+        self, block: Block, holes: MissingCells | None = None
+    ) -> tuple[MissingCells, Floats]:
         holes, values = self.inner.estimates(block, holes)
         given = block.values.to_floats()
         for columns, unlinked in self.groups:

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.analysis.column_spread import ColumnSpread, scaled, weighted_quantile
-from eigenaxis.filling import Filler, Holes, Mask
+from eigenaxis.analysis.column_spread import ColumnSpread, exceeded_by, scaled
+from eigenaxis.filling import Filler, MissingCells
 from eigenaxis.floats import Floats
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.sample import Sample
+from eigenaxis.storage.base import Mask
 
-_FEWEST_ROWS, _SAMPLE_ROWS = 10, 500
-_LEAST_ORDINARY, _TAIL_QUANTILE = 0.75, 0.95
+_MIN_ROWS, _SAMPLE_ROWS = 10, 500
+_MAX_WILD_SHARE, _TAIL_RATE = 0.25, 0.05
 # No normal row comes near this multiple, so ordinary data is imputed from all its rows.
 _GAP = 4.0
 
@@ -35,23 +36,21 @@ class Fence:
         return bool((np.abs(extremes) > self.limit).any())
 
     def __call__(self, block: Block) -> Block:
-        if not len(block.rows) or not (is_wild := self.is_wild(block)).any():
-            return block
-        return block.take(np.flatnonzero(~is_wild))
+        return block.where(~self.is_wild(block)) if len(block.rows) else block
 
 
 def find_fence(sample: Sample) -> Fence | None:
     """It starts around three quarters of the rows, and widens until it comes to a gap."""
     drawn = np.argsort(sample.keys)[:_SAMPLE_ROWS]
     values, weights = sample.floats[drawn], sample.weights[drawn]
-    if weights.sum() < _FEWEST_ROWS:
+    if weights.sum() < _MIN_ROWS:
         return None
     columns = ColumnSpread.of(values, weights)
     unit = np.where(columns.spread > 0, np.maximum(columns.spread, columns.grain), np.inf)
     sizes = _sizes(values, columns.median, unit)
-    limit = float(weighted_quantile(sizes, weights, _LEAST_ORDINARY))
+    limit = float(exceeded_by(sizes, weights, _MAX_WILD_SHARE))
     while True:
-        high = float(weighted_quantile(sizes, weights * (sizes <= limit), _TAIL_QUANTILE))
+        high = float(exceeded_by(sizes, weights * (sizes <= limit), _TAIL_RATE))
         if (wider := _GAP * max(high, 1.0)) <= limit:
             return Fence(columns.median, unit, limit)
         limit = wider
@@ -64,7 +63,9 @@ class FencedFiller(Filler):
     fence: Fence
     beyond: Filler
 
-    def estimates(self, block: Block, holes: Holes | None = None) -> tuple[Holes, Floats]:
+    def estimates(
+        self, block: Block, holes: MissingCells | None = None
+    ) -> tuple[MissingCells, Floats]:
         holes, values = super().estimates(block, holes)
         is_wild = self.fence.is_wild(block)
         if (cells := is_wild[holes.rows]).any():

@@ -1,1 +1,1 @@
-"""How many axes to keep: the rules, the noise that they allow for, and the recommendation."""
+"""How many components to keep: the rules, the noise that they allow for, and the recommendation."""

@@ -15,7 +15,7 @@ from eigenaxis.sources.dataset import Dataset
 
 FEW_SHUFFLES = 5
 _PREDICTION_99 = 3.747 * math.sqrt(1 + 1 / FEW_SHUFFLES)  # Student's t with 4 degrees of freedom
-_MOST_COPIED_CELLS = 1 << 23
+_MAX_COPIED_CELLS = 1 << 23
 _MARGINAL_RATIO = 3.0
 _HEAVY_EXCESS_PER_ROW = 0.01
 _ROUGHLY = Tolerance(eigenvalue=1e-3, residual=3e-2)
@@ -30,7 +30,7 @@ def tail_allowance(dataset: Dataset, model: Model, thresholds: Floats, seed: int
     count = leading_count(variances > thresholds)
     cells = (model.n_rows or 0) * model.n_columns * (dataset.density or 1)
     is_marginal = count and variances[count - 1] < _MARGINAL_RATIO * thresholds[count - 1]
-    if not (is_marginal and dataset.rereadable and cells <= _MOST_COPIED_CELLS):
+    if not (is_marginal and dataset.rereadable and cells <= _MAX_COPIED_CELLS):
         return 1.0
     rows = dataset if isinstance(dataset, ArraySource) and not dataset.steps else gather(dataset)
     values = rows.values

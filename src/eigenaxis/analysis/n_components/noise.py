@@ -1,4 +1,4 @@
-"""How much variance an axis gets by chance, when the columns are independent."""
+"""Parallel analysis (Horn, 1965): the eigenvalues that independent columns give by chance."""
 
 import math
 from functools import partial
@@ -16,12 +16,12 @@ from eigenaxis.threads import run_small_products
 SHUFFLES = 99
 """Noise exceeds the largest of this many once in a hundred times."""
 _TRACY_WIDOM_99 = 2.0234
-_MOST_SHUFFLING_SECONDS = 0.08
+_MAX_SHUFFLING_SECONDS = 0.08
 _BATCH_CELLS = 1 << 18
 _EXACT_THRESHOLDS = 16
 _INTERPOLATED_THRESHOLDS = 16
-# The column of an axis that is all its own has nothing left from which to judge its noise.
-_LEAST_ROOM = 1e-6
+# A column that makes up a component by itself has no residual to estimate its noise from.
+_MIN_ROOM = 1e-6
 
 
 def column_variances(model: Model) -> Floats:
@@ -33,7 +33,8 @@ def column_variances(model: Model) -> Floats:
 def noise_edge(variances: Floats, freedom: float) -> float:
     """The 99% point of the first eigenvalue, for independent columns with these variances.
 
-    This is the edge of the general Marchenko–Pastur law, plus Tracy–Widom fluctuation.
+    This is the edge of the general Marchenko–Pastur law, plus Tracy–Widom fluctuation
+    (El Karoui, 2007).
     """
     unit = float(variances.max())
     if unit <= 0:
@@ -53,7 +54,7 @@ def noise_edge(variances: Floats, freedom: float) -> float:
 
 
 def closed_form_thresholds(model: Model, n_rows: float, count: int) -> Floats:
-    """For each of the first axes, a variance that shuffled data would rarely exceed.
+    """For each of the first components, a variance that shuffled data would rarely exceed.
 
     By interlacing, the j-th eigenvalue is at most the first one of what is left without the
     j − 1 largest columns.
@@ -67,22 +68,22 @@ def closed_form_thresholds(model: Model, n_rows: float, count: int) -> Floats:
 
 
 def residual_edge(model: Model, n_rows: float, count: int) -> float:
-    """`noise_edge` for what the first `count` axes leave of each column."""
+    """`noise_edge` for what the first `count` components leave of each column."""
     squares = np.square(model.components[:count])
     left = np.maximum(column_variances(model) - model.variances[:count] @ squares, 0.0)
-    # The axes took some of each column's noise with them, in proportion to its leverage.
-    return noise_edge(left / np.maximum(1 - squares.sum(axis=0), _LEAST_ROOM), n_rows - 1 - count)
+    # The components took some of each column's noise with them, in proportion to its leverage.
+    return noise_edge(left / np.maximum(1 - squares.sum(axis=0), _MIN_ROOM), n_rows - 1 - count)
 
 
 def is_cheap_to_shuffle(n_rows: float, n_columns: int) -> bool:
     """A fixed estimate, so that the same data always meets the same test."""
     smaller = min(n_rows, n_columns)
     seconds = n_rows * n_columns * (1.2e-8 + 5e-11 * smaller) + 5e-8 * smaller**2
-    return SHUFFLES * seconds <= _MOST_SHUFFLING_SECONDS
+    return SHUFFLES * seconds <= _MAX_SHUFFLING_SECONDS
 
 
 def shuffled_thresholds(dataset: Dataset, model: Model, seed: int) -> Floats | None:
-    """Each axis's largest variance among shuffled copies. None if rows have fractional weights."""
+    """Each eigenvalue's maximum over shuffled copies. None if rows have fractional weights."""
     pieces = dataset.reduce(partial(_repeated_rows, model.preprocessing), dense=True) or []
     whole = [piece for piece in pieces if piece is not None]
     if len(whole) < len(pieces):

@@ -21,18 +21,25 @@ _FLOOR_MARGIN = 1.2
 _CLEAR_DROP = 1.5
 # Heavy tails alone can give one column a few times the variance of the others.
 _LONE_COLUMN_DROP = 4.0
-_MOST_RESCALED_COLUMNS = 256
+_MAX_RESCALED_COLUMNS = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ComponentChoice:
-    """How many axes to keep. Each rule's answer is in `rules`, and is an attribute as well."""
+    """How many components to keep. Each rule's answer is in `rules`, and is an attribute as well.
+
+    >>> import eigenaxis as ea
+    >>> choice = ea.choose_components([[x, 2 * x + x % 3, x % 2 - x] for x in range(30)])
+    >>> choice.n_components, choice.kaiser
+    (1, 1)
+    """
 
     n_components: int
-    """The recommendation; 0 if no axis stands out from noise."""
+    """The recommendation; 0 if no component stands out from noise."""
     rule: str
     """The key in `rules` of the one that was followed."""
     reason: Note
+    """Why that rule was followed."""
     rules: Mapping[str, int | None]
     """None where a rule needs more of the spectrum than is known, or finds nothing to go by."""
     variances: Floats
@@ -42,8 +49,9 @@ class ComponentChoice:
     share: float
     """The share of the variance that the rule "variance_share" reaches."""
     is_lower_bound: bool
-    """Whether every known axis passed, so that later ones may pass too."""
+    """Whether every known component passed, so that later ones may pass too."""
     notes: tuple[Note, ...] = ()
+    """How the thresholds were found, and what was assumed of the data."""
 
     def __getattr__(self, name: str) -> int | None:
         answers: Mapping[str, int | None] = vars(self).get("rules", {})
@@ -97,12 +105,12 @@ def weigh_rules(model: Model, n_rows: float, thresholds: Floats, share: float) -
 
 
 def known_variances(model: Model) -> Floats:
-    """Of all the axes that have any, or of the kept ones where the rest are unknown."""
+    """Of all the components that have any, or of the kept ones where the rest are unknown."""
     return model.variances[model.variances > 0] if model.spectrum is None else model.spectrum
 
 
 def mean_squared_errors(model: Model) -> Floats:
-    """Of a fitted row's reconstruction from 0, 1, 2, … of the axes whose variances are known."""
+    """Of a fitted row's reconstruction from 0, 1, 2, … components, while eigenvalues are known."""
     known = known_variances(model)
     # Adding up the discarded variances keeps the digits that subtracting the kept ones would lose.
     unknown = 0.0 if model.spectrum is not None else max(model.total_variance - known.sum(), 0.0)
@@ -114,7 +122,7 @@ def _n_varying(model: Model) -> int:
     return int(np.count_nonzero(model.std))
 
 
-def _most_axes(model: Model, n_rows: float) -> int:
+def _max_components(model: Model, n_rows: float) -> int:
     return max(min(int(n_rows) - 1, _n_varying(model)), len(known_variances(model)))
 
 
@@ -122,7 +130,7 @@ def _whole_spectrum_answers(model: Model, n_rows: float) -> dict[str, int | None
     if model.spectrum is None:
         return {"gavish_donoho": None, "minka": None}
     width = _n_varying(model)
-    padded = np.pad(model.spectrum, (0, _most_axes(model, n_rows) - len(model.spectrum)))
+    padded = np.pad(model.spectrum, (0, _max_components(model, n_rows) - len(model.spectrum)))
     return {
         "gavish_donoho": rules.gavish_donoho_rank(padded, n_rows, width),
         # A wide table has the same spectrum as its transpose, to which the rule applies.
@@ -131,12 +139,12 @@ def _whole_spectrum_answers(model: Model, n_rows: float) -> dict[str, int | None
 
 
 def _running_answers(model: Model, n_rows: float, share: float) -> dict[str, int | None]:
-    """The rules that stop at some axis, and so may make do with the first few."""
+    """The rules that stop at some component, and so may make do with the first few."""
     variances, total = known_variances(model), model.total_variance
     short = rules.leading_count(np.cumsum(variances) < share * total * (1 - TIED))
     counts = {
         "kaiser": rules.kaiser_rank(variances, total, _n_varying(model)),
-        "broken_stick": rules.broken_stick_rank(variances, total, _most_axes(model, n_rows)),
+        "broken_stick": rules.broken_stick_rank(variances, total, _max_components(model, n_rows)),
         "variance_share": short,
     }
     is_whole = model.spectrum is not None
@@ -148,19 +156,21 @@ def _running_answers(model: Model, n_rows: float, share: float) -> dict[str, int
     }
 
 
-def is_noise(model: Model, n_rows: float, axis: int) -> bool:
-    """Whether an axis, counted from 0, is no more than chance in what the earlier ones leave."""
-    return bool(known_variances(model)[axis] <= _FLOOR_MARGIN * residual_edge(model, n_rows, axis))
+def is_noise(model: Model, n_rows: float, index: int) -> bool:
+    """Whether a component, counted from 0, is no more than chance in the earlier ones' residual."""
+    return bool(
+        known_variances(model)[index] <= _FLOOR_MARGIN * residual_edge(model, n_rows, index)
+    )
 
 
 def _noise_floor(model: Model, n_rows: float) -> int | None:
-    """The last axis that the columns share, where a clear drop to independent noise follows.
+    """The last component that the columns share, where a clear drop to independent noise follows.
 
-    Parallel analysis misses such an axis when stronger ones inflate the columns' variances.
+    Parallel analysis misses such a component when stronger ones inflate the columns' variances.
     """
-    variances, most = known_variances(model), _most_axes(model, n_rows)
+    variances, most = known_variances(model), _max_components(model, n_rows)
     drops = np.flatnonzero(variances[:-1] > _CLEAR_DROP * variances[1:]) + 1
-    # Ledermann's bound: with more axes than this, any remainder can be passed off as noise.
+    # Ledermann's bound: with more components than this, any remainder can be passed off as noise.
     testable = (drops <= model.n_components) & ((most - drops) ** 2 >= most + drops)
     for count in drops[testable][::-1].tolist():
         if not is_noise(model, n_rows, count - 1) and is_noise(model, n_rows, count):
@@ -171,41 +181,54 @@ def _noise_floor(model: Model, n_rows: float) -> int | None:
 def _rescaled_floor(model: Model, n_rows: float) -> int | None:
     """`_noise_floor` with the noise evened out: each column is scaled by what the others miss."""
     width = _n_varying(model)
-    is_invertible = np.count_nonzero(model.variances) == width <= _MOST_RESCALED_COLUMNS
+    is_invertible = np.count_nonzero(model.variances) == width <= _MAX_RESCALED_COLUMNS
     if not (is_invertible and n_rows > 2 * width):
         return None
-    axes, variances = model.components[:width, model.std > 0], model.variances[:width]
-    factors = np.sqrt((1 / variances) @ np.square(axes))
-    root = np.sqrt(variances)[:, None] * axes * factors
+    components, variances = model.components[:width, model.std > 0], model.variances[:width]
+    factors = np.sqrt((1 / variances) @ np.square(components))
+    root = np.sqrt(variances)[:, None] * components * factors
     values, vectors = eigh_descending(root.T @ root)
+    unscaled = replace(model.preprocessing, std=factors, scale=np.ones(width), standardized=False)
     rescaled = replace(
         model,
         components=vectors,
         variances=values,
         spectrum=values,
-        preprocessing=replace(
-            model.preprocessing, std=factors, scale=np.ones(width), standardized=False
-        ),
+        preprocessing=unscaled,
     )
     count = _noise_floor(rescaled, n_rows)
-    # In raw units the shared directions need not be the leading axes, unless those drop there too.
-    is_seen = count and (
-        model.standardized or variances[count - 1] > _CLEAR_DROP * variances[count]
-    )
-    return count if is_seen else None
+    # In raw units the shared directions are the leading components only if those drop there too.
+    if count and not model.standardized and variances[count - 1] <= _CLEAR_DROP * variances[count]:
+        return None
+    return count
 
 
 def _has_equal_noise(model: Model, n_rows: float, count: int) -> bool:
-    """Whether the axes after the first `count` are as alike as those of equal noise would be."""
+    """Whether the eigenvalues after the first `count` are as alike as those of equal noise."""
     rest, width = known_variances(model)[count:], _n_varying(model) - count
     if len(rest) < 2 or model.standardized:
         return False
     return bool(rest[0] <= noise_edge(np.full(width, rest.sum() / width), n_rows - 1 - count))
 
 
+def ends_in_plain_noise(model: Model, count: int) -> bool:
+    """Whether the first `count` eigenvalues stand far above the next, which is that of noise."""
+    variances, n_rows = known_variances(model), model.n_rows or 0
+    if (
+        not 0 < count < len(variances)
+        or variances[count - 1] < _LONE_COLUMN_DROP * variances[count]
+    ):
+        return False
+    # Unless the noise is equal, or the columns standardised, Gavish and Donoho's rule may differ.
+    width = _n_varying(model) - count
+    each = (model.total_variance - variances[:count].sum()) / width
+    edge = _FLOOR_MARGIN * noise_edge(np.full(width, each), n_rows - 1 - count)
+    return is_noise(model, n_rows, count) and bool(model.standardized or variances[count] <= edge)
+
+
 def _recommend(model: Model, n_rows: float, answers: Mapping[str, int | None]) -> tuple[str, str]:
     """The rule to follow, and the code of the reason."""
-    variances, most = known_variances(model), _most_axes(model, n_rows)
+    variances, most = known_variances(model), _max_components(model, n_rows)
     if model.spectrum is not None and (2 * len(variances) <= most or most == 1):
         return "minka", "exact_rank"
     parallel, floor = answers["parallel"] or 0, answers["noise_floor"] or 0

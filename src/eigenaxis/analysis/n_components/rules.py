@@ -1,4 +1,4 @@
-"""Rules for the number of axes that need only the variances, in descending order."""
+"""Rules for the number of components that need only the variances, in descending order."""
 
 import math
 from typing import Any
@@ -17,12 +17,12 @@ def leading_count(passes: Any) -> int:
 
 
 def kaiser_rank(variances: Floats, total: float, n_columns: int) -> int:
-    """The axes with more variance than the average column."""
+    """The components with more variance than the average column (Kaiser, 1960)."""
     return leading_count(variances > total / n_columns * (1 + TIED))
 
 
 def broken_stick_rank(variances: Floats, total: float, n_pieces: int) -> int:
-    """The leading axes whose share exceeds that of the same piece of a stick broken at random."""
+    """The leading shares that exceed the pieces of a stick broken at random (Frontier, 1976)."""
     pieces = np.cumsum(1 / np.arange(n_pieces, 0, -1))[::-1] / n_pieces
     return leading_count(variances > total * pieces[: len(variances)] * (1 + TIED))
 
@@ -42,14 +42,14 @@ def gavish_donoho_factor(aspect: float) -> float:
 
 
 def gavish_donoho_rank(variances: Floats, n_rows: float, n_columns: int) -> int:
-    """The axes above Gavish and Donoho's threshold. It needs every variance, zeros included."""
+    """The components above Gavish and Donoho's (2014) threshold, given all d eigenvalues."""
     shorter, longer = sorted((n_rows - 1, n_columns))
     singular = np.sqrt(variances)
     return leading_count(singular > gavish_donoho_factor(shorter / longer) * np.median(singular))
 
 
 def minka_rank(variances: Floats, n_rows: float, least: int = 1) -> int:
-    """The rank, from `least` to d − 1, with most evidence by Minka's Laplace approximation.
+    """The rank, from `least` to d − 1, with most evidence by Minka's (2000) approximation.
 
     It needs all d variances. Their unit does not matter. Zeros mean that there is no noise,
     so the rank is the number of the others.

@@ -1,4 +1,4 @@
-"""How many axes to keep: find enough of the spectrum, then let the rules judge it."""
+"""How many components to keep: find enough of the spectrum, then let the rules judge it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from eigenaxis.analysis.n_components import noise
 from eigenaxis.analysis.n_components.heavy_tails import FEW_SHUFFLES, tail_allowance
 from eigenaxis.analysis.n_components.recommendation import (
     ComponentChoice,
+    ends_in_plain_noise,
     is_noise,
     known_variances,
     weigh_rules,
@@ -19,7 +20,7 @@ from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.model import Model
-from eigenaxis.options import FitOptions, Missing, SolverName
+from eigenaxis.options import FitOptions, Missing, SolverName, Tolerance
 from eigenaxis.preprocessing import steps_for_fitting
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
@@ -29,13 +30,15 @@ from eigenaxis.stats.scatter import measure
 from eigenaxis.wording import Note
 
 DEFAULT_SHARE = 0.8
-_WHOLE_SPECTRUM_AXES = 2048
+_WHOLE_SPECTRUM_COMPONENTS = 2048
 _WHOLE_SPECTRUM_CELLS = 1 << 25
-# An axis that lies in flat noise costs many passes, so few are asked for at first.
-_LEADING_AXES = (8, 32, 256)
-_AXES_FOR_FLOOR = 32
+# A component that lies in flat noise costs many passes, so few are asked for at first.
+_LEADING_COMPONENTS = (8, 32, 256)
+_COMPONENTS_FOR_FLOOR = 32
 _FEW_ROWS = range(64, 640)
-_COSTLY_AXES_CELLS = 1 << 21
+_COSTLY_COMPONENTS_CELLS = 1 << 21
+# Enough to compare an eigenvalue with a threshold, and far fewer passes where it lies in noise.
+_ROUGHLY = Tolerance(eigenvalue=3e-3, residual=5e-2)
 
 
 def choose_components(
@@ -49,7 +52,7 @@ def choose_components(
     share: float = DEFAULT_SHARE,
     seed: int = 0,
 ) -> ComponentChoice:
-    """Compare the rules for the number of axes, and recommend one answer.
+    """Compare the rules for the number of components, and recommend one answer.
 
     Args:
         data: Anything that `fit` takes, or a `Model`, which brings its own scaling.
@@ -57,15 +60,21 @@ def choose_components(
         share: The share of the variance for the rule "variance_share" to reach.
         seed: For the shuffles of parallel analysis.
 
+    Returns:
+        A `ComponentChoice`: the recommended `n_components`, its `reason`, and each rule's answer.
+
+    Raises:
+        EigenaxisError: Where `fit` would, or if the number of rows is not known.
+
     >>> rng = np.random.default_rng(0)
     >>> rows = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 12)) + rng.normal(size=(200, 12))
     >>> choose_components(rows).n_components
     2
     """
     if not (isinstance(share, int | float | np.floating) and 0 < share <= 1):
-        raise EigenaxisError(f"share must be in (0, 1], such as 0.8 for 80%, but is {share!r}.")
+        raise EigenaxisError("n_components.bad_share", value=repr(share))
     if not (isinstance(seed, int | np.integer) and seed >= 0):
-        raise EigenaxisError(f"seed must be a whole number from 0 up, but is {seed!r}.")
+        raise EigenaxisError("n_components.bad_seed", value=repr(seed))
     if not isinstance(data, Model | Moments):
         options = FitOptions(None, standardize, missing=missing, log1p=log1p)
         with Progress():
@@ -77,10 +86,7 @@ def choose_components(
             model, choice = _search(cleaned.dataset, options, float(share), seed)
             model = cleaned.described(model)
     elif weights is not None or columns is not None or log1p:
-        raise EigenaxisError(
-            f"weights, columns and log1p apply to rows, and a {type(data).__name__} has none. "
-            "Pass the data."
-        )
+        raise EigenaxisError("n_components.needs_rows", kind=type(data).__name__)
     else:
         model = _as_model(data, standardize)
         choice = recommend_count(model, None, float(share), seed)
@@ -89,14 +95,17 @@ def choose_components(
 
 
 def decompose_auto(data: Dataset | Moments, options: FitOptions) -> Model:
-    """The model with the recommended axes, or with one if none is, and a note that says why."""
+    """The model with the recommended components, but at least one, and a note that says why."""
     if isinstance(data, Moments):
         model = decompose(data, replace(options, n_components=None))
         choice = recommend_count(model, None, DEFAULT_SHARE, 0)
     else:
-        model, choice = _search(data, options, DEFAULT_SHARE, 0)
-        if choice.n_components > model.n_components:
-            model = decompose(data, replace(options, n_components=choice.n_components))
+        is_large = data.rereadable and _smaller_side(data) >= _FEW_ROWS.stop
+        rough = replace(options, tolerance=_ROUGHLY)
+        found = _from_leading(data, rough) if is_large else None
+        model, choice = found or _search(data, rough if is_large else options, DEFAULT_SHARE, 0)
+        if is_large or choice.n_components > model.n_components:
+            model = decompose(data, replace(options, n_components=max(choice.n_components, 1)))
     count = max(choice.n_components, 1)
     model = model.truncate(count)
     # With `first_axis`, the note leaves a model that is cut shorter still.
@@ -109,22 +118,36 @@ def _as_model(data: Model | Moments, standardize: bool) -> Model:
     if isinstance(data, Moments):
         return decompose(data, FitOptions(None, standardize, data.ddof))
     if standardize and not data.standardized:
-        raise EigenaxisError(
-            "standardize=True, but this model was fitted without it. Pass the data instead."
-        )
+        raise EigenaxisError("n_components.not_standardized")
     return data
 
 
 def _search(
     dataset: Dataset, options: FitOptions, share: float, seed: int
 ) -> tuple[Model, ComponentChoice]:
-    """Decompose further only while later axes could change the answer."""
+    """Decompose further only while later components could change the answer."""
     for count, solver in _attempts(dataset, options.solver):
         model = _at_most(dataset, replace(options, n_components=count, solver=solver))
         choice = recommend_count(model, dataset, share, seed)
         if not choice.is_lower_bound and _shows_floor(model):
             break
     return model, choice
+
+
+def _from_leading(dataset: Dataset, options: FitOptions) -> tuple[Model, ComponentChoice] | None:
+    """Where a few components clearly end in noise, the whole spectrum would say the same."""
+    if options.solver != "auto" or _attempts(dataset, "auto")[0][0] is not None:
+        return None
+    for count in _LEADING_COMPONENTS[:2]:
+        model = _at_most(dataset, replace(options, n_components=count))
+        choice = recommend_count(model, dataset, DEFAULT_SHARE, 0)
+        if ends_in_plain_noise(model, choice.n_components):
+            return model, choice
+    return None
+
+
+def _smaller_side(dataset: Dataset) -> int:
+    return min(dataset.expected_rows or dataset.n_columns, dataset.n_columns)
 
 
 def _at_most(dataset: Dataset, options: FitOptions) -> Model:
@@ -140,25 +163,32 @@ def _at_most(dataset: Dataset, options: FitOptions) -> Model:
 
 
 def _shows_floor(model: Model) -> bool:
-    """Whether the axes reach down to the noise, or are as many as a floor is sought among."""
+    """Whether the components reach down to the noise, or are as many as a floor is sought among."""
     count = model.n_components
     has_all = model.spectrum is not None and len(model.spectrum) <= count
-    return has_all or count >= _AXES_FOR_FLOOR or is_noise(model, model.n_rows or 0, count - 1)
+    return (
+        has_all or count >= _COMPONENTS_FOR_FLOOR or is_noise(model, model.n_rows or 0, count - 1)
+    )
 
 
 def _attempts(dataset: Dataset, solver: SolverName) -> list[tuple[int | None, SolverName]]:
-    """How many axes to ask for, None being all, and from which solver."""
-    smaller = min(dataset.expected_rows or dataset.n_columns, dataset.n_columns)
+    """How many components to ask for, None being all, and from which solver."""
+    smaller = _smaller_side(dataset)
     cells = smaller * dataset.n_columns
     is_plain_array = dataset.column_access == "in place" and dataset.density is None
-    if smaller in _FEW_ROWS and cells > _COSTLY_AXES_CELLS and is_plain_array and solver == "auto":
-        # A small Gram matrix gives every variance anyway, and it is the axes that cost.
-        return [(_AXES_FOR_FLOOR, "gram"), (None, "gram")]
+    if (
+        smaller in _FEW_ROWS
+        and cells > _COSTLY_COMPONENTS_CELLS
+        and is_plain_array
+        and solver == "auto"
+    ):
+        # A small Gram matrix gives every variance anyway, and it is the components that cost.
+        return [(_COMPONENTS_FOR_FLOOR, "gram"), (None, "gram")]
     if not dataset.rereadable or (
-        smaller <= _WHOLE_SPECTRUM_AXES and cells <= _WHOLE_SPECTRUM_CELLS
+        smaller <= _WHOLE_SPECTRUM_COMPONENTS and cells <= _WHOLE_SPECTRUM_CELLS
     ):
         return [(None, solver)]
-    return [(count if count < smaller else None, solver) for count in _LEADING_AXES]
+    return [(count if count < smaller else None, solver) for count in _LEADING_COMPONENTS]
 
 
 def recommend_count(

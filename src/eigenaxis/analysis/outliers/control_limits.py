@@ -1,4 +1,9 @@
-"""From a model to the laws of its T² and SPE. No row has any say in them but the fitted ones."""
+"""The distributions of a model's T² and SPE, from its eigenvalues or its calibration.
+
+T² of a fitted row is a multiple of a Beta variable, and of a new row of an F variable (Tracy,
+Young and Mason, 1992). SPE is a weighted sum of χ² variables, approximated by its first three
+moments (Pearson, 1959). Where rows are few, `leave_one_out` corrects these textbook formulas.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,32 +11,32 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.distributions import Beta, ChiSquare, CubeRoot, Law, Zero
+from eigenaxis.analysis.outliers.distributions import Beta, ChiSquare, CubeRoot, Distribution, Zero
 from eigenaxis.analysis.outliers.leave_one_out import draw
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 
 SPARE_ROWS = 3
-"""Limits need this many more rows than axes."""
-# With this many rows for each axis of the spectrum, there is nothing to correct.
-_AMPLE_ROWS_PER_AXIS = 2000
+"""Limits need this many more rows than components."""
+# With this many rows for each eigenvalue, there is nothing to correct.
+_AMPLE_ROWS_PER_EIGENVALUE = 2000
 # A textbook formula stands while its limit at 1% has a rate in this range.
 _HELD_RATES = (0.007, 0.012)
 # The T² formula is the one that users check against, so on tall data it is given more room.
 _HELD_TALL_T2_RATES = (0.004, 0.014)
 _CHANCE_MARGIN = 1.0
-_MOST_FILLED_INFLATION = 4.0
+_MAX_FILLED_INFLATION = 4.0
 
 
-class Laws(NamedTuple):
+class Distributions(NamedTuple):
     """Of one model's statistics."""
 
-    t2: Law
-    spe: Law
+    t2: Distribution
+    spe: Distribution
 
 
-_known: WeakKeyDictionary[Model, tuple[Laws, Laws]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Model, tuple[Distributions, Distributions]] = WeakKeyDictionary()
 
 
 def needs_calibration(model: Model) -> bool:
@@ -47,80 +52,71 @@ def needs_calibration(model: Model) -> bool:
     return model.calibration is None and model.estimated_spectrum is None
 
 
-def laws_of(model: Model, training: bool) -> Laws:
+def distributions_of(model: Model, training: bool) -> Distributions:
     """For the rows that were fitted, or for new ones."""
     if model not in _known:
         n_rows, n_kept = rows_and_components(model)
         if needs_calibration(model):
-            raise EigenaxisError(
-                "The limit on SPE depends on the discarded variances, and this model has only the "
-                "leading ones. Call model = eigenaxis.calibrate(model, data) with the data that "
-                "was fitted, and use the model that it returns."
-            )
-        _known[model] = _laws(model, n_rows, n_kept)
+            raise EigenaxisError("outliers.needs_calibration")
+        _known[model] = _distributions(model, n_rows, n_kept)
     return _known[model][bool(training)]
 
 
 def rows_and_components(model: Model) -> tuple[float, int]:
-    """n, and the number of kept axes that have variance; an error if n is too few for them."""
+    """n, and the number of kept components that have variance; an error if n is too small."""
     n_rows, n_kept = model.n_rows, int(np.count_nonzero(model.variances))
     if n_rows is None:
-        raise EigenaxisError(
-            "Limits depend on how many rows were fitted. Give Moments.from_covariance n_rows."
-        )
+        raise EigenaxisError("outliers.unknown_row_count")
     if n_rows < n_kept + SPARE_ROWS:
         most = int(n_rows) - SPARE_ROWS
-        fewer = f"keep at most {most:,}, or " if most > 0 else ""
-        raise EigenaxisError(
-            f"Too many axes for the rows: limits for {n_kept:,} need at least "
-            f"{n_kept + SPARE_ROWS:,} fitted rows, and there are {n_rows:,.10g} (weights count as "
-            f"repeats of a row). To look for outliers, {fewer}fit more rows."
-        )
+        remedy = Phrase("outliers.keep_fewer" if most > 0 else "outliers.fit_more", count=most)
+        facts = {"count": n_kept, "needed": n_kept + SPARE_ROWS, "n_rows": n_rows}
+        raise EigenaxisError("outliers.too_many_components", remedy=remedy, **facts)
     if model.spectrum is not None and len(model.spectrum) > n_rows - 1 + 1e-9:
-        raise EigenaxisError(
-            f"The model has {len(model.spectrum):,} directions with variance, which "
-            f"{n_rows:,.10g} rows cannot give, so its sample size is unknown. Weights count as "
-            "repeats of a row: scale them up. A shrunk covariance has no limits: fit the rows."
-        )
+        raise EigenaxisError("outliers.rank_above_rows", rank=len(model.spectrum), n_rows=n_rows)
     return n_rows, n_kept
 
 
 def has_no_residual(model: Model) -> bool:
-    """Whether the kept axes span the fitted rows."""
+    """Whether the kept components span the fitted rows."""
     if model.calibration is not None:
         return model.calibration["spe"] is None
     spectrum = model.estimated_spectrum
     return spectrum is not None and len(spectrum) <= model.n_components
 
 
-def _laws(model: Model, n: float, k: int) -> tuple[Laws, Laws]:
+def _distributions(model: Model, n: float, k: int) -> tuple[Distributions, Distributions]:
     """For new rows, and for fitted ones."""
     new_t2 = ChiSquare(k, n - k, (n * n - 1) / n)
     fitted_t2 = Beta(k / 2, (n - k - 1) / 2, (n - 1) ** 2 / n)
     if model.calibration is not None:
         shapes = model.calibration.items()
-        laws: dict[str, Law] = {
+        distributions: dict[str, Distribution] = {
             name: CubeRoot(n, *shape) if shape else Zero() for name, shape in shapes
         }
-        return Laws(laws["t2"], laws["spe"]), Laws(fitted_t2, laws["fitted_spe"])
+        return Distributions(distributions["t2"], distributions["spe"]), Distributions(
+            fitted_t2, distributions["fitted_spe"]
+        )
     if (spectrum := model.estimated_spectrum) is None or has_no_residual(model):
-        return Laws(new_t2, Zero()), Laws(fitted_t2, Zero())
+        return Distributions(new_t2, Zero()), Distributions(fitted_t2, Zero())
     discarded = spectrum[k:] * ((n - model.ddof) / (n - 1)) * filled_inflation(model)
     new_spe = fitted_spe = _textbook_spe(discarded)
-    if n < _AMPLE_ROWS_PER_AXIS * len(spectrum):
+    if n < _AMPLE_ROWS_PER_EIGENVALUE * len(spectrum):
         draws, total = draw(spectrum, k, n), discarded.sum()
         scaling, freedom = _scaling_inflation(model, n), new_spe.a * (n - 1 - k)
         studentised = replace(new_spe, b=freedom, shift=new_spe.shift / freedom)
         rates = _HELD_TALL_T2_RATES if len(spectrum) < n - 1 else _HELD_RATES
-        new_t2 = _holding(new_t2, _corrected_t2(model, new_t2, draws.new_t2, n), rates)
-        new_spe = _holding(new_spe, studentised.matched(draws.new_spe * total * scaling))
-        fitted_spe = _holding(fitted_spe, fitted_spe.matched(draws.fitted_spe * total))
-    return Laws(new_t2, new_spe), Laws(fitted_t2, fitted_spe)
+        new_t2 = _textbook_if_it_holds(new_t2, _corrected_t2(model, new_t2, draws.new_t2, n), rates)
+        new_spe = _textbook_if_it_holds(
+            new_spe, studentised.matched(draws.new_spe * total * scaling)
+        )
+        fitted_spe = _textbook_if_it_holds(fitted_spe, fitted_spe.matched(draws.fitted_spe * total))
+    return Distributions(new_t2, new_spe), Distributions(fitted_t2, fitted_spe)
 
 
 def _corrected_t2(model: Model, textbook: ChiSquare, draws: Floats, n_rows: float) -> ChiSquare:
-    """Axes that were picked partly by chance show less variance in new rows than they did."""
-    # Even an axis picked wholly by chance has the variance of the average direction.
+    """Components that were picked partly by chance show less variance in new rows than they did."""
+    # Even a component picked wholly by chance has the variance of the average direction.
     average = model.total_variance / np.count_nonzero(model.std)
     least = float(np.mean(np.minimum(average / model.variances, 1.0)))
     floor, corrected = (
@@ -131,7 +127,7 @@ def _corrected_t2(model: Model, textbook: ChiSquare, draws: Floats, n_rows: floa
     chance = max(1 - corrected.limit(0.01) / textbook.limit(0.01), 0.0)
     margin = 1 + chance * _CHANCE_MARGIN / n_rows**0.5
     corrected = replace(corrected, scale=corrected.scale * margin)
-    return max(corrected, floor, key=lambda law: law.limit(0.01))
+    return max(corrected, floor, key=lambda distribution: distribution.limit(0.01))
 
 
 def _textbook_spe(discarded: Floats) -> ChiSquare:
@@ -141,7 +137,7 @@ def _textbook_spe(discarded: Floats) -> ChiSquare:
     return ChiSquare(freedom, None, scale * discarded[0], max(first / scale - freedom, 0.0))
 
 
-def _holding(
+def _textbook_if_it_holds(
     textbook: ChiSquare, corrected: ChiSquare, rates: tuple[float, float] = _HELD_RATES
 ) -> ChiSquare:
     rate = corrected.p_values(np.array(textbook.limit(0.01)))
@@ -164,4 +160,4 @@ def filled_inflation(model: Model) -> float:
     """How much larger a complete row's SPE is than a fitted one's, whose filled cells have none."""
     varying = int(np.count_nonzero(model.std))
     free = max(varying - model.n_components, 1)
-    return float(free / max(free - varying * model.filled_share, free / _MOST_FILLED_INFLATION))
+    return float(free / max(free - varying * model.filled_share, free / _MAX_FILLED_INFLATION))

@@ -1,20 +1,26 @@
-"""Which rows are odd, and why: Hotelling's T² within the axes, and SPE off them."""
+"""Outliers, by Hotelling's T² within the components' subspace and by SPE outside it."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Real
+from numbers import Number, Real
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigenaxis.analysis.outliers.contributions import MOST_BLAMED, Blame
-from eigenaxis.analysis.outliers.control_limits import has_no_residual, laws_of
+from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.outliers.contributions import MAX_BLAMED, Contributions
+from eigenaxis.analysis.outliers.control_limits import (
+    Distributions,
+    distributions_of,
+    has_no_residual,
+)
+from eigenaxis.analysis.outliers.fitted_sample import sample_fitted
 from eigenaxis.analysis.outliers.result import Measured, Outliers, Rule
-from eigenaxis.analysis.outliers.t2_and_spe import Oddness
-from eigenaxis.analysis.outliers.training import training_laws
+from eigenaxis.analysis.outliers.t2_and_spe import T2AndSpe
+from eigenaxis.analysis.outliers.tails import Tails
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, scorer_of
@@ -22,11 +28,11 @@ from eigenaxis.options import Missing
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.passes import RowFunction
 
-_LEAST_ALPHA = 1e-30
-# Squaring the rows and summing them costs as much as this many more axes.
+_MIN_ALPHA = 1e-30
+# Squaring the rows and summing them costs as much as this many more components.
 _SWEEP_PRODUCTS = 32
 # A monitor judges a few rows at a time with the same arguments, and the limits take longer.
-_latest: WeakKeyDictionary[Model, tuple[Rule, Missing | None, "_Judge"]] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Model, tuple[Rule, Missing | None, "_Detector"]] = WeakKeyDictionary()
 
 
 def outliers(
@@ -52,6 +58,13 @@ def outliers(
             for. Rows that can be read only once need it.
         weights: With `training`, those that were given to `fit`.
 
+    Returns:
+        An `Outliers`, with `t2`, `spe` and `flagged` of shape (n,), the limits, and `blame`.
+
+    Raises:
+        EigenaxisError: If the model `needs_calibration`, or was fitted to fewer than three more
+            rows than it has components; or if the rows cannot be scored.
+
     >>> import eigenaxis as ea
     >>> model = ea.fit([[x, 2 * x + x % 3] for x in range(30)], n_components=1)
     >>> outliers(model, [[10, 21], [10, 35]]).flagged.tolist()
@@ -64,17 +77,18 @@ def outliers(
 def outliers_by(
     rule: Rule, model: Model, rows: Any, missing: Missing | None = None, contributions: bool = False
 ) -> Outliers:
-    """As `outliers`, by a rule that is settled already."""
-    judge = _judge(model, rule, missing)
+    """As `outliers`, by a rule that has been worked out already."""
+    detector = _detector(model, rule, missing)
     measure = partial(_measure, model, rows, missing)
     # Reading a file costs far more than blaming does, so it is not left for another pass.
-    names = not hasattr(rows, "shape")
-    measured = measure(
-        replace(judge, names=names, shares=contributions) if names or contributions else judge
+    blames = not hasattr(rows, "shape")
+    first = (
+        replace(detector, with_blame=blames, with_contributions=contributions)
+        if blames or contributions
+        else detector
     )
-    return Outliers(
-        rule, measured, partial(_again, judge, None if isinstance(rows, Iterator) else measure)
-    )
+    again = partial(_again, detector, None if isinstance(rows, Iterator) else measure)
+    return Outliers(rule, measure(first), again)
 
 
 def outlier_batches(
@@ -89,7 +103,12 @@ def outlier_batches(
 ) -> Iterator[Outliers]:
     """As `outliers`, a batch at a time and in order, for more rows than memory holds.
 
-    A batch has `.contributions` only with ``contributions=True``.
+    Each batch is an `Outliers`, which has `.contributions` only with ``contributions=True``.
+
+    >>> import eigenaxis as ea
+    >>> rows = np.array([[x, 2 * x + x % 3] for x in range(30)])
+    >>> [len(batch) for batch in outlier_batches(ea.fit(rows, 1), [rows[:20], rows[20:]])]
+    [20, 10]
     """
     rule = rule_for(model, rows, alpha, training, weights, missing)
     return outlier_batches_by(rule, model, rows, missing, contributions)
@@ -98,56 +117,61 @@ def outlier_batches(
 def outlier_batches_by(
     rule: Rule, model: Model, rows: Any, missing: Missing | None = None, contributions: bool = False
 ) -> Iterator[Outliers]:
-    """As `outlier_batches`, by a rule that is settled already."""
-    judge = replace(_judge(model, rule, missing), names=True, shares=contributions)
-    results = scorer_of(model, missing).open(rows).map_batches(judge.function)
+    """As `outlier_batches`, by a rule that has been worked out already."""
+    detector = replace(
+        _detector(model, rule, missing), with_blame=True, with_contributions=contributions
+    )
+    results = scorer_of(model, missing).open(rows).map_batches(detector.function)
     return (
-        Outliers(rule, judge.unpack(result), partial(_again, judge, None)) for result in results
+        Outliers(rule, detector.unpack(result), partial(_again, detector, None))
+        for result in results
     )
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Detector:
     """Gives each row its T² and SPE, then if asked its culprits, then its contributions."""
 
-    blame: Blame
+    blame: Contributions
     spe_unit: float
     """A power of two that keeps SPE in range in a float32 result."""
-    names: bool = False
-    shares: bool = False
+    with_blame: bool = False
+    with_contributions: bool = False
 
     @cached_property
     def function(self) -> RowFunction:
-        n_axes, n_columns = self.blame.oddness.scorer.components.shape
-        width = 2 + self.names * MOST_BLAMED + self.shares * n_columns
+        n_kept, n_columns = self.blame.statistics.scorer.components.shape
+        width = 2 + self.with_blame * MAX_BLAMED + self.with_contributions * n_columns
         # No label column is called this, so none is renamed to make way.
         names = [f"\N{SECTION SIGN}eigenaxis{at}" for at in range(width)]
-        return RowFunction(self, width, names, products=_SWEEP_PRODUCTS + n_axes)
+        return RowFunction(self, width, names, products=_SWEEP_PRODUCTS + n_kept)
 
     def __call__(self, block: Block) -> Floats:
-        t2, spe = self.blame.oddness(block)
+        t2, spe = self.blame.statistics(block)
         parts = [np.empty((len(t2), 2), order="F")]
         parts[0][:, 0] = t2
         np.multiply(spe, 1 / self.spe_unit, out=parts[0][:, 1], dtype=FLOAT64)
-        if self.names:
+        if self.with_blame:
             parts.append(self._culprits(block, t2, spe))
-        if self.shares:
+        if self.with_contributions:
             parts.append(_in_pieces(self.blame.contributions, block, t2, spe))
         return np.hstack(parts) if len(parts) > 1 else parts[0]
 
     def _culprits(self, block: Block, t2: Floats, spe: Floats) -> Floats:
-        named = np.full((len(t2), MOST_BLAMED), -1.0)
+        named = np.full((len(t2), MAX_BLAMED), -1.0)
         # A little wide, since the flags are set after the statistics may have been rounded.
         near = 1 - 1e-6
-        odd = np.flatnonzero(
-            (t2 > near * self.blame.t2_limit) | (spe > near * self.blame.spe_limit)
-        )
-        if len(odd):
-            named[odd] = _in_pieces(self.blame.culprits, block.take(odd), t2[odd], spe[odd])
+        if (
+            beyond := (t2 > near * self.blame.t2_limit) | (spe > near * self.blame.spe_limit)
+        ).any():
+            rows = block.where(beyond)
+            named[beyond] = _in_pieces(self.blame.culprits, rows, t2[beyond], spe[beyond])
         return named
 
     def unpack(self, result: Any) -> Measured:
-        measured = Measured.of(result, self.function.names or (), self.names, self.shares)
+        measured = Measured.of(
+            result, self.function.names or (), self.with_blame, self.with_contributions
+        )
         spe = np.multiply(measured.spe, self.spe_unit, dtype=FLOAT64)
         return measured._replace(t2=measured.t2.astype(FLOAT64), spe=spe)
 
@@ -168,43 +192,59 @@ def rule_for(
     weights: Any = None,
     missing: Missing | None = None,
 ) -> Rule:
-    """New rows are not looked at. Fitted ones cost a pass."""
+    """The limits for these rows. New rows are not read; fitted ones cost a pass."""
     if not isinstance(model, Model):
-        raise EigenaxisError(
-            f"The first argument must be a fitted model, but is a {type(model).__name__}. "
-            "Call outliers(fit(data, n_components), data, training=True)."
-        )
-    if not (isinstance(alpha, Real) and _LEAST_ALPHA <= alpha < 1):
-        raise EigenaxisError(
-            f"alpha is the share of ordinary rows to flag, such as 0.01 for 1%. It must be at "
-            f"least {_LEAST_ALPHA:g} and below 1, but is {alpha!r}."
-        )
+        raise EigenaxisError("outliers.not_a_model", kind=type(model).__name__)
+    if not (isinstance(alpha, Real) and _MIN_ALPHA <= alpha < 1):
+        raise EigenaxisError("outliers.bad_alpha", minimum=_MIN_ALPHA, value=repr(alpha))
     if weights is not None and not training:
-        raise EigenaxisError("weights are those of the fitted rows, and need training=True.")
-    plain = laws_of(model, training)
-    laws = training_laws(model, rows, weights, missing) if training else plain
-    rule = Rule(laws, float(alpha), bool(training), model.column_names, laws != plain)
+        raise EigenaxisError("outliers.weights_of_new_rows")
+    plain = distributions_of(model, training)
+    distributions = _from_fitted_rows(model, rows, weights, missing) if training else plain
+    rule = Rule(
+        distributions, float(alpha), bool(training), model.column_names, distributions != plain
+    )
     latest = _latest.get(model)
     return latest[0] if latest is not None and latest[0] == rule else rule
 
 
-def _judge(model: Model, rule: Rule, missing: Missing | None) -> _Judge:
+def _from_fitted_rows(
+    model: Model, rows: Any, weights: Any, missing: Missing | None
+) -> Distributions:
+    """From one more pass. Only all the fitted rows have a say: a part could be any outliers."""
+    distributions = distributions_of(model, training=True)
+    is_flat_list = isinstance(rows, list | tuple) and (not rows or isinstance(rows[0], Number))
+    is_one_row = len(getattr(rows, "shape", (0, 0))) < 2 and model.n_columns > 1
+    if isinstance(rows, Iterator) or is_flat_list or is_one_row:
+        return distributions
+    fitted = FittedRows.open(model, rows, weights, missing, many_passes=False)
+    sample = sample_fitted(model, fitted.given)
+    if sample is None or sample.totals.mismatch(model):
+        return distributions
+    return Tails.of(model, sample, distributions).revised()
+
+
+def _detector(model: Model, rule: Rule, missing: Missing | None) -> _Detector:
     latest = _latest.get(model)
     if latest is None or latest[0] is not rule or latest[1] != missing:
-        blame = Blame(Oddness.of(model, has_no_residual(model), missing), *rule.flag_limits)
-        judge = _Judge(blame, spe_unit=2.0 ** math.frexp(model.total_variance)[1])
-        _latest[model] = latest = rule, missing, judge
+        blame = Contributions(
+            T2AndSpe.of(model, has_no_residual(model), missing), *rule.flag_limits
+        )
+        detector = _Detector(blame, spe_unit=2.0 ** math.frexp(model.total_variance)[1])
+        _latest[model] = latest = rule, missing, detector
     return latest[2]
 
 
-def _measure(model: Model, rows: Any, missing: Missing | None, judge: _Judge) -> Measured:
-    return judge.unpack(scorer_of(model, missing).map(rows, judge.function))
+def _measure(model: Model, rows: Any, missing: Missing | None, detector: _Detector) -> Measured:
+    return detector.unpack(scorer_of(model, missing).map(rows, detector.function))
 
 
-def _again(judge: _Judge, measure: Callable[[_Judge], Measured] | None, shares: bool) -> Measured:
+def _again(
+    detector: _Detector, measure: Callable[[_Detector], Measured] | None, with_contributions: bool
+) -> Measured:
+    """Read the rows once more, for the contributions or else for the blame."""
     if measure is None:
-        raise EigenaxisError(
-            "These rows are no longer at hand. Pass contributions=True to have the "
-            "contributions computed while the rows are read."
-        )
-    return measure(replace(judge, names=not shares, shares=shares))
+        raise EigenaxisError("outliers.rows_gone")
+    return measure(
+        replace(detector, with_blame=not with_contributions, with_contributions=with_contributions)
+    )

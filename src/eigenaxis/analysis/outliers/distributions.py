@@ -10,13 +10,13 @@ from scipy import special
 
 from eigenaxis.floats import Floats
 
-# Where a law is compared with draws: the upper tail, as far out as a few thousand draws reach.
+# The upper tail is compared with draws at these rates, as far out as a few thousand reach.
 _MATCHED_RATES = np.geomspace(0.15, 0.003, 12)
-MOST_SKEW = 1.0
+MAX_SKEW = 1.0
 """Of a `CubeRoot`. The model format allows no more."""
 
 
-class Law(Protocol):
+class Distribution(Protocol):
     """A distribution, seen from its upper tail."""
 
     def limit(self, alpha: float) -> float:
@@ -91,8 +91,9 @@ class ChiSquare:
 
 @dataclass(frozen=True)
 class CubeRoot:
-    """Student's prediction law for values whose cube roots are near normal, from `count` of them.
+    """Student's prediction for values whose cube roots are near normal, from `count` of them.
 
+    Those of χ² variables are (Wilson and Hilferty, 1931).
     `skew` is what asymmetry the cube roots have left; it stretches the upper tail.
     """
 
@@ -108,13 +109,15 @@ class CubeRoot:
         """With the limits of two (rate, limit) pairs, and the skew that best gives the median."""
         top = float(np.cbrt(outer[1]))
         rise = max(top - np.cbrt(inner[1]), 1e-4 * top)
-        laws = []
-        for skew in np.linspace(0, MOST_SKEW, 11).tolist():
+        distributions = []
+        for skew in np.linspace(0, MAX_SKEW, 11).tolist():
             unit = cls(count, 0.0, 1.0, skew)
             low, high = unit._root(inner[0]), unit._root(outer[0])
             spread = float(min(rise / (high - low), 0.99 * top / high))
-            laws.append(cls(count, top - spread * high, spread, skew))
-        return min(laws, key=lambda law: abs(law._root(0.5) - np.cbrt(median)))
+            distributions.append(cls(count, top - spread * high, spread, skew))
+        return min(
+            distributions, key=lambda distribution: abs(distribution._root(0.5) - np.cbrt(median))
+        )
 
     @property
     def _width(self) -> float:

@@ -1,12 +1,15 @@
 """T², SPE, scores and some cells of a bounded sample of the fitted rows, from one pass."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from eigenaxis.analysis.fitted_rows import RowTotals, rows_given
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
-from eigenaxis.analysis.outliers.t2_and_spe import Oddness
+from eigenaxis.analysis.outliers.t2_and_spe import T2AndSpe
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model
 from eigenaxis.scoring import Scorer
@@ -17,8 +20,8 @@ from eigenaxis.sources.sample import lottery_keys
 # A hundred of these lie beyond a limit at α/2, which fixes its rate to within a tenth.
 _SAMPLE_ROWS = 20_000
 # Gross faults have so much variance that the components which they take are among the first.
-_MOST_SCORES = 32
-_MOST_COLUMNS = 16
+_MAX_SCORES = 32
+_MAX_COLUMNS = 16
 
 
 class Drawn(NamedTuple):
@@ -40,17 +43,17 @@ class FittedSample:
     """Rows drawn by their numbers, so the same ones however the data is split up."""
 
     pieces: list[Drawn]
-    population: float
-    """The weight of all the rows, drawn or not."""
+    totals: RowTotals
+    """Of all the rows, drawn or not."""
     span: int
     """One past the last row's number."""
-    most: float
-    """Rows of more weight than this are not the fitted ones, and none of them is kept."""
+    max_weight: float
+    """Rows of more weight than this are not the fitted ones, so none of them is kept."""
 
     def __add__(self, other: "FittedSample") -> "FittedSample":
-        population = self.population + other.population
-        pieces = self.pieces + other.pieces if population <= self.most else []
-        return FittedSample(pieces, population, max(self.span, other.span), self.most)
+        totals = self.totals + other.totals
+        pieces = self.pieces + other.pieces if totals.weight <= self.max_weight else []
+        return FittedSample(pieces, totals, max(self.span, other.span), self.max_weight)
 
     def drawn(self) -> Drawn:
         """All the pieces as one."""
@@ -58,49 +61,45 @@ class FittedSample:
         return Drawn(*(np.concatenate(part, axis=-1, dtype=FLOAT64) for part in parts))
 
 
-def rows_given(model: Model) -> float:
-    """The weight of the complete rows that `fit` was given, with those that it left out."""
-    return float((model.n_rows or 0) + model.outliers_left_out)
-
-
 def sample_fitted(
     model: Model, dataset: Dataset, refit: Model | None = None
 ) -> FittedSample | None:
     """The rows must be ready for the model's scorer. `refit` was fitted without them."""
-    own = Oddness.of(model, has_no_residual(model))
-    held_out = None if refit is None else Oddness.of(refit, is_spanning=False)
+    own = T2AndSpe.of(model, has_no_residual(model))
+    held_out = None if refit is None else T2AndSpe.of(refit, is_spanning=False)
     varying = np.flatnonzero(model.std)
-    columns = np.union1d(varying[:: -(-len(varying) // _MOST_COLUMNS)], model.std.argmax())
+    columns = np.union1d(varying[:: -(-len(varying) // _MAX_COLUMNS)], model.std.argmax())
     picks = np.zeros((len(columns), model.n_columns))
     picks[range(len(columns)), columns] = 1.0
-    directions = np.vstack([picks, own.scorer.components[:_MOST_SCORES]])
+    directions = np.vstack([picks, own.scorer.components[:_MAX_SCORES]])
     projector = replace(own.scorer, components=directions, variances=np.ones(len(directions)))
-    return dataset.reduce(
-        _Sampler(own, held_out, projector, len(columns), rows_given(model)), len(directions)
+    measure = partial(_measure, own, held_out, projector, len(columns))
+    return dataset.reduce(partial(_sample_block, model, measure), len(directions))
+
+
+def _sample_block(
+    model: Model, measure: Callable[[Block, Floats], Drawn], block: Block
+) -> FittedSample:
+    # Heavier rows are likelier to be drawn, and each stands for at least this much weight.
+    weights, unit = block.row_weights(), rows_given(model) / _SAMPLE_ROWS
+    chosen = lottery_keys(block.row_numbers()) / 2.0**64 * unit < weights
+    drawn = (
+        [measure(block.where(chosen), np.maximum(weights[chosen], unit))] if chosen.any() else []
     )
+    totals = RowTotals.of_block(model, block)
+    return FittedSample(drawn, totals, int(block.rows[-1]) + 1, 2 * rows_given(model))
 
 
-@dataclass(frozen=True)
-class _Sampler:
-    own: Oddness
-    held_out: Oddness | None
-    projector: Scorer
-    """Gives `n_cells` cells, and then the leading scores."""
-    n_cells: int
-    total: float
-
-    def __call__(self, block: Block) -> FittedSample:
-        # Heavier rows are likelier to be drawn, and each stands for at least this much weight.
-        weights, unit = block.row_weights(), self.total / _SAMPLE_ROWS
-        chosen = np.flatnonzero(lottery_keys(block.row_numbers()) / 2.0**64 * unit < weights)
-        pieces = []
-        if len(chosen):
-            rows = block if len(chosen) == len(weights) else block.take(chosen)
-            pieces.append(self._measured(rows, np.maximum(weights[chosen], unit)))
-        return FittedSample(pieces, float(weights.sum()), int(block.rows[-1]) + 1, 2 * self.total)
-
-    def _measured(self, rows: Block, weights: Floats) -> Drawn:
-        statistics = np.array(self.own(rows))
-        held_out = statistics if self.held_out is None else np.array(self.held_out(rows))
-        cells, scores = np.split(self.projector.scores(rows).to_host().T.copy(), [self.n_cells])
-        return Drawn(weights, statistics, held_out, scores, cells)
+def _measure(
+    own: T2AndSpe,
+    refit: T2AndSpe | None,
+    projector: Scorer,
+    n_cells: int,
+    rows: Block,
+    weights: Floats,
+) -> Drawn:
+    """The projector gives `n_cells` cells, and then the leading scores."""
+    statistics = np.array(own(rows))
+    held_out = statistics if refit is None else np.array(refit(rows))
+    cells, scores = np.split(projector.scores(rows).to_host().T.copy(), [n_cells])
+    return Drawn(weights, statistics, held_out, scores, cells)

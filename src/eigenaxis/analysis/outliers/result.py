@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.analysis.labelled import Labelled
-from eigenaxis.analysis.outliers.contributions import MOST_BLAMED
-from eigenaxis.analysis.outliers.control_limits import Laws
+from eigenaxis.analysis.outliers.contributions import MAX_BLAMED
+from eigenaxis.analysis.outliers.control_limits import Distributions
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.names import printable
@@ -20,29 +20,31 @@ from eigenaxis.sources.side_columns import row_names_among
 from eigenaxis.storage import to_host
 from eigenaxis.wording import say
 
-_MOST_ROWS_SHOWN = 10
+_MAX_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Rule:
     """What a row is judged by."""
 
-    laws: Laws
+    distributions: Distributions
     alpha: float
     training: bool
     columns: tuple[str, ...]
     from_rows: bool = False
-    """Whether the fitted rows overruled the laws that the model gives."""
+    """Whether the fitted rows overruled the distributions that the model gives."""
 
     @cached_property
     def flag_limits(self) -> tuple[float, float]:
         """Of T² and SPE at α/2 each, so that the two together flag about α."""
-        return self.laws.t2.limit(self.alpha / 2), self.laws.spe.limit(self.alpha / 2)
+        return self.distributions.t2.limit(self.alpha / 2), self.distributions.spe.limit(
+            self.alpha / 2
+        )
 
     @cached_property
     def limits(self) -> tuple[float, float]:
         """Of T² and SPE at α."""
-        return self.laws.t2.limit(self.alpha), self.laws.spe.limit(self.alpha)
+        return self.distributions.t2.limit(self.alpha), self.distributions.spe.limit(self.alpha)
 
     @np.errstate(all="ignore")
     def excess(self, t2: Floats, spe: Floats) -> Floats:
@@ -52,7 +54,9 @@ class Rule:
 
     def p_values(self, t2: Floats, spe: Floats) -> Floats:
         """Twice the smaller of the two statistics' p-values, at most 1."""
-        smaller = np.minimum(self.laws.t2.p_values(t2), self.laws.spe.p_values(spe))
+        smaller = np.minimum(
+            self.distributions.t2.p_values(t2), self.distributions.spe.p_values(spe)
+        )
         return np.asarray(np.minimum(2 * smaller, 1.0))
 
 
@@ -69,7 +73,9 @@ class Measured(NamedTuple):
     """Of the computed columns."""
 
     @classmethod
-    def of(cls, result: Any, names: Sequence[str], culprits: bool, shares: bool) -> "Measured":
+    def of(
+        cls, result: Any, names: Sequence[str], culprits: bool, with_contributions: bool
+    ) -> "Measured":
         """From what a dataset's `map` gave."""
         result = result.compute() if hasattr(result, "__dask_graph__") else result
         table = result if is_frame(result) else None
@@ -77,8 +83,11 @@ class Measured(NamedTuple):
             is_bare = table.shape[1] == len(names) and hasattr(table, "to_numpy")
             result = (table if is_bare else _wrapped(table)[:, -len(names) :]).to_numpy()
         values = np.atleast_2d(to_host(result))
-        after = 2 + culprits * MOST_BLAMED
-        extras = values[:, 2:after] if culprits else None, values[:, after:] if shares else None
+        after = 2 + culprits * MAX_BLAMED
+        extras = (
+            values[:, 2:after] if culprits else None,
+            values[:, after:] if with_contributions else None,
+        )
         return cls(values[:, 0], values[:, 1], *extras, table, names)
 
     @property
@@ -96,19 +105,30 @@ def _wrapped(table: Any) -> Any:
 class Outliers:
     """A verdict for each row, in the rows' order. The arrays are NumPy's, whatever the rows were.
 
-    A row that was dropped for a missing cell has NaN statistics, and is not flagged.
+    `outliers` makes one. A row that was dropped for a missing cell has NaN statistics, and is not
+    flagged.
+
+    Attributes:
+        t2: (n,): Hotelling's T², Σ z²/λ over the kept components, with divisor n − 1.
+        spe: (n,): the squared residual in the analysed units, also called Q.
+        t2_limit, spe_limit: Each is exceeded by a share α of ordinary rows.
+        t2_flag_limit, spe_flag_limit: The limits at α/2, which decide `flagged`.
+        alpha, training: As they were given to `outliers`.
+        columns: The model's column names.
+        rule: The limits' distributions. Its `from_rows` says if they follow the fitted rows' tails.
+
+    >>> import eigenaxis as ea
+    >>> model = ea.fit([[x, 2 * x + x % 3, -x + x % 2] for x in range(30)], n_components=1)
+    >>> ea.outliers(model, [[10, 21, -10], [10, 21, 5]]).blame
+    [(), ('x3',)]
     """
 
     def __init__(self, rule: Rule, measured: Measured, again: Callable[[bool], Measured]) -> None:
         self.rule, self._measured, self._again = rule, measured, again
-        self.t2: Floats = measured.t2
-        """(n,): Σ z²/λ over the kept axes, with divisor n − 1."""
-        self.spe: Floats = measured.spe
-        """(n,): the squared residual in the analysed units, also called Q."""
+        self.t2, self.spe = measured.t2, measured.spe
         self.alpha, self.training, self.columns = rule.alpha, rule.training, rule.columns
         self.t2_limit, self.spe_limit = rule.limits
         self.t2_flag_limit, self.spe_flag_limit = rule.flag_limits
-        """The limits at α/2, which decide `flagged`."""
 
     @cached_property
     def flagged(self) -> NDArray[np.bool_]:
@@ -118,12 +138,12 @@ class Outliers:
     @cached_property
     def t2_p(self) -> Floats:
         """(n,): the share of ordinary rows with a larger T²."""
-        return self.rule.laws.t2.p_values(self.t2)
+        return self.rule.distributions.t2.p_values(self.t2)
 
     @cached_property
     def spe_p(self) -> Floats:
         """(n,): the share of ordinary rows with a larger SPE."""
-        return self.rule.laws.spe.p_values(self.spe)
+        return self.rule.distributions.spe.p_values(self.spe)
 
     @cached_property
     def p_value(self) -> Floats:
@@ -135,7 +155,7 @@ class Outliers:
         """(n, d): how far T²/t2_flag_limit + SPE/spe_flag_limit falls if one cell is corrected."""
         values = self._measured.contributions
         if values is None:
-            values = self._remeasured(shares=True).contributions
+            values = self._remeasured(with_contributions=True).contributions
         return Labelled(values, self.row_names, self.columns, "row")
 
     @cached_property
@@ -145,22 +165,22 @@ class Outliers:
         Each is corrected before the next is sought, until the row would no longer be flagged.
         """
         names: list[tuple[str, ...]] = [()] * len(self)
-        if len(odd := np.flatnonzero(self.flagged)):
+        if len(flagged := np.flatnonzero(self.flagged)):
             culprits: Any = self._measured.culprits
             if culprits is None:
-                culprits = self._remeasured(shares=False).culprits
-            for row, named in zip(odd.tolist(), culprits[odd].astype(int).tolist(), strict=True):
+                culprits = self._remeasured(with_contributions=False).culprits
+            for row, named in zip(
+                flagged.tolist(), culprits[flagged].astype(int).tolist(), strict=True
+            ):
                 names[row] = tuple(self.columns[at] for at in named if at >= 0)
         return names
 
-    def _remeasured(self, shares: bool) -> Measured:
-        again = self._again(shares)
+    def _remeasured(self, with_contributions: bool) -> Measured:
+        again = self._again(with_contributions)
         for before, after in ((self.t2, again.t2), (self.spe, again.spe)):
-            if before.shape != after.shape or not _are_close(before, after):
-                raise EigenaxisError(
-                    "The rows have changed since they were judged. Call outliers again, or ask "
-                    "for blame and contributions before changing them."
-                )
+            # Blocks of another size may be computed in another way, and round differently.
+            if before.shape != after.shape or not np.allclose(before, after, 1e-2, 0, True):
+                raise EigenaxisError("outliers.rows_changed")
         return again
 
     @cached_property
@@ -194,9 +214,9 @@ class Outliers:
         return frame.with_columns(*series).drop(placeholder).to_native()
 
     def summary(self, lang: str = "en") -> str:
-        """The count of flags, the limits, and the oddest rows with their variables to blame."""
-        odd = np.flatnonzero(self.flagged)
-        counts = {"flagged": len(odd), "count": len(self), "alpha": self.alpha}
+        """The count of flags, the limits, and the worst outliers with their variables to blame."""
+        flagged = np.flatnonzero(self.flagged)
+        counts = {"flagged": len(flagged), "count": len(self), "alpha": self.alpha}
         limits = "outliers.fitted_limits" if self.training else "outliers.new_limits"
         lines = [
             say("outliers.flagged", lang, **counts),
@@ -205,13 +225,13 @@ class Outliers:
         ]
         if skipped := int(np.isnan(self.t2).sum()):
             lines.append(say("outliers.not_judged", lang, count=skipped))
-        excess = self.rule.excess(self.t2[odd], self.spe[odd])
-        for row in odd[np.argsort(-excess, kind="stable")[:_MOST_ROWS_SHOWN]].tolist():
+        excess = self.rule.excess(self.t2[flagged], self.spe[flagged])
+        for row in flagged[np.argsort(-excess, kind="stable")[:_MAX_ROWS_SHOWN]].tolist():
             name = row if self.row_names is None else self.row_names[row]
             facts = {"t2": self.t2[row], "spe": self.spe[row], "columns": self.blame[row]}
             lines.append("  " + printable(say("outliers.row", lang, row=str(name), **facts)))
-        if len(odd) > _MOST_ROWS_SHOWN:
-            lines.append("  " + say("outliers.more", lang, count=len(odd) - _MOST_ROWS_SHOWN))
+        if len(flagged) > _MAX_ROWS_SHOWN:
+            lines.append("  " + say("outliers.more", lang, count=len(flagged) - _MAX_ROWS_SHOWN))
         return "\n".join(lines)
 
     def __len__(self) -> int:
@@ -219,8 +239,3 @@ class Outliers:
 
     def __repr__(self) -> str:
         return self.summary()
-
-
-def _are_close(before: Floats, after: Floats) -> bool:
-    """Blocks of another size may take another route through the arithmetic."""
-    return bool(np.allclose(before, after, rtol=1e-2, atol=0.0, equal_nan=True))

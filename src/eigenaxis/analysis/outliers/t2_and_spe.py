@@ -19,21 +19,21 @@ _UNRESOLVED_SHARE = 32 * EPS64
 
 
 @dataclass(frozen=True, eq=False)
-class Oddness:
+class T2AndSpe:
     """Holds only arrays, so it travels to threads and workers as it is."""
 
     scorer: Scorer
     t2_factors: Floats
-    """(k,): 1/λ with divisor n − 1; 0 for an axis without variance."""
+    """(k,): 1/λ with divisor n − 1; 0 for a component without variance."""
     is_spanning: bool
-    """Whether the axes span the data, so that a residual is either rounding or a departure."""
+    """Whether the components span the data, so a residual is either rounding or a departure."""
     rounding: float
     """The SPE that the fit's rounding gives a row at the mean..."""
     rounding_growth: float
     """...and how much more for each unit of T²."""
 
     @classmethod
-    def of(cls, model: Model, is_spanning: bool, missing: Missing | None = None) -> "Oddness":
+    def of(cls, model: Model, is_spanning: bool, missing: Missing | None = None) -> "T2AndSpe":
         """For a model whose number of rows is known."""
         if not model.variances[-1]:
             model = model.truncate(int(np.count_nonzero(model.variances)))
@@ -47,32 +47,28 @@ class Oddness:
 
     def __call__(self, block: Block) -> tuple[Floats, Floats]:
         """T² and SPE, on the host. Both are NaN for a row with a missing cell."""
-        axes = self.scorer.components
-        if len(axes) == axes.shape[1]:
+        components = self.scorer.components
+        if len(components) == components.shape[1]:
             t2 = self._t2(self.scorer.scores(block))
             return t2, np.where(np.isnan(t2), t2, 0.0)
-        scores, errors = self.scorer.scores_and_errors(block)
-        t2, spe = self._t2(scores), errors
+        scores, spe = self.scorer.scores_and_errors(block)
+        t2 = self._t2(scores)
         if self.is_spanning:
             spe = np.where(spe <= self._allowance(block, t2), 0.0, spe)
         return t2, spe
 
     def _t2(self, scores: Dense) -> Floats:
-        return (scores if self._suits_float32 else scores.astype(FLOAT64)).row_squares(
-            self.t2_factors
-        )
+        scores = scores if self._suits_float32 else scores.astype(FLOAT64)
+        return scores.row_squares(self.t2_factors)
 
     @cached_property
     def _suits_float32(self) -> bool:
         return bool(self.t2_factors[0] > 1e-20 and self.t2_factors[-1] < 1e20)
 
     def _allowance(self, block: Block, t2: Floats) -> Floats:
-        scorer = self.scorer
-        at_mean = np.square(
-            block.precision * scorer.preprocessing.centre.point / scorer.preprocessing.scale
-        ).sum()
-        growth = np.square(
-            block.precision * scorer.preprocessing.std / scorer.preprocessing.scale
-        ).sum()
+        """The SPE that rounding alone can give each row."""
+        fitted = self.scorer.preprocessing
+        at_mean = np.square(block.precision * fitted.centre.point / fitted.scale).sum()
+        growth = np.square(block.precision * fitted.std / fitted.scale).sum()
         typical: Floats = self.rounding + at_mean + (1 + t2) * (self.rounding_growth + growth)
         return _ROUNDING_ALLOWANCE * typical

@@ -11,8 +11,8 @@ from eigenaxis.analysis.n_components.recommendation import ComponentChoice
 from eigenaxis.analysis.outliers.calibration import calibrate
 from eigenaxis.analysis.outliers.control_limits import (
     SPARE_ROWS,
+    distributions_of,
     has_no_residual,
-    laws_of,
     needs_calibration,
 )
 from eigenaxis.analysis.report.plot_options import PlotOptions
@@ -87,7 +87,7 @@ def _with_limits(
             cause = "too_few_to_calibrate" if refits.rows.mismatch is None else "not_calibrated"
             return None, (Note(f"report.{cause}"),)
     try:
-        laws_of(kept, training=True)
+        distributions_of(kept, training=True)
     except EigenaxisError:
         return None, (Note("report.no_sample_size"),)
     return kept, ()
