@@ -197,7 +197,7 @@ def test_auto_asks_for_no_more_axes_than_rows_are_left(shape, n_left):
     assert_allclose(ea.fit(rows, "auto", missing="drop").variances, expected)
 
 
-@pytest.mark.parametrize(("sizes", "asked"), [([9] * 3, [8]), ([300] * 3 + [1] * 9, [8, 32])])
+@pytest.mark.parametrize(("sizes", "asked"), [([9] * 3, [8]), ([300] * 3 + [1] * 9, [8, 16])])
 def test_large_data_is_searched_only_as_far_as_the_noise(monkeypatch, sizes, asked):
     counts, decompose = [], search.decompose
     monkeypatch.setattr(search, "_WHOLE_SPECTRUM_COMPONENTS", 10)

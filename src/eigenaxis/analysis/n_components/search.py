@@ -33,7 +33,7 @@ DEFAULT_SHARE = 0.8
 _WHOLE_SPECTRUM_COMPONENTS = 2048
 _WHOLE_SPECTRUM_CELLS = 1 << 25
 # A component that lies in flat noise costs many passes, so few are asked for at first.
-_LEADING_COMPONENTS = (8, 32, 256)
+_LEADING_COMPONENTS = (8, 16, 32, 256)
 _COMPONENTS_FOR_FLOOR = 32
 _FEW_ROWS = range(64, 640)
 _COSTLY_COMPONENTS_CELLS = 1 << 21
@@ -138,7 +138,7 @@ def _from_leading(dataset: Dataset, options: FitOptions) -> tuple[Model, Compone
     """Where a few components clearly end in noise, the whole spectrum would say the same."""
     if options.solver != "auto" or _attempts(dataset, "auto")[0][0] is not None:
         return None
-    for count in _LEADING_COMPONENTS[:2]:
+    for count in _LEADING_COMPONENTS[:-1]:
         model = _at_most(dataset, replace(options, n_components=count))
         choice = recommend_count(model, dataset, DEFAULT_SHARE, 0)
         if ends_in_plain_noise(model, choice.n_components):
