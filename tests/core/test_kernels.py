@@ -67,7 +67,7 @@ KINDS += [("float64", "columns"), ("uint8", "Fortran"), ("float16", "Fortran")]
 
 def random_block(seed, dtype, layout, min_width=1):
     rng = np.random.default_rng(seed)
-    shape = rng.choice([1, 2, 15, 255, 257, 700]), min_width + rng.choice([0, 2, 16, 31, 64, 130])
+    shape = rng.choice([1, 2, 15, 129, 255, 256, 257, 700]), min_width + rng.choice([0, 2, 16, 31, 64, 130])
     values = (
         (rng.random(shape) * (2 if dtype == "bool" else 100))
         .astype("int8" if dtype == "bool" else dtype)
@@ -141,8 +141,8 @@ def assert_scores(rng, values, stored, origin, work, scratch):
 def test_dense_scores(dtype, layout, scratch):
     for seed in SEEDS:
         rng, values, stored, work = random_block(seed, dtype, layout)
-        origin = rng.integers(0, 100, values.shape[1]).astype(float)
-        assert_scores(rng, values, stored, origin, work, scratch)
+        for origin in rng.integers(0, 100, values.shape[1]) * np.array([[0.0], [1.0]]):
+            assert_scores(rng, values, stored, origin, work, scratch)
 
 
 @pytest.mark.parametrize("index_type", ["int32", "int64"])

@@ -26,9 +26,10 @@ Mask: TypeAlias = NDArray[np.bool_]
 BLOCK_CELLS = 1 << 19
 MAX_BLOCK_CELLS = 1 << 21
 _MAX_CROSS_PRODUCT_CELLS = 6 << 20
+_FUSED_BLOCK_CELLS = 1 << 23
 _ROW_MULTIPLE = 256
 # A larger matrix leaves the cache between tiles, and BLAS, which packs it, is quicker.
-_MAX_KERNEL_MATRIX_BYTES = 1 << 21
+_MAX_KERNEL_MATRIX_BYTES = 1 << 24
 HUGE_INTEGER, LOW_BITS = 2.0**52, 0x7FF
 """Integers from here on lose digits as floats, so they are subtracted in two parts."""
 
@@ -274,8 +275,8 @@ class Storage(ABC):
             at_least, most = 4096, max(_MAX_CROSS_PRODUCT_CELLS // per_row // 2, min(per_row, 2048))
         elif products == 1:
             at_least = 32
-        if is_fused:
-            at_least = most
+        if is_fused and self._memory() is not None:
+            at_least = most = max(_FUSED_BLOCK_CELLS // per_row, most)
         elif self.is_by_column:
             # Each block also costs a call, or a cache miss, for each column.
             at_least = max(at_least, min(1 << 14, MAX_BLOCK_CELLS // 2 // per_row))

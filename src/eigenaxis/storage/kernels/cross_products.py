@@ -30,8 +30,8 @@ Mode: TypeAlias = Literal["squares", "floats", "rounded", "bytes"]
 """Only the diagonal; or all products of floats, of values rounded to int16, or of exact bytes."""
 
 _RUN_ROWS = 256
-# Memory streams in well along this many long rows at once.
-_SHORT_RUN_ROWS = 16
+# With little arithmetic to hide it behind, memory streams in best a short run at a time.
+_SHORT_RUN_CELLS = 1 << 12
 # Rounding may add up to √256 to a column's length, and the limit is 32,767.
 _LENGTH = 32_700
 _FRACTION_BITS = 16
@@ -117,11 +117,18 @@ def define_cross_products(code: Code, layout: Layout, mode: Mode) -> None:
     """The kernel."""
     reader = StripReader(code, layout)
     size, strip = reader.strip_width, code.array("strip", layout.work)
-    run = _SHORT_RUN_ROWS if mode == "squares" and not layout.is_by_column else _RUN_ROWS
+    run = code.index(_RUN_ROWS)
+    if mode == "squares" and not layout.is_by_column:
+        run = (code.index(_SHORT_RUN_CELLS) // reader.width).max(8).min(run)
     for first in code.range(0, reader.n_rows, run):
         count = (reader.n_rows - first).min(run)
+        reader.look_ahead(first + run, run)
         for column in code.range(0, reader.width, size):
-            values = code.array("panels", layout.work) + column * run if mode == "floats" else strip
+            values = (
+                code.array("panels", layout.work) + column * _RUN_ROWS
+                if mode == "floats"
+                else strip
+            )
             reader.read(first, count, column, values, size)
             sums, squares, largest = _summarize(reader, values, first, count)
             if mode in ("rounded", "bytes"):
@@ -134,7 +141,6 @@ def define_cross_products(code: Code, layout: Layout, mode: Mode) -> None:
             known = code.array("largest", "float64") + column
             known.store(known.load(size).max(largest.to("float64")))
         if mode != "squares":
-            reader.look_ahead(first + run, run)
             _multiply_panels(reader, count, layout.work if mode == "floats" else "int32")
 
 
@@ -182,6 +188,7 @@ def _quantize(
     )
     for row in code.range(0, count, 2):
         pair = []
+        reader.prefetch()
         for at in (row, row + 1):
             scaled = (strip + at * size).load(size) * boost * scale
             exact_squares.value += scaled * scaled

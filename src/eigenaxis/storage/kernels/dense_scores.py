@@ -14,11 +14,11 @@ from eigenaxis.storage.kernels.tiles import (
     multiply_tile,
     tile_rows,
 )
-from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value
+from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, size_of
 
 _MAX_VECTORS = 3
 _BUFFER_BYTES = 1 << 17
-_MIN_RUN_ROWS, _MAX_RUN_ROWS = 32, 128
+_MIN_RUN_ROWS, _MAX_RUN_ROWS = 16, 128
 # Sums in the working type are added to float64 after this many runs.
 _RUNS_PER_FLUSH = 32
 
@@ -37,12 +37,16 @@ class DenseScores:
         self._stride = round_up(width, STRIP_VECTORS * lanes) + lanes
         fitting = _BUFFER_BYTES // (self._stride * matrix.itemsize) // 16 * 16
         self._run = run = min(max(fitting, _MIN_RUN_ROWS), _MAX_RUN_ROWS)
+        self._buffer, self._is_shifted = (
+            aligned_zeros((run, self._stride), self._work),
+            origin.any(),
+        )
         groups = padded(matrix, self._padded_count, self._work).reshape(width, n_groups, -1)
         self._arguments: dict[str, Any] = {
             "origins": padded(origin, self._stride, self._work),
             "matrix": padded(groups.swapaxes(0, 1), groups.shape[2], self._work),
             "bias": padded(bias, self._padded_count, self._work),
-            "rows": aligned_zeros((run, self._stride), self._work),
+            "buffer": self._buffer.ctypes.data,
             "scores": aligned_zeros((run + 1, self._padded_count), self._work),
             "count": count,
             "padded_count": self._padded_count,
@@ -81,7 +85,12 @@ class DenseScores:
         kernel = compiled(
             self._processor, define_scores, layout, self._vectors, back_rows, is_weighted
         )
-        kernel(**arguments_for(memory), **self._arguments, **arrays)
+        is_ready = memory.kind == self._work and not self._is_shifted and memory.stride > 0
+        is_ready = is_ready and memory.stride % size_of(self._work) == 0
+        # Tiles read past the end of a row, into those that follow.
+        spare_rows = -(-self._stride * size_of(self._work) // max(memory.stride, 1))
+        in_place = min(memory.shape[0] - spare_rows + 1, memory.shape[0] - 1) if is_ready else 0
+        kernel(**arguments_for(memory), **self._arguments, **arrays, rows_in_place=in_place)
 
 
 def define_scores(
@@ -89,14 +98,13 @@ def define_scores(
 ) -> None:
     """The kernel. With `back_rows`, the height of their tiles, it makes the products too."""
     reader = StripReader(code, layout)
-    rows, scores = code.array("rows", layout.work), code.array("scores", layout.work)
+    scores = code.array("scores", layout.work)
     run, row_length = code.integer("run"), code.integer("row_length")
     for start in code.range(0, reader.n_rows, run * _RUNS_PER_FLUSH):
         for first in code.range(start, (start + run * _RUNS_PER_FLUSH).min(reader.n_rows), run):
             count = (reader.n_rows - first).min(run)
-            for column in code.range(0, reader.width, reader.strip_width):
-                reader.read(first, count, column, rows + column, row_length)
             reader.look_ahead(first + run, run)
+            rows = _rows_of_run(reader, layout, first, count)
             _score(reader, rows, scores, count, vectors)
             if back_rows:
                 _weigh_and_sum(scores, first, count, reader.lanes, is_weighted)
@@ -108,18 +116,33 @@ def define_scores(
             recent.move_to(images, code.integer("count") * row_length, reader.lanes)
 
 
-def _score(reader: StripReader, rows: Pointer, scores: Pointer, count: Value, vectors: int) -> None:
+def _rows_of_run(reader: StripReader, layout: Layout, first: Value, count: Value) -> Operand:
+    """Where they lie, if they need no conversion; or else a shifted copy."""
+    code, stride = first.code, first.code.integer("stride")
+    address, length = code.integer("address") + first * stride, stride // size_of(layout.work)
+    buffer, row_length = code.integer("buffer"), code.integer("row_length")
+    needs_copy = code.integer("rows_in_place") < first + count
+    with code.when(needs_copy):
+        for column in code.range(0, reader.width, reader.strip_width):
+            reader.read(
+                first, count, column, code.pointer_at(buffer, layout.work) + column, row_length
+            )
+    start = code.pointer_at(needs_copy.choose(buffer, address), layout.work)
+    return Operand(start, 1, needs_copy.choose(row_length, length))
+
+
+def _score(reader: StripReader, rows: Operand, scores: Pointer, count: Value, vectors: int) -> None:
     code, lanes = count.code, reader.lanes
-    row_length, padded_count = code.integer("row_length"), code.integer("padded_count")
+    padded_count, kind = code.integer("padded_count"), scores.kind
     height = max(tile_rows(code.processor), 8 // vectors // 4 * 4)
     for group in code.range(0, padded_count, vectors * lanes):
-        matrix = code.array("matrix", rows.kind) + group * reader.width
+        matrix = code.array("matrix", kind) + group * reader.width
         for top in code.range(0, count, height):
-            left = Operand(rows + top * row_length, 1, row_length)
+            left = rows._replace(start=rows.start + top * rows.step)
             right = Operand(matrix, vectors * lanes)
             tile = multiply_tile(reader, reader.width, (height, vectors), left, right)
             for at in range(vectors):
-                bias = (code.array("bias", rows.kind) + group + at * lanes).load(lanes)
+                bias = (code.array("bias", kind) + group + at * lanes).load(lanes)
                 for row, sums in enumerate(tile):
                     (scores + (top + row) * padded_count + group + at * lanes).store(
                         sums[at] - bias
@@ -151,15 +174,18 @@ def _weigh_and_sum(
 
 
 def _multiply_back(
-    reader: StripReader, rows: Pointer, scores: Pointer, count: Value, height: int
+    reader: StripReader, rows: Operand, scores: Pointer, count: Value, height: int
 ) -> None:
     code, lanes = count.code, reader.lanes
     row_length, padded_count = code.integer("row_length"), code.integer("padded_count")
     for column in code.range(0, reader.width, reader.strip_width):
         for top in code.range(0, code.integer("count"), height):
-            left, right = Operand(scores + top, padded_count), Operand(rows + column, row_length)
+            left, right = (
+                Operand(scores + top, padded_count),
+                Operand(rows.start + column, rows.step),
+            )
             tile = multiply_tile(reader, count, (height, STRIP_VECTORS), left, right)
             for row, vectors in enumerate(tile):
-                recent = code.array("recent", rows.kind) + (top + row) * row_length + column
+                recent = code.array("recent", scores.kind) + (top + row) * row_length + column
                 for at, vector in enumerate(vectors):
                     (recent + at * lanes).add(vector)

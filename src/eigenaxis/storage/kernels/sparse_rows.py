@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenaxis.floats import FLOAT64, Floats
-from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded, round_up
+from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded
 from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value
 
 _MAX_VECTORS = 4
@@ -76,7 +76,8 @@ class SparseScores:
         self._width, self._count = matrix.shape
         lanes = processor.lanes(self._work)
         n_groups = -(-self._count // (_MAX_VECTORS * lanes))
-        self._size = size = round_up(-(-self._count // n_groups), lanes)
+        # LLVM handles vectors well only if their length is a power of two.
+        self._size = size = max(1 << (-(-self._count // n_groups) - 1).bit_length(), lanes)
         self._groups = [
             (
                 at,

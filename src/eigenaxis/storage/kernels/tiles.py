@@ -42,8 +42,7 @@ class StripReader:
         self.n_rows, self.width = code.integer("n_rows"), code.integer("width")
         self._origins = code.array("origins", layout.work)
         self.factors = code.array("factors", layout.work) if layout.has_row_factors else None
-        self._ahead = code.variable(code.index(0))
-        self._ahead_end = code.index(0)
+        self._walk = [code.variable(code.index(1)) for _ in range(3)]
 
     def read(
         self, first: Value, count: Value, column: Value, out: Pointer, stride: Value | int
@@ -64,6 +63,7 @@ class StripReader:
             values = code.pointer_at(start + (first + row) * step, layout.kind)
             for at in range(0, self.strip_width, lanes):
                 vector = (values + at).load(lanes, self.width - column - at)
+                self.prefetch()
                 by_column = not layout.has_row_origins
                 origin = (
                     (self._origins + column + at).load(lanes)
@@ -83,9 +83,9 @@ class StripReader:
                 vectors, top = [], first + row
                 factor = (self.factors + top).load(lanes) if self.factors else None
                 for at in ((left + offset).min(self.width - 1) for offset in range(lanes)):
-                    vector = (code.pointer_at(addresses[at], layout.kind) + top).load(
-                        lanes, count - row
-                    )
+                    values = code.pointer_at(addresses[at], layout.kind) + top
+                    vector = values.load(lanes, count - row)
+                    (values + count).prefetch()
                     origin = (
                         (self._origins + top).load(lanes)
                         if layout.has_row_origins
@@ -100,18 +100,25 @@ class StripReader:
         shifted = (vector.to(exact) - origin.to(exact)).to(self._layout.work)
         return shifted if factor is None else shifted * factor
 
-    def look_ahead(self, first: Value, count: int | Value) -> None:
-        """Have `prefetch` walk through these rows."""
-        if not self._layout.is_by_column:
-            address, stride = self._code.integer("address"), self._code.integer("stride")
-            self._ahead.value = address + first * stride
-            self._ahead_end = address + (first + count) * stride
+    def look_ahead(self, first: Value, count: Value | int) -> None:
+        """Have `prefetch` walk through these rows, at the pace that would have just done last time.
+
+        Memory is slower than the arithmetic asks for it, so a quicker walk would stall.
+        """
+        if self._layout.is_by_column:
+            return
+        code, (start, position, pace) = self._code, self._walk
+        calls = (position.value - start.value) // pace.value + 1
+        size = self.width * count * size_of(self._layout.kind)
+        pace.value = (size // calls + 1).min(_CACHE_LINE)
+        start.value = position.value = code.integer("address") + first * code.integer("stride")
 
     def prefetch(self) -> None:
-        """One line of the next rows. Called amid the arithmetic, it hides the wait for memory."""
+        """A little of the next rows. Called amid the arithmetic, it hides the wait for memory."""
         if not self._layout.is_by_column:
-            self._code.pointer_at(self._ahead.value, "uint8").prefetch()
-            self._ahead.value = (self._ahead.value + _CACHE_LINE).min(self._ahead_end)
+            _, position, pace = self._walk
+            self._code.pointer_at(position.value, "uint8").prefetch()
+            position.value += pace.value
 
 
 class Operand(NamedTuple):
