@@ -3,20 +3,26 @@
 They are fixed, not measured on the spot, so that the same input always takes the same solver.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
 from eigenaxis.sources.dataset import MEMORY_BYTES_PER_SECOND
-from eigenaxis.storage.sparse import SPARSE_PRODUCT_COST
+from eigenaxis.sources.passes import MIN_COMPILED_READS
+from eigenaxis.storage.sparse import SPARSE_PRODUCT_COST, Sparse
+from eigenaxis.storage.sums import MAX_KERNEL_WIDTH, MIN_INT16_TERMS
 
 FIRST_COUNT_FOR_SHARE = 16
 """How many components Krylov seeks at first, when a share of the variance is wanted."""
 _BYTES_TIMES_FLOPS = 1.35e12  # 170 GFLOP/s in float64, and twice that in float32
 _SPARSE_SECONDS_PER_BYTE = 1.2e-11
-_BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 64, 128)
+_BLOCK_SIZES = (4, 8, 12, 16, 24, 32, 48, 64, 128)
 _SECONDS_PER_STEP = 2e-4
 _SECONDS_TO_START_THREADS = 5e-4
-_MAX_TILED_WIDTH = 62_500
+# Kernels multiply whole vectors of this size, however few of their lanes are wanted.
+_VECTOR_BYTES = 64
+_KERNEL_SPEEDUP = 1.3
+_KERNEL_SECONDS_PER_SPARSE_VECTOR = 9e-10
 
 
 class Shape(NamedTuple):
@@ -40,6 +46,12 @@ class Shape(NamedTuple):
         """The time to go through the values once."""
         return self.entries * self.itemsize / self.bytes_per_second
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether passes are likely to run through kernels."""
+        reads = self.entries * (1 if self.density is None else Sparse.cost_per_value)
+        return not self.is_symmetric and 2 * reads >= MIN_COMPILED_READS
+
     def arithmetic(self, flops: float) -> float:
         """The time for dense products."""
         return flops * self.itemsize / _BYTES_TIMES_FLOPS
@@ -53,13 +65,19 @@ def eigensolver(size: int, count: int) -> float:
 
 def summary_pass(shape: Shape) -> float:
     """Means and variances."""
-    return (1.5 if shape.density is None else 6) * shape.reading
+    is_dense = shape.density is None
+    readings = (0.7 if is_dense else 3) if shape.is_compiled else (1.5 if is_dense else 6)
+    return readings * shape.reading
 
 
 def _cross_products(shape: Shape, size: int, length: int) -> float:
     """All products between `size` vectors of this length."""
     if shape.density is None:
-        return shape.reading + shape.arithmetic(length * size * (size + 48)) + 8e-9 * size**2
+        seconds = shape.arithmetic(length * size * (size + 48))
+        if shape.is_compiled and size <= MAX_KERNEL_WIDTH:
+            is_int16 = shape.itemsize == 4 and length >= MIN_INT16_TERMS
+            seconds /= _KERNEL_SPEEDUP * (1.8 if is_int16 else 1)
+        return shape.reading / 2 + seconds + 8e-9 * size**2
     work = length * size**2 * min(1.0, SPARSE_PRODUCT_COST * shape.density**2)
     return 6 * shape.reading + shape._replace(itemsize=8).arithmetic(work) + 2e-8 * size**2
 
@@ -93,12 +111,18 @@ def symmetric(size: int) -> Shape:
 
 def krylov_pass(shape: Shape, block: int) -> float:
     """Multiplying a block of vectors by the data and then by its transpose."""
-    if shape.density is None:
-        # Products too wide for BLAS's small kernel are packed first.
-        packing = 1.3 if shape.columns * block > _MAX_TILED_WIDTH else 0.0
-        in_memory = shape._replace(bytes_per_second=MEMORY_BYTES_PER_SECOND).reading
+    vectors = -(-block * shape.itemsize // _VECTOR_BYTES)
+    if shape.is_compiled and shape.density is not None:
+        vectors = 1 << (vectors - 1).bit_length()
         return (
-            0.8 * shape.reading + packing * in_memory + shape.arithmetic(4 * shape.entries * block)
+            shape.entries * _KERNEL_SECONDS_PER_SPARSE_VECTOR * vectors + 2e-9 * shape.rows * block
+        )
+    if shape.is_compiled:
+        products = 2 * shape.entries * (vectors * _VECTOR_BYTES / shape.itemsize + block)
+        return math.hypot(0.6 * shape.reading, shape.arithmetic(products) / _KERNEL_SPEEDUP)
+    if shape.density is None:
+        return (0.8 if shape.is_symmetric else 1.5) * shape.reading + shape.arithmetic(
+            4 * shape.entries * block
         )
     width = block * shape.itemsize
     # Adding into one short row of the result is bound by latency, not by the row's length.
@@ -110,7 +134,7 @@ def krylov_step(shape: Shape, count: int, block: int) -> float:
     """A pass, and keeping the basis orthogonal."""
     basis = count + 6 * block
     # Dense blocks are short, so their results are added up many times over.
-    per_block = 3e-8 if shape.density is None else 1e-8
+    per_block = 3e-8 if shape.density is None and not shape.is_compiled else 1e-8
     upkeep = (
         (3e-10 + 7e-11 * block) * basis + per_block * block
     ) * shape.columns + _SECONDS_PER_STEP
