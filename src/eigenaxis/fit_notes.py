@@ -50,7 +50,9 @@ def dominant_columns(std: Floats) -> list[int]:
     One column does so with nine tenths of it. Several do so if they are a small part of the
     columns, and the typical other column is far smaller than they are.
     """
-    largest, count = float(std.max()), int(np.count_nonzero(std))
+    if (largest := float(std.max())) < 3 * std.min():
+        return []
+    count = int(np.count_nonzero(std))
     most = max(_MAX_DOMINANT, count // 10)
     if count < 2 or (variances := np.square(std / largest)).sum() > most / _DOMINANT_SHARE:
         return []

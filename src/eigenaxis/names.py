@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from eigenaxis.errors import EigenaxisError, unknown_column
 
@@ -42,6 +43,7 @@ def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+@lru_cache(maxsize=4)
 def default_names(count: int) -> tuple[str, ...]:
     """Names for columns that came without any."""
     return tuple(names_at(range(count), None))

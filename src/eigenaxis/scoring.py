@@ -95,7 +95,7 @@ class Scorer:
         if self._residual_share < 10 * _TRUSTED_RESIDUAL[affine.dtype] * self._uncentred_growth:
             affine = self._projection.affine_for(block, centre_fully=True)
         shifted = block.values.shifted(affine.shift, block.scratch)
-        scores = self._checked(block, shifted.scores(affine))
+        scores = self._checked(block, shifted.project(affine.after_shift, block.scratch))
         trusted, errors = _TRUSTED_RESIDUAL[affine.dtype], None
         if self._residual_share < 10 * trusted:
             # Dearer than subtracting squared lengths, but it cancels only half as many digits.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from eigenaxis.sources.dataset import MEMORY_BYTES_PER_SECOND
 from eigenaxis.sources.passes import MIN_COMPILED_READS
+from eigenaxis.stats.standardized import MIN_KRYLOV_PASSES
 from eigenaxis.storage.sparse import SPARSE_PRODUCT_COST, Sparse
 from eigenaxis.storage.sums import MAX_KERNEL_WIDTH, MIN_INT16_TERMS
 
@@ -48,9 +49,9 @@ class Shape(NamedTuple):
 
     @property
     def is_compiled(self) -> bool:
-        """Whether passes are likely to run through kernels."""
+        """Whether Krylov's passes are likely to run through kernels."""
         reads = self.entries * (1 if self.density is None else Sparse.cost_per_value)
-        return not self.is_symmetric and 2 * reads >= MIN_COMPILED_READS
+        return not self.is_symmetric and 2 * MIN_KRYLOV_PASSES * reads >= MIN_COMPILED_READS
 
     def arithmetic(self, flops: float) -> float:
         """The time for dense products."""

@@ -90,7 +90,7 @@ class DaskSource(Dataset):
         raise EigenaxisError("input.rows_stay_on_workers")
 
     def reduce_stripes(
-        self, of_stripe: Callable[[Stripe], T | None], products: int = 1
+        self, of_stripe: Callable[[Stripe], T | None], products: int = 1, passes: int = 1
     ) -> T | None:
         is_paired = not (self._weights is None or isinstance(self._weights, str))
         counts = (self.with_row_numbers() if is_paired else self)._counts
@@ -102,7 +102,7 @@ class DaskSource(Dataset):
                 self._columns,
                 self.names,
                 self.steps,
-                self.n_rows or 0,
+                (self.n_rows or 0) * passes,
                 products,
             )
         )

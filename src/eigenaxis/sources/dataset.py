@@ -147,9 +147,9 @@ class Dataset(SideColumns, ABC):
         return total
 
     def reduce_stripes(
-        self, of_stripe: Callable[[Stripe], T | None], products: int = 1
+        self, of_stripe: Callable[[Stripe], T | None], products: int = 1, passes: int = 1
     ) -> T | None:
-        """As `reduce`, for sums that keep state from block to block."""
+        """As `reduce`, for sums that keep state. `passes` counts those like it that will follow."""
         total: T | None = None
         # Where parsing takes most of the time, only wide products gain from a kernel.
         may_compile = self.bytes_per_second > 2e9 or products >= 256
@@ -159,7 +159,7 @@ class Dataset(SideColumns, ABC):
             try:
                 for part in self.parts():
                     values, n_rows = part.values, self.n_rows or int(part.rows.stop)  # type: ignore[union-attr]
-                    compiles = may_compile and is_worth_compiling(values, n_rows, products)
+                    compiles = may_compile and is_worth_compiling(values, n_rows * passes, products)
                     task = partial(run_stripe, of_stripe, part, self.steps, compiles)
                     with Workers() if values.n_stored >= _BLAS_WAKING_CELLS else nullcontext():
                         results = run_on_shares(

@@ -22,6 +22,7 @@ from eigenaxis.storage.sums import ScoreSums
 # Rounding in a product with the covariance grows only with the first power of mean / spread, so
 # up to these ratios the rows need no shifting.
 _UNCENTRED_RATIO = {FLOAT32: 10.0, FLOAT64: 1024.0}
+MIN_KRYLOV_PASSES = 4
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Standardized:
     @property
     def arithmetic_name(self) -> str:
         """As `Info` gives it."""
-        return "int16" if self._is_int16 else self.arithmetic.name
+        return "int16" if self._is_int16 else self.arithmetic.type.__name__
 
     @property
     def rereadable(self) -> bool:
@@ -189,7 +190,8 @@ class Standardized:
         of_stripe = _ScoreProducts(
             scaling.scatter.centre, scaling.std, matrix, self.arithmetic, centre_fully, with_scores
         )
-        sums = self._read().reduce_stripes(of_stripe, min(4 * len(vectors), 1024))
+        passes = 1 if with_scores else MIN_KRYLOV_PASSES
+        sums = self._read().reduce_stripes(of_stripe, min(4 * len(vectors), 1024), passes)
         if sums is None or not np.isfinite(sums.plain).all():
             raise EigenaxisError("fit.changed")
         images = scaling.narrow(sums.with_rows * (factors / weight))

@@ -1,10 +1,12 @@
 """What every kind of storage offers, and the small values that its products take."""
 
+import copy
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -75,6 +77,13 @@ class Affine:
         self.shift = Shift(centre.origin, dtype)
         self.matrix = np.ascontiguousarray(matrix, dtype)
         self.bias = (centre.offset @ self.matrix - plus).astype(dtype)
+
+    @cached_property
+    def after_shift(self) -> Self:
+        """The same map, for rows from which the origin has been subtracted already."""
+        rest = copy.copy(self)
+        rest.shift = Shift(np.zeros(len(self.matrix)), self.dtype)
+        return rest
 
 
 def scratch_for(compiles: bool) -> Scratch:
@@ -231,7 +240,8 @@ class Storage(ABC):
     def project(self, affine: Affine, scratch: Scratch, out: Floats | None = None) -> "Dense":
         """The scores under an affine map. They are put in `out` where that saves a copy."""
         if (found := self.score_kernel(affine, scratch)) is None:
-            return self.shifted(affine.shift, scratch).scores(affine, out)
+            scores = self.shifted(affine.shift, scratch).matmul(affine.matrix, out)
+            return scores.subtract_row(affine.bias)
         if out is None or out.dtype != affine.dtype or not out.flags.c_contiguous:
             out = np.empty((self.shape[0], len(affine.bias)), affine.dtype)
         found[0].project(found[1], out)
@@ -353,10 +363,6 @@ class Matrix(Storage):
     ) -> Floats | None:
         """The `row_squares` of ``rows - offset - scores @ back``. None if rows are not dense."""
         return None
-
-    def scores(self, affine: Affine, out: Floats | None = None) -> "Dense":
-        """As `project`, for rows that have been shifted already."""
-        return self.matmul(affine.matrix, out).subtract_row(affine.bias)
 
 
 def runs_between(cuts: Sequence[int]) -> list[slice]:

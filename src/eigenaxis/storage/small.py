@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenaxis.floats import Floats
 
-_MOST_CELLS = 1 << 17
-_MOST_PRODUCTS = 1 << 21
+_MAX_CELLS = 1 << 17
+_MAX_PRODUCTS = 1 << 21
 # Sums no longer than this keep their rounding to an ulp or two.
 _RUN = 1024
 
@@ -16,9 +16,9 @@ _RUN = 1024
 def suits(values: Floats, diagonal: bool) -> bool:
     """Whether `sums_about_mean` is the quicker way. 64-bit integers may not survive as floats."""
     count, width = values.shape
-    if not 0 < values.size <= _MOST_CELLS:
+    if not 0 < values.size <= _MAX_CELLS:
         return False
-    if count > _RUN if diagonal else values.size * width > _MOST_PRODUCTS:
+    if count > _RUN if diagonal else values.size * width > _MAX_PRODUCTS:
         return False
     return values.itemsize < 8 or values.dtype.kind == "f" or _are_exact(values)
 

@@ -217,7 +217,7 @@ class ScoreSums:
             self._kernel.multiply_back(rows, weights)
             return
         shifted = values.shifted(affine.shift, scratch)
-        scores = shifted.scores(affine)
+        scores = shifted.project(affine.after_shift, scratch)
         weighted = scores if weights is None else scores.copy().scale_rows(weights)
         self._with_rows += shifted.rmatmul(weighted)
         self._plain += weighted.column_sums()

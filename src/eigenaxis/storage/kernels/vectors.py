@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partialmethod
+from functools import cache, partialmethod
 from typing import Any
 
 # Scalar types go by NumPy's names.
@@ -16,6 +16,7 @@ _IR_TYPES = {"float16": "half", "float32": "float", "float64": "double", "mask":
 _SIZES = {"bool": 1, "mask": 1}
 
 
+@cache
 def size_of(kind: str) -> int:
     """In bytes."""
     return _SIZES.get(kind) or int("".join(filter(str.isdigit, kind))) // 8
