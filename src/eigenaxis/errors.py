@@ -37,8 +37,6 @@ class EigenaxisError(ValueError):
 
         With `for_command`, it speaks of the command's flags, not of the library's arguments.
         """
-        if " " in self.code:
-            return self.code
         area, _, name = self.code.partition(".")
         forms = phrases(f"errors/{area}")[name]
         wanted = (f"{lang}_command", lang, "en_command") if for_command else (lang,)

@@ -20,15 +20,6 @@ def memory_error(n_bytes: float, work: Phrase, remedy: Phrase) -> EigenaxisError
     return EigenaxisError("common.out_of_memory", work=work, remedy=remedy, **sizes)
 
 
-def require_memory(n_bytes: float, what: str, remedy: str) -> None:
-    """Refuse work that cannot fit, rather than let the system kill the process."""
-    if not fits_in_memory(n_bytes):
-        raise EigenaxisError(
-            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and there is "
-            f"{memory_size() / 1e9:,.1f} GB. {remedy}"
-        )
-
-
 @cache
 def memory_size() -> int:
     """Bytes of memory in all. Free memory would make the choice of solver vary between runs."""

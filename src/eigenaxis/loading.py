@@ -37,12 +37,28 @@ class _UnwordedNote(Note):
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The `Model` or `Moments` that was saved at this path."""
+    """Read back what `Model.save` or `Moments.save` wrote. No code from the file is run.
+
+    Args:
+        path: The saved file, from this release or any earlier one.
+
+    Returns:
+        The `Model` or `Moments`, bit for bit.
+
+    Raises:
+        EigenaxisError: If the file is unreadable, damaged, of another kind, or of a newer format.
+
+    >>> import eigenaxis as ea, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]]).save(f"{folder}/points.eax")
+    ...     ea.load(f"{folder}/points.eax").n_components
+    2
+    """
     if not isinstance(path, str | os.PathLike):
-        raise EigenaxisError(f"load takes the path of a saved model, not a {type(path).__name__}.")
+        raise EigenaxisError("archive.not_a_path", kind=type(path).__name__)
     with read_archive(path) as archive:
         kind = archive.fact("kind", str)
-        _require(kind in ("model", "moments"), f"it holds an unknown kind of thing, {kind!r}")
+        _require(kind in ("model", "moments"), "archive.unknown_kind", kind=kind)
         return _model(archive) if kind == "model" else _moments(archive)
 
 
@@ -50,7 +66,7 @@ def _model(archive: Archive) -> Model:
     centre = _centre(archive)
     size = len(centre.origin)
     variances = archive.array("variances", None)
-    _require(0 < len(variances) <= size, "it has no axes, or more axes than columns")
+    _require(0 < len(variances) <= size, "archive.bad_count")
     std, notes = archive.array("std", size), _notes(archive)
     flags = archive.fact("standardized", bool), archive.fact("log1p", bool)
     preprocessing = Preprocessing.of(centre, std, archive.array("resolution", size), *flags)
@@ -83,30 +99,32 @@ def _model(archive: Archive) -> Model:
 
 @np.errstate(all="ignore")
 def _check_model(model: Model) -> None:
-    axes, variances, total = model.components, model.variances, model.total_variance
-    _require(model.missing in MISSING_WAYS, "its way with missing cells is unknown")
-    _require(0 <= model.ddof < (model.n_rows or 1), "its n_rows or ddof is out of range")
-    _require(model.n_rows != 0, "it has no rows")
+    components, variances, total = model.components, model.variances, model.total_variance
+    _require(model.missing in MISSING_WAYS, "archive.bad_missing")
+    _require(0 <= model.ddof < (model.n_rows or 1), "archive.bad_ddof")
+    _require(model.n_rows != 0, "archive.no_rows")
     _require(
-        min(model.std.min(), model.preprocessing.resolution.min()) >= 0, "a spread is negative"
+        min(model.std.min(), model.preprocessing.resolution.min()) >= 0, "archive.negative_spread"
     )
-    _require(0 <= model.filled_share < 1, "its share of filled cells is out of range")
+    _require(0 <= model.filled_share < 1, "archive.bad_filled_share")
     for at in model.empty_columns:
         is_column = type(at) is int and 0 <= at < model.n_columns
-        _require(is_column and not model.std[at], "a column that it calls empty is not")
+        _require(is_column and not model.std[at], "archive.not_empty")
     spectrum = model.estimated_spectrum
     for values in (variances, variances if spectrum is None else spectrum):
         is_ordered = len(values) and values[-1] >= 0 and (np.diff(values) <= 0).all()
-        _require(is_ordered and values[0] > 0, "its variances are negative or out of order")
-        _require(values.sum() <= total * (1 + _SLACK), "its variances exceed their total")
+        _require(is_ordered and values[0] > 0, "archive.unordered")
+        _require(values.sum() <= total * (1 + _SLACK), "archive.above_total")
     if spectrum is not None:
         leading = np.append(spectrum, np.zeros(len(variances)))[: len(variances)]
-        _require(np.abs(leading - variances).max() <= _SLACK * total, "its spectrum is another's")
+        _require(np.abs(leading - variances).max() <= _SLACK * total, "archive.other_spectrum")
     of_columns = np.square(model.std / model.scale).sum()
-    _require(abs(of_columns / total - 1) <= _SLACK, "its total variance is not its columns'")
+    _require(abs(of_columns / total - 1) <= _SLACK, "archive.other_total")
     # One product with a fixed vector tests orthonormality without a k × k matrix.
-    probe = np.cos(np.arange(len(axes)))
-    _require(np.abs(axes @ (probe @ axes) - probe).max() <= _SLACK, "its axes are not orthonormal")
+    probe = np.cos(np.arange(len(components)))
+    _require(
+        np.abs(components @ (probe @ components) - probe).max() <= _SLACK, "archive.not_orthonormal"
+    )
 
 
 def _n_rows(archive: Archive) -> float | None:
@@ -119,12 +137,12 @@ def _calibration(archive: Archive) -> dict[str, Any] | None:
     given: dict[str, Any] | None = archive.fact("calibration", dict, None)
     if given is None:
         return None
-    _require(set(given) == {"t2", "spe", "fitted_spe"}, "its calibration is incomplete")
+    _require(set(given) == {"t2", "spe", "fitted_spe"}, "archive.incomplete_calibration")
     has_no_spe = given["spe"] is None and given["fitted_spe"] is None
     for shape in [given["t2"]] if has_no_spe else given.values():
         is_numbers = type(shape) is list and [type(value) for value in shape] == [float] * 3
         in_range = is_numbers and min(shape[:2]) > 0 and 0 <= shape[2] <= 1 and sum(shape) < 1e100
-        _require(in_range, "its calibration is out of range")
+        _require(in_range, "archive.bad_calibration")
     return given
 
 
@@ -144,21 +162,21 @@ def _moments(archive: Archive) -> Moments:
     )
     ddof, sums = archive.fact("ddof", int), scatter.sums
     is_counted = 0 < scatter.count <= UNKNOWN_COUNT and scatter.weight > 0
-    _require(is_counted and min(ddof, scatter.dropped) >= 0, "a count is out of range")
-    _require(min(np.min(scatter.precision), scatter.rounding.min()) >= 0, "a spread is negative")
+    _require(is_counted and min(ddof, scatter.dropped) >= 0, "archive.bad_row_count")
+    _require(min(np.min(scatter.precision), scatter.rounding.min()) >= 0, "archive.negative_spread")
     sizes = np.sqrt(np.abs(sums.diagonal()) + scatter.rounding)
     bounds = np.outer(sizes, sizes)
-    _require((np.abs(sums - sums.T) <= _SLACK * bounds).all(), "its covariance is not symmetric")
+    _require((np.abs(sums - sums.T) <= _SLACK * bounds).all(), "archive.asymmetric")
     is_bounded = (np.abs(sums) <= (1 + _SLACK) * bounds).all()
     is_positive = (sums.diagonal() >= -100 * scatter.rounding).all()
-    _require(is_bounded and is_positive, "its covariance is not one that data could have")
-    _require(range_error(scatter) is None, "its covariance is out of range")
+    _require(is_bounded and is_positive, "archive.impossible_covariance")
+    _require(range_error(scatter) is None, "archive.covariance_out_of_range")
     return Moments(scatter, ddof, _schema(archive, size), _notes(archive))
 
 
 def _centre(archive: Archive) -> Centre:
     origin = archive.array("origin", None)
-    _require(len(origin), "it has no columns")
+    _require(len(origin), "archive.no_columns")
     return Centre(origin, archive.array("offset", len(origin)))
 
 
@@ -167,7 +185,7 @@ def _schema(archive: Archive, size: int) -> Schema:
     if names is None:
         return Schema(size)
     is_text = all(isinstance(name, str) for name in names)
-    _require(is_text and len(set(names)) == len(names) == size, "its column names do not fit")
+    _require(is_text and len(set(names)) == len(names) == size, "archive.bad_names")
     is_picked = archive.facts.get("columns_are_positions") is not False
     return Schema(size, tuple(names), positions_in_names(names) if is_picked else None)
 
@@ -193,8 +211,8 @@ def _provenance(notes: tuple[Note, ...]) -> Provenance:
 def _info(archive: Archive) -> Info:
     given = archive.fact("info", dict)
     is_whole = all(type(given.get(name)) is kind for name, kind in _INFO.items())
-    _require(is_whole, "its record of the fit is incomplete")
-    _require(0 <= given["error_bound"] < 1e100, "its error bound is out of range")
+    _require(is_whole, "archive.incomplete_info")
+    _require(0 <= given["error_bound"] < 1e100, "archive.bad_error_bound")
     return Info(**{name: given[name] for name in _INFO})
 
 
@@ -206,7 +224,7 @@ def _note(saved: Any) -> Note:
     """Load a note. An unknown code is kept as raw text, and does not fail the load."""
     code, parameters = map((saved if type(saved) is dict else {}).get, ("code", "parameters"))
     if not (isinstance(code, str) and isinstance(parameters, dict)):
-        raise DamagedError("a note cannot be read")
+        raise DamagedError("archive.bad_note")
     if code == _UNWORDED:
         return _note(parameters)
     note = Note(code, parameters)
@@ -229,6 +247,6 @@ def _is_understood(note: Note) -> bool:
         return False
 
 
-def _require(condition: object, problem: str) -> None:
+def _require(condition: object, code: str, **facts: object) -> None:
     if not condition:
-        raise DamagedError(problem)
+        raise DamagedError(code, **facts)

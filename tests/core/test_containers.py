@@ -233,6 +233,13 @@ def test_tensors_come_back_as_tensors(torch):
     assert ea.fit(tensor.bfloat16()).n_components == 3
 
 
+def test_a_data_loader_is_a_stream_of_batches(torch):
+    from torch.utils.data import DataLoader, TensorDataset
+
+    loader = DataLoader(TensorDataset(torch.tensor(VALUES)), batch_size=7)
+    assert_allclose(ea.fit(loader, 2).variances, ea.fit(VALUES, 2).variances)
+
+
 def test_reduced_precision_settings_do_not_reach_the_products(torch):
     data = (RNG.standard_normal((3000, 100)) * np.linspace(3, 1, 100)).astype(np.float32)
     assert ea.fit(torch.tensor(data), 5).info.arithmetic == "float32"

@@ -1,1 +1,1 @@
-"""From axes to answers: how many to keep, what they mean, missing cells, and odd rows."""
+"""From components to answers: how many to keep, what they mean, missing cells, and outliers."""

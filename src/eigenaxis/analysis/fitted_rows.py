@@ -57,7 +57,7 @@ class FittedRows:
         drop = (drop_incomplete_rows,) if missing == "drop" else ()
         dataset = dataset.for_fitting().with_steps(*model.preprocessing.steps, *drop)
         if many_passes:
-            require_rereadable(dataset, "Going over the fitted rows again")
+            require_rereadable(dataset, Phrase("data.rereading"))
             dataset = kept_if_small(dataset)
         filler = scorer_of(model, missing).filler
         return cls(model, dataset, () if filler is None else (filler,))

@@ -46,7 +46,7 @@ def standard_errors(model: Model) -> Labelled:
     freedom = sample_size(model, Phrase("interpreting.standard_error")) - 1
     factors = _correlation_factors(model) if model.standardized else 1.0
     errors = model.variances * np.sqrt(2 * factors / freedom)
-    return Labelled(errors, component_names(model.n_components), ["standard_error"], "axis")
+    return Labelled(errors, component_names(model.n_components), ["standard_error"], "component")
 
 
 def _correlation_factors(model: Model) -> Floats:

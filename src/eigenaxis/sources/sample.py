@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats, Precision, blend_precision
 from eigenaxis.sources.arrays import ArraySource, gather
 from eigenaxis.sources.blocks import Block, Stripe
@@ -19,13 +19,10 @@ _SAMPLE_CELLS = 1 << 21
 _MIN_SAMPLE_ROWS = 100
 
 
-def require_rereadable(dataset: Dataset, what: str) -> None:
+def require_rereadable(dataset: Dataset, work: Phrase | str) -> None:
     """Refuse a long one-shot iterator before any more of it is used up."""
     if not dataset.rereadable:
-        raise EigenaxisError(
-            f"{what} takes several passes over the data, but an iterator can be read only once. "
-            "Pass a function that returns a fresh iterator each time it is called."
-        )
+        raise EigenaxisError("data.read_only_once", work=work)
 
 
 def kept_if_small(dataset: Dataset) -> Dataset:

@@ -81,14 +81,13 @@ def _read(view: Overview, lang: str) -> Iterator[str | Note]:
         yield say("report.new_rows", lang)
     elif model.n_rows != sample.count and not model.robust:
         yield say("report.weighted", lang, total=model.n_rows or 0)
-    excluded = (note.parameters["columns"] for note in model.notes if note.code == "fit.excluded")
-    told = {name for names in excluded for name in names}
+    told = set(model.provenance.excluded_columns)
     if unused := [clean(name) for name in sample.unused if name not in told]:
         yield say("report.unused", lang, columns=unused)
     if model.log1p:
         yield say("report.log1p", lang)
     for note in model.notes:
-        if not (note.is_about_axes or note in decisions):
+        if not (note.is_about_components or note in decisions):
             shared = _unquoted(note, sample.is_personal)
             yield shared if note.code in _ROUTINE else shared.text(lang)
     if sample.incomplete and not sample.is_fitted:
@@ -138,7 +137,7 @@ def _count(view: Overview, lang: str) -> Iterator[str | Note]:
 
 def described_components(view: Overview) -> int:
     """How many components are described: those kept, and at least the two that are drawn first."""
-    return min(max(view.n_kept, 2), _MAX_DESCRIBED_COMPONENTS, len(view.sample.axes))
+    return min(max(view.n_kept, 2), _MAX_DESCRIBED_COMPONENTS, len(view.sample.drawn))
 
 
 def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
@@ -156,7 +155,9 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
             if named < 0.5
             else sentence
         )
-    notes = (note for note in model.notes if note.is_about_axes and note.code.startswith("fit."))
+    notes = (
+        note for note in model.notes if note.is_about_components and note.code.startswith("fit.")
+    )
     yield from (*notes, *close_axes_notes(model))
 
 

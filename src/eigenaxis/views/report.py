@@ -148,7 +148,7 @@ def _content(view: Overview, lang: str, is_colour_given: bool) -> dict[str, Any]
         for at, paint in enumerate(paints)
         if 1 < len(paint.groups) <= _MAX_DEFAULT_GROUPS and paint.is_text and not paint.notes
     )
-    pairs = list(combinations(range(max(len(view.sample.axes), 2)), 2))
+    pairs = list(combinations(range(max(len(view.sample.drawn), 2)), 2))
     outliers = _listed_outliers(points)
     gallery = _Gallery()
     _add_fixed(gallery, view, first_components, lang)
@@ -244,7 +244,7 @@ def _add_planes(
     pairs: Sequence[tuple[int, int]],
     paints: Sequence[ColorEncoding],
 ) -> None:
-    model, has_plane = view.extended.truncate(len(view.sample.axes)), len(view.sample.axes) > 1
+    model, has_plane = view.extended.truncate(len(view.sample.drawn)), len(view.sample.drawn) > 1
     # Otherwise a wide array's default names would be made again for every variant.
     model = replace(model, schema=model.schema._replace(names=model.column_names))
     for number, pair in enumerate(pairs):

@@ -47,7 +47,7 @@ class Note:
         return int(self.parameters.get("first_axis", 0))
 
     @property
-    def is_about_axes(self) -> bool:
+    def is_about_components(self) -> bool:
         """Whether it concerns the components. Other notes hold however many are kept."""
         return bool(self.first_component) or self.code.startswith("choosing.")
 

@@ -12,6 +12,7 @@ import numpy as np
 from eigenaxis.analysis.imputation.completion import EXACT_INTEGERS, on_host
 from eigenaxis.analysis.imputation.filler_fit import FillerFit, fit_filler
 from eigenaxis.analysis.imputation.missing_summary import MissingSummary, summarize_missing
+from eigenaxis.errors import Phrase
 from eigenaxis.filling import Filler
 from eigenaxis.floats import FLOAT32, Floats
 from eigenaxis.names import find_columns, names_at, printable
@@ -195,7 +196,7 @@ def fit_imputer(
 
     With `only_these_rows`, nothing is fitted to data that has no missing cell.
     """
-    require_rereadable(dataset, "Imputing")
+    require_rereadable(dataset, Phrase("data.imputing"))
     rank = FitOptions(n_components, standardize).count
     require_count_within(rank, None, dataset.n_columns)
     with Progress():

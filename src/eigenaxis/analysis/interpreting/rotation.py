@@ -128,7 +128,7 @@ def varimax(model: Model, normalize: bool = True) -> Rotation:
     return Rotation(
         model,
         Labelled(loadings @ rotation, model.column_names, names, "column"),
-        Labelled(rotation, component_names(model.n_components), names, "axis"),
+        Labelled(rotation, component_names(model.n_components), names, "component"),
     )
 
 

@@ -90,7 +90,7 @@ def choose_components(
     else:
         model = _as_model(data, standardize)
         choice = recommend_count(model, None, float(share), seed)
-    about_data = (note for note in model.notes if not note.is_about_axes)
+    about_data = (note for note in model.notes if not note.is_about_components)
     return replace(choice, notes=(*choice.notes, *about_data))
 
 

@@ -1,1 +1,1 @@
-"""Odd rows: their statistics and limits, the variables to blame, and a fit without them."""
+"""Outliers: their statistics and limits, the variables to blame, and a fit without them."""

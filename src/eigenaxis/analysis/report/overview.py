@@ -61,8 +61,8 @@ def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
     if choice is not None and has_no_residual(model):
         n_kept = min(max(choice.n_components, 1), n_kept)
     limits_from, notes = _with_limits(refits, n_kept, data, options.weights)
-    axes = range(min(rank, DRAWN_COMPONENTS))
-    sample = sample_scores(model, data, axes, limits_from, options, extended)
+    drawn = range(min(rank, DRAWN_COMPONENTS))
+    sample = sample_scores(model, data, drawn, limits_from, options, extended)
     return Overview(
         model, extended, n_kept, choice, notes, sample, refits if sample.is_fitted else None
     )

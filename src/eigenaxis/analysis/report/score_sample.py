@@ -42,7 +42,7 @@ class Colouring(NamedTuple):
 class ScoreSample:
     """The kept rows are in the data's order."""
 
-    axes: tuple[int, ...]
+    drawn: tuple[int, ...]
     """The components that were scored, counted from 0."""
     numbers: Floats
     """Of the kept rows: from 1 in a file, as people count, and from 0 in memory, as Python does."""
@@ -52,7 +52,7 @@ class ScoreSample:
     is_personal: bool
     """Whether the table is about people, so that no label was kept unless asked for."""
     scores: Floats
-    """(kept, axes + 1). The last column is the root of `spe`."""
+    """(kept, drawn + 1). The last column is the root of `spe`."""
     t2: Floats
     spe: Floats
     colourings: tuple[Colouring, ...]
@@ -83,7 +83,7 @@ class ScoreSample:
 def sample_scores(
     model: Model,
     data: Any,
-    axes: Sequence[int],
+    drawn: Sequence[int],
     limits_from: Model | None,
     options: PlotOptions,
     extended: Model | None = None,
@@ -93,7 +93,7 @@ def sample_scores(
     `limits_from` is the model by which outliers are found, if there is one.
     """
     require_polars()
-    state = _Pass(model, extended or model, tuple(axes), limits_from, options, data)
+    state = _Pass(model, extended or model, tuple(drawn), limits_from, options, data)
     shown = state.shown
     side = [item for item in (shown.label, shown.weights, *shown.colours) if item is not None]
     for batch in state.dataset.batches(side):
@@ -151,12 +151,12 @@ class _Pass:
         self,
         model: Model,
         extended: Model,
-        axes: tuple[int, ...],
+        drawn: tuple[int, ...],
         limits_from: Model | None,
         options: PlotOptions,
         data: Any,
     ) -> None:
-        self.model, self.axes, self.options = model, axes, options
+        self.model, self.drawn, self.options = model, drawn, options
         table = as_table(data)
         data, self.first_number = (data, 0) if table is None else (table, 1)
         self.rules = _rules(limits_from, data, options)
@@ -166,7 +166,7 @@ class _Pass:
         schema = model.schema._replace(picked=None)
         self.limits_from = limits_from and replace(limits_from, schema=schema)
         self.row_scorer = replace(scorer_of(model), schema=schema)
-        components, variances = extended.components[list(axes)], extended.variances[list(axes)]
+        components, variances = extended.components[list(drawn)], extended.variances[list(drawn)]
         self.scorer = scorer_of(replace(extended, components=components, variances=variances))
         self.sample = _Highest(options.max_rows)
         self.worst = _Highest(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
@@ -223,7 +223,7 @@ class _Pass:
 
     def _statistics(self, block: Block) -> Floats:
         """The scores, the distance from the components, T² and SPE."""
-        width, rows = len(self.axes), self.row_scorer.open(block.values)
+        width, rows = len(self.drawn), self.row_scorer.open(block.values)
         rows.locate = self._locate
         values = np.zeros((len(block.rows), width + 3))
         scores = rows.map(RowFunction(self.scorer.scores, width, None), values[:, :width])
@@ -281,7 +281,7 @@ class _Pass:
         used = {*model.column_names, shown.weights}
         unused = [name for name in self.dataset.numeric_headings if name not in used]
         return ScoreSample(
-            axes=self.axes,
+            drawn=self.drawn,
             numbers=numbers + self.first_number,
             names=[None if row.name is None else as_text(row.name) for row in kept],
             label=shown.label if isinstance(shown.label, str) else None,

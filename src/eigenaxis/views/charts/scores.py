@@ -45,7 +45,7 @@ def scores(
     extent = np.vstack([values, means, *outlines.values()])
     spans = np.ptp(extent, axis=0)
     plane = Plane.around(extent, equal=bool(spans.max() <= _MAX_EQUAL_RATIO * spans.min()))
-    all_titles = [*component_titles(model, points.sample.axes), say("charts.residual", lang)]
+    all_titles = [*component_titles(model, points.sample.drawn), say("charts.residual", lang)]
     titles = {f"z{column}": all_titles[column] for column in pair}
     pixels, centres = plane.pixels(values), plane.pixels(means)
     rims = {colour: plane.pixels(outline) for colour, outline in outlines.items()}
@@ -79,7 +79,7 @@ def biplot(
 
     Gabriel (1971), Biometrika 58, 453–467.
     """
-    lang, components = points.lang, (points.sample.axes[pair[0]], points.sample.axes[pair[1]])
+    lang, components = points.lang, (points.sample.drawn[pair[0]], points.sample.drawn[pair[1]])
     is_whitened = scaling == "correlation"
     spreads = np.sqrt(model.variances[list(components)]) if is_whitened else np.ones(2)
     values = points.sample.scores[:, pair] / spreads
