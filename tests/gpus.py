@@ -82,8 +82,8 @@ class GpuArray:
 
     def __getitem__(self, key):
         parts = key if isinstance(key, tuple) else (key,)
-        if all(part is None or isinstance(part, slice) for part in parts):
-            return GpuArray(self.values[key], self.device)
+        if all(part is None or isinstance(part, slice | int) for part in parts):
+            return GpuArray(np.asarray(self.values[key]), self.device)
         return _on_gpu(np.ndarray.__getitem__)(self, key)
 
     def reshape(self, *shape):

@@ -33,24 +33,24 @@ def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model of rows that have no missing cell, or of their moments."""
     require_count_within(options.count, None, data.n_columns)
     dataset = data if isinstance(data, Dataset) else None
-    matrix = Standardized(data if isinstance(data, Dataset) else data.scatter, options)
+    z = Standardized(data if isinstance(data, Dataset) else data.scatter, options)
     target = options.target(FLOAT64 if dataset is None else dataset.float_type)
     choice = choose_solver(dataset, target, options.solver)
     # Any product between passes could wake BLAS's threads, to spin through the next pass.
     is_held = dataset and dataset.n_columns > _UNTHREADED_COLUMNS and not dataset.runs_user_code
     with Workers() if is_held else nullcontext():
-        spectrum, matrix, choice = _solve(matrix, choice, target)
-    model = _as_model(spectrum, matrix, choice, target, options, data)
-    return model if spectrum.is_whole else with_spectrum_estimate(model, spectrum, matrix)
+        spectrum, z, choice = _solve(z, choice, target)
+    model = _as_model(spectrum, z, choice, target, options, data)
+    return model if spectrum.is_whole else with_spectrum_estimate(model, spectrum, z)
 
 
 def _solve(
-    matrix: Standardized, choice: Choice, target: Target
+    z: Standardized, choice: Choice, target: Target
 ) -> tuple[Spectrum, Standardized, Choice]:
     """Try the quickest way first: iteration before a direct solver, float32 before float64."""
     while True:
         try:
-            spectrum = choice.solver.solve(matrix, target)
+            spectrum = choice.solver.solve(z, target)
         except NeedsFloat64Error:
             spectrum = UNRESOLVED
         except SlowConvergenceError:
@@ -58,14 +58,14 @@ def _solve(
                 raise
             choice = choice.fallback
             continue
-        if matrix.arithmetic != FLOAT32 or spectrum.error <= target.tolerance.eigenvalue:
-            return spectrum, matrix, choice
-        matrix = matrix.more_precise()
+        if z.arithmetic != FLOAT32 or spectrum.error <= target.tolerance.eigenvalue:
+            return spectrum, z, choice
+        z = z.more_precise()
 
 
 def _as_model(
     spectrum: Spectrum,
-    matrix: Standardized,
+    z: Standardized,
     choice: Choice,
     target: Target,
     options: FitOptions,
@@ -73,7 +73,7 @@ def _as_model(
 ) -> Model:
     if not len(spectrum.vectors):
         raise EigenaxisError("fit.only_rounding")
-    scaling, scatter = matrix.scaling, matrix.scaling.scatter
+    scaling, scatter = z.scaling, z.scaling.scatter
     inflation = scatter.inflation(options.ddof)
     # Standardising with the same divisor cancels it.
     factor = 1.0 if options.standardize else inflation
@@ -97,9 +97,7 @@ def _as_model(
         schema=data.schema,
         n_rows=scatter.n_rows,
         ddof=options.ddof,
-        info=Info(
-            choice.solver.name, choice.reason, matrix.passes, spectrum.error, matrix.arithmetic_name
-        ),
+        info=Info(choice.solver.name, choice.reason, z.passes, spectrum.error, z.arithmetic_name),
         notes=(
             *reading_notes,
             *notes_on_fit(spectrum, scaling, target, options, data.schema.names),

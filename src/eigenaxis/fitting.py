@@ -68,6 +68,7 @@ def fit(
         return _decompose_or_choose(data, options)
     with Progress():
         dataset = open_dataset(data, columns, weights).for_fitting()
+        # The plain case skips three calls, which a fit of 150 × 4 would notice.
         if missing == "error" and n_components != "auto" and not (log1p or robust):
             return decompose(dataset, options)
         return fit_dataset(dataset, options)

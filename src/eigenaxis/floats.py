@@ -15,6 +15,8 @@ FLOAT64: Dtype = np.dtype(np.float64)
 EPS32 = float(np.finfo(np.float32).eps)
 EPS64 = float(np.finfo(np.float64).eps)
 EPS = {FLOAT32: EPS32, FLOAT64: EPS64}
+LEADING_BITS = -(1 << 26)
+"""A mask that keeps 27 of a float64's 53 bits, which leaves room to add millions exactly."""
 
 
 def float_type_for(precision: Precision) -> Dtype:

@@ -22,21 +22,19 @@ from eigenaxis.stats.standardized import Standardized
 _SAMPLE_ROWS, _MIN_SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 64, 1 << 24
 
 
-def with_spectrum_estimate(model: Model, spectrum: Spectrum, matrix: Standardized) -> Model:
+def with_spectrum_estimate(model: Model, spectrum: Spectrum, z: Standardized) -> Model:
     """The model that was made from this spectrum, with `spectrum_estimate` set."""
-    scaling, kept = matrix.scaling, model.variances[model.variances > 0]
+    scaling, kept = z.scaling, model.variances[model.variances > 0]
     total, count = model.total_variance, len(kept)
-    rounding = ERROR_MARGIN * EPS[matrix.arithmetic] * total
+    rounding = ERROR_MARGIN * EPS[z.arithmetic] * total
     is_resolved = total - kept.sum() > 50 * (spectrum.error * kept[-1] * count + rounding)
     if spectrum.tail is not None and is_resolved:
         rest = spectrum.tail.spectrum(1.0, scaling.max_rank)[count:] * total
-    elif matrix.dataset is None or not matrix.rereadable:
+    elif z.dataset is None or not z.rereadable:
         rest = spectrum.values[count:] * (total / scaling.total_variance)
         rest = rest[rest > 100 * rounding]
     else:
-        rest = _from_residuals(
-            model, matrix.dataset, scaling.scatter.count, scaling.max_rank - count
-        )
+        rest = _from_residuals(model, z.dataset, scaling.scatter.count, scaling.max_rank - count)
         model = replace(model, info=model.info._replace(passes=model.info.passes + 1))
     return replace(model, spectrum_estimate=np.append(kept, np.minimum(rest, kept[-1])))
 

@@ -17,7 +17,7 @@ from eigenaxis.floats import FLOAT32, FLOAT64
 from eigenaxis.storage import Affine, Centre, Dense, Shift
 from eigenaxis.storage.columns import Columns
 from eigenaxis.storage.kernels import compiler, cross_products, dense_scores, sparse_rows
-from eigenaxis.storage.kernels.tiles import Layout
+from eigenaxis.storage.kernels.tiles import InputFormat
 from eigenaxis.storage.kernels.vectors import Code, Processor
 from eigenaxis.storage.sparse import Sparse
 from eigenaxis.storage.sums import CrossSums, RunningSums, ScoreSums
@@ -67,7 +67,10 @@ KINDS += [("float64", "columns"), ("uint8", "Fortran"), ("float16", "Fortran")]
 
 def random_block(seed, dtype, layout, min_width=1):
     rng = np.random.default_rng(seed)
-    shape = rng.choice([1, 2, 15, 129, 255, 256, 257, 700]), min_width + rng.choice([0, 2, 16, 31, 64, 130])
+    shape = (
+        rng.choice([1, 2, 15, 129, 255, 256, 257, 700]),
+        min_width + rng.choice([0, 2, 16, 31, 64, 130]),
+    )
     values = (
         (rng.random(shape) * (2 if dtype == "bool" else 100))
         .astype("int8" if dtype == "bool" else dtype)
@@ -182,6 +185,30 @@ def test_damaged_sparse_matrices_are_refused(part, change, kind):
             use(matrix)
 
 
+@pytest.mark.parametrize(("kind", "part"), [("coo", "row"), ("coo", "col"), ("bsr", "indices")])
+def test_other_sparse_formats_are_checked_too(kind, part):
+    matrix = sparse.csr_array(np.random.default_rng(0).random((9, 9))).asformat(kind)
+    getattr(matrix, part)[0] = 1000
+    with pytest.raises(ea.EigenaxisError, match="indices"):
+        ea.fit(matrix)
+
+
+@pytest.mark.parametrize("whole_width", [3, 12, 24, 40])
+def test_the_last_columns_of_an_array_are_not_read_past(whole_width, scratch):
+    rng = np.random.default_rng(0)
+    view = guarded(rng.random((129, whole_width), np.float32))[:, -2:]
+    assert_scores(rng, view.astype(float), Dense(view), np.zeros(2), FLOAT32, scratch)
+
+
+def test_sparse_batches_among_dense_ones_are_multiplied_in_float64():
+    rng = np.random.default_rng(0)
+    dense = rng.random((9000, 60), np.float32)
+    thin = (rng.integers(60, size=(200_000, 1)) == np.arange(60)) * np.float32(4097)
+    model = ea.fit(lambda: iter([dense, sparse.csr_array(thin)]), 3)
+    exact = svd_pca(np.vstack([dense, thin]))
+    assert assert_meets_contract(model, exact, single=True) <= model.info.error_bound
+
+
 N_ROWS, WIDTH = 33_000, 64
 DECAY = 1 / np.arange(1, WIDTH + 1) ** 0.5
 HARD_TO_ROUND = {
@@ -225,8 +252,11 @@ def test_int16_is_named_repeats_and_serves_the_outlier_limits():
 @pytest.mark.parametrize(
     ("define", "variant"),
     [
-        (cross_products.define_cross_products, (Layout("float16", False, "float32"), "rounded")),
-        (dense_scores.define_scores, (Layout("float64", True, "float64"), 2, 4, True)),
+        (
+            cross_products.define_cross_products,
+            (InputFormat("float16", False, "float32"), "rounded"),
+        ),
+        (dense_scores.define_scores, (InputFormat("float64", True, "float64"), 2, 4, True)),
         (sparse_rows.define_scores, (("float32", "int32", "int64"), "float32", 16, True, False)),
     ],
 )

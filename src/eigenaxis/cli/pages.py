@@ -39,10 +39,10 @@ def run_report(
     reading = take_reading_options(given)
     table = parsed_once(read(files, **reading))
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
-    options = FitRequest.of(given, gives_findings=True)
-    fitted = _fit_recommended(table, options)
+    request = FitRequest.of(given, gives_findings=True)
+    fitted = _fit_recommended(table, request)
     page = ea.report(
-        *_to_share(fitted, options, color, label),
+        *_to_share(fitted, request, color, label),
         weights=fitted.weights,
         training=True,
         color=color,
@@ -58,20 +58,20 @@ def run_report(
     outputs.remarks.message("", page.contents)
 
 
-def _fit_recommended(table: Table, options: FitRequest) -> Fitted:
+def _fit_recommended(table: Table, request: FitRequest) -> Fitted:
     """Without -k, the components that the page recommends, or all where no rule can choose."""
-    if options.options.n_components is None:
+    if request.options.n_components is None:
         with suppress(EigenaxisError):  # A fault of the table itself is raised again below.
-            return fit_table(table, options.with_auto_count())
-    return fit_table(table, options)
+            return fit_table(table, request.with_auto_count())
+    return fit_table(table, request)
 
 
-def _to_share(fitted: Fitted, options: FitRequest, *asked: str | None) -> tuple[Model, Table]:
+def _to_share(fitted: Fitted, request: FitRequest, *asked: str | None) -> tuple[Model, Table]:
     """The model and the table, with no trace of the columns that the options leave out."""
     model, table = fitted.model, fitted.table
-    if not (options.columns or options.exclude or fitted.weights):
+    if not (request.columns or request.exclude or fitted.weights):
         return model, table
-    left_out = table.names if options.columns else named_columns(table, options.exclude)
+    left_out = table.names if request.columns else named_columns(table, request.exclude)
     withheld = set(left_out) - {*model.column_names, fitted.weights, *asked}
     notes = silent_on(withheld, model.notes)
     notes += [Note("report.withheld", {"count": len(withheld)})] * bool(withheld)

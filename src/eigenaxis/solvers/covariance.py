@@ -19,9 +19,9 @@ class Covariance:
 
     name = "covariance"
 
-    def solve(self, matrix: Standardized, target: Target) -> Spectrum:
-        covariance = matrix.covariance()
-        scaling = matrix.scaling
+    def solve(self, z: Standardized, target: Target) -> Spectrum:
+        covariance = z.covariance()
+        scaling = z.scaling
         spectrum = leading_eigenpairs(
             covariance.matrix, target, scaling.total_variance, scaling.scatter.count
         )
@@ -29,26 +29,26 @@ class Covariance:
         is_accurate = spectrum.error <= target.tolerance.eigenvalue and scaling.all_have_variance(
             spectrum.wanted, spectrum.vectors
         )
-        if matrix.arithmetic == FLOAT32:
+        if z.arithmetic == FLOAT32:
             return spectrum if is_accurate else UNRESOLVED
         # The discarded eigenvalues are resolved too, where that costs little.
         is_cheap = is_pass_cheap(len(scaling.factors), scaling.scatter.count)
         if is_accurate and (spectrum.is_whole or not is_cheap):
             return spectrum
-        return _refine(matrix, target)
+        return _refine(z, target)
 
 
-def _refine(matrix: Standardized, target: Target) -> Spectrum:
+def _refine(z: Standardized, target: Target) -> Spectrum:
     """The SVD of a factor of the covariance, built from the correlation matrix.
 
     There no column's unit can drown another's. Without rows to read again, the answer is as good
     as the covariance allows.
     """
-    scaling, correlation = matrix.scaling, matrix.as_correlation()
+    scaling, correlation = z.scaling, z.as_correlation()
     values, vectors = eigh_descending(correlation.covariance().matrix)
     floor = correlation_floor(correlation.scaling, values[0])
     resolved = values * target.tolerance.eigenvalue >= floor
-    if reads_again := matrix.rereadable and not resolved.all():
+    if reads_again := z.rereadable and not resolved.all():
         root = _root_from_rows(correlation, values[resolved], vectors)
     else:
         root = np.sqrt(values[values > floor])[:, None] * vectors[values > floor]

@@ -21,8 +21,8 @@ class Gram:
 
     name = "gram"
 
-    def solve(self, matrix: Standardized, target: Target) -> Spectrum:
-        gram, scaling = matrix.gram(), matrix.scaling
+    def solve(self, z: Standardized, target: Target) -> Spectrum:
+        gram, scaling = z.gram(), z.scaling
         spectrum = leading_eigenpairs(
             gram.matrix, target, scaling.total_variance, len(scaling.varying)
         )
@@ -30,12 +30,12 @@ class Gram:
         spectrum = allow_for_rounding(spectrum, gram, scaling, target)
         if spectrum.error <= target.tolerance.eigenvalue and (spectrum.is_whole or not is_cheap):
             coefficients = spectrum.vectors / np.sqrt(spectrum.wanted)[:, None]
-            components = scaling.narrow(matrix.row_products().combined(coefficients))
+            components = scaling.narrow(z.row_products().combined(coefficients))
             if spectrum.error > _ORTHONORMAL_ENOUGH:
                 components = run_lapack(len(components), partial(_orthonormalize, components))
             if scaling.all_have_variance(spectrum.wanted, components):
                 return spectrum._replace(vectors=components)
-        return UNRESOLVED if matrix.arithmetic == FLOAT32 else _refine(matrix, gram.matrix, target)
+        return UNRESOLVED if z.arithmetic == FLOAT32 else _refine(z, gram.matrix, target)
 
 
 def _orthonormalize(components: Floats) -> Floats:
@@ -44,9 +44,9 @@ def _orthonormalize(components: Floats) -> Floats:
     return np.asarray(np.linalg.inv(factor) @ components)
 
 
-def _refine(matrix: Standardized, gram: Floats, target: Target) -> Spectrum:
+def _refine(z: Standardized, gram: Floats, target: Target) -> Spectrum:
     """Build the matrix again from rotated rows, whose products have errors of their own size."""
-    scaling, rows = matrix.scaling, matrix.row_products(centre_fully=True)
+    scaling, rows = z.scaling, z.row_products(centre_fully=True)
     tolerance, total = target.tolerance.eigenvalue, scaling.total_variance
     rotation = eigh_descending(gram)[1]
     estimates, coefficients, *_ = of_factor(square_root(rows.gram_of_combined(rotation)), tolerance)

@@ -30,15 +30,15 @@ class Krylov:
     """The estimated time of the direct solver that will take over."""
     name = "krylov"
 
-    def solve(self, matrix: Standardized, target: Target) -> Spectrum:
-        if not matrix.rereadable:
+    def solve(self, z: Standardized, target: Target) -> Spectrum:
+        if not z.rereadable:
             raise EigenaxisError("fit.krylov_reads_again")
-        scaling, budget = matrix.scaling, Budget(self.seconds)
+        scaling, budget = z.scaling, Budget(self.seconds)
         if target.share is None:
-            return _find_leading(matrix, target.count or scaling.max_rank, target, budget)
+            return _find_leading(z, target.count or scaling.max_rank, target, budget)
         count = costs.FIRST_COUNT_FOR_SHARE
         while True:
-            spectrum = _find_leading(matrix, count, target, budget)
+            spectrum = _find_leading(z, count, target, budget)
             found = spectrum.wanted
             lacking = target.share * scaling.total_variance - found.sum()
             if lacking <= 0 or len(found) < count:
@@ -46,51 +46,51 @@ class Krylov:
             count = max(2 * count, count + math.ceil(1.5 * lacking / found[-1]))
 
 
-def _find_leading(matrix: Standardized, count: int, target: Target, budget: Budget) -> Spectrum:
+def _find_leading(z: Standardized, count: int, target: Target, budget: Budget) -> Spectrum:
     """Eigenvalues too small to resolve beside the others are found in stages, by deflation."""
-    scaling = matrix.scaling
+    scaling = z.scaling
     count = min(count, scaling.max_rank)
-    _require_affordable(_shape_of(matrix), count, budget)
-    spectrum = _run_lanczos(matrix, count, None, target, budget)
+    _require_affordable(_shape_of(z), count, budget)
+    spectrum = _run_lanczos(z, count, None, target, budget)
     while (is_real := scaling.has_variance(spectrum.wanted, spectrum.vectors)).sum() < count:
-        if matrix.arithmetic == FLOAT32:
+        if z.arithmetic == FLOAT32:
             return UNRESOLVED
         if not (lacking := min(count - int(is_real.sum()), scaling.max_rank - len(is_real))):
             break
-        more = _run_lanczos(matrix, lacking, spectrum, target, budget)
+        more = _run_lanczos(z, lacking, spectrum, target, budget)
         if not len(more.vectors):
             break
-        joined = _join(matrix, spectrum, more, target)
+        joined = _join(z, spectrum, more, target)
         if len(joined.vectors) <= len(spectrum.vectors):
             break
         spectrum = joined
     kept = np.flatnonzero(is_real)[:count]
     is_whole = len(kept) < count or count == scaling.max_rank
     values, vectors = spectrum.values[kept], spectrum.vectors[kept]
-    errors = np.asarray(spectrum.errors)[kept] + matrix.product_errors(values, vectors)
+    errors = np.asarray(spectrum.errors)[kept] + z.product_errors(values, vectors)
     following = spectrum.values[:0] if is_whole else spectrum.values[-1:]
     return Spectrum(np.append(values, following), vectors, errors, is_whole, spectrum.tail)
 
 
 def _run_lanczos(
-    matrix: Standardized, count: int, found: Spectrum | None, target: Target, budget: Budget
+    z: Standardized, count: int, found: Spectrum | None, target: Target, budget: Budget
 ) -> Spectrum:
     """The leading eigenpairs orthogonal to those already found."""
-    scaling, shape = matrix.scaling, _shape_of(matrix)
+    scaling, shape = z.scaling, _shape_of(z)
     # What the components already found leak into the rest.
     leak = 0.0 if found is None else (4 * ERROR_MARGIN * EPS64) ** 2 * found.values[0]
     sample = None
     # The float32 tolerance leaves too few passes for a component unseen in a sample to emerge.
     if found is None and target.tolerance == TOLERANCES[FLOAT64]:
         is_tall = shape.rows >= _SAMPLE_STEP * max(2 * shape.columns, 1000)
-        sample = matrix.sampled(_SAMPLE_STEP) if is_tall else None
+        sample = z.sampled(_SAMPLE_STEP) if is_tall else None
     lanczos = Lanczos(
-        partial(matrix.normal_product, centre_fully=found is not None),
+        partial(z.normal_product, centre_fully=found is not None),
         shape,
         shape.rows,
         target.tolerance,
         budget,
-        EPS32 if matrix.arithmetic == FLOAT32 else 0.0,
+        EPS32 if z.arithmetic == FLOAT32 else 0.0,
         partial(_count_above_rounding, scaling, leak),
         None if sample is None else sample.normal_product,
     )
@@ -99,10 +99,10 @@ def _run_lanczos(
     )
 
 
-def _join(matrix: Standardized, first: Spectrum, second: Spectrum, target: Target) -> Spectrum:
+def _join(z: Standardized, first: Spectrum, second: Spectrum, target: Target) -> Spectrum:
     """Rayleigh–Ritz on the span of both, from the scores, whose rounding is relative."""
     vectors = np.vstack([first.vectors, second.vectors])
-    root = square_root(matrix.score_covariance(vectors)[1])
+    root = square_root(z.score_covariance(vectors)[1])
     values, coefficients, rounding, *_ = of_factor(root, target.tolerance.eigenvalue)
     errors = np.append(first.errors, second.errors)[: len(values)] + rounding
     return Spectrum(np.append(values, second.values[-1]), coefficients @ vectors, errors, False)
@@ -120,10 +120,10 @@ def _count_above_rounding(scaling: Scaling, leak: float, shares: Floats, basis: 
     return int(np.argmax(is_negligible)) if is_negligible.any() else len(values)
 
 
-def _shape_of(matrix: Standardized) -> costs.Shape:
-    assert matrix.dataset is not None
-    scaling, dataset = matrix.scaling, matrix.dataset
-    sizes = scaling.scatter.count, len(scaling.varying), matrix.arithmetic.itemsize
+def _shape_of(z: Standardized) -> costs.Shape:
+    assert z.dataset is not None
+    scaling, dataset = z.scaling, z.dataset
+    sizes = scaling.scatter.count, len(scaling.varying), z.arithmetic.itemsize
     return costs.Shape(*sizes, dataset.density, dataset.bytes_per_second)
 
 

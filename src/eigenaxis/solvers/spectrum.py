@@ -66,7 +66,7 @@ class Solver(Protocol):
 
     name: str
 
-    def solve(self, matrix: Standardized, target: Target) -> Spectrum:
+    def solve(self, z: Standardized, target: Target) -> Spectrum:
         """The vectors are over the varying columns, and the values have the divisor n."""
 
 

@@ -16,11 +16,11 @@ from eigenaxis.sources.dataset import ColumnReader, Dataset
 from eigenaxis.sources.passes import (
     OnBlock,
     RowFunction,
-    check_output,
     fill,
     is_worth_compiling,
     merge,
-    run_on_shares,
+    require_out_array,
+    run_on_stripes,
 )
 from eigenaxis.sources.progress import Progress
 from eigenaxis.storage import Dense, Storage
@@ -38,7 +38,7 @@ class ArraySource(Dataset):
     """Reads the matrix where it lies. `precision` is given where it was once stored otherwise."""
 
     n_rows: int
-    origin: Dataset | None = None
+    read_from: Dataset | None = None
     """Where the values were read from, if that has anything to say about them."""
 
     def __init__(
@@ -56,18 +56,22 @@ class ArraySource(Dataset):
         self.has_true_float32, self.density = values.has_true_float32, values.density
 
     @classmethod
-    def of_blocks(cls, blocks: Sequence[Block], origin: Dataset) -> "ArraySource":
+    def of_blocks(cls, blocks: Sequence[Block], read_from: Dataset) -> "ArraySource":
         """Blocks that came from another dataset, as one matrix."""
         if not blocks:
-            return cls(np.empty((0, origin.n_columns)), origin.names)
+            return cls(np.empty((0, read_from.n_columns)), read_from.names)
         joined = Block.join(blocks)
-        dataset = cls(joined.values, origin.names, joined.weights, joined.precision)
-        dataset.locate, dataset.picked, dataset.origin = origin.locate, origin.picked, origin
+        dataset = cls(joined.values, read_from.names, joined.weights, joined.precision)
+        dataset.locate, dataset.picked, dataset.read_from = (
+            read_from.locate,
+            read_from.picked,
+            read_from,
+        )
         return dataset
 
     @property
     def notes(self) -> Sequence[Note]:
-        return () if self.origin is None else self.origin.notes
+        return () if self.read_from is None else self.read_from.notes
 
     def parts(self) -> Iterator[Block]:
         yield Block(self.values, self.weights, range(self.n_rows), self.precision, {})
@@ -121,7 +125,7 @@ def map_into(
             work = Phrase("data.result_work", shape=shape)
             raise memory_error(size, work, Phrase("data.result_remedy"))
     else:
-        check_output(out, shape)
+        require_out_array(out, shape)
     start = 0
     with Progress() as progress:
         progress.start_pass(n_rows)
@@ -185,7 +189,7 @@ class _ArrayColumns(ColumnReader):
 
         with Progress() as progress:
             progress.start_pass(len(columns))
-            total: T = merge(run_on_shares(task, split, values, self.n_rows, progress))
+            total: T = merge(run_on_stripes(task, split, values, self.n_rows, progress))
         return total
 
 

@@ -93,7 +93,8 @@ def _from_sparse(data: Any) -> Any:
     if data.ndim != 2:
         return data
     require_indices_in_range(data)
-    rows = data.tocsr()
+    if (rows := data.tocsr()) is not data:
+        require_indices_in_range(rows)
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()

@@ -19,9 +19,9 @@ from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import ColumnReader, Dataset
 from eigenaxis.sources.passes import (
     RowFunction,
-    check_output,
     is_worth_compiling,
     merge,
+    require_out_array,
     run_stripe,
 )
 from eigenaxis.storage import store, wrap
@@ -154,7 +154,7 @@ class DaskArraySource(DaskSource):
         if out is None:
             return result
         result = result if self.n_rows is not None else result.compute_chunk_sizes()
-        check_output(out, result.shape)
+        require_out_array(out, result.shape)
         for rows, chunk in zip(_spans(result.chunks[0]), result.to_delayed().ravel(), strict=True):
             store(out[rows.start : rows.stop], wrap(chunk.compute()))
         return out

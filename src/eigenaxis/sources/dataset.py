@@ -16,7 +16,7 @@ from eigenaxis.sources.passes import (
     is_worth_compiling,
     merge,
     products_with,
-    run_on_shares,
+    run_on_stripes,
     run_stripe,
 )
 from eigenaxis.sources.progress import Progress
@@ -162,8 +162,8 @@ class Dataset(SideColumns, ABC):
                     compiles = may_compile and is_worth_compiling(values, n_rows * passes, products)
                     task = partial(run_stripe, of_stripe, part, self.steps, compiles)
                     with Workers() if values.n_stored >= _BLAS_WAKING_CELLS else nullcontext():
-                        results = run_on_shares(
-                            task, values.even_shares, values, products, progress
+                        results = run_on_stripes(
+                            task, values.even_stripes, values, products, progress
                         )
                         total = merge([total, *results])
                     del part, task, values, results  # Before the next part is read.

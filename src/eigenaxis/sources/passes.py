@@ -68,7 +68,7 @@ def merge(results: Iterable[Any]) -> Any:
     return total
 
 
-def run_on_shares(
+def run_on_stripes(
     task: Callable[[slice, OnBlock], T],
     split: Callable[[int], list[slice]],
     values: Storage,
@@ -153,10 +153,10 @@ def fill(
 
     products = min(function.products or function.width or 1, 1024)
     task = partial(run_stripe, of_stripe, part, steps, is_worth_compiling(values, 0, products))
-    run_on_shares(task, values.even_shares, values, products_with(steps, products), progress)
+    run_on_stripes(task, values.even_stripes, values, products_with(steps, products), progress)
 
 
-def check_output(out: Any, shape: tuple[int, ...]) -> None:
+def require_out_array(out: Any, shape: tuple[int, ...]) -> None:
     """Refuse an output array that cannot take the result as it is."""
     dtype = getattr(out, "dtype", None)
     is_float = dtype.kind == "f" if isinstance(dtype, np.dtype) else "float" in str(dtype)

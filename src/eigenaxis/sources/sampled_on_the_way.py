@@ -34,9 +34,11 @@ class SampledOnTheWay(Dataset):
         return self._dataset.map(function, out)
 
     def reduce_stripes(
-        self, of_stripe: Callable[[Stripe], T | None], products: int = 1
+        self, of_stripe: Callable[[Stripe], T | None], products: int = 1, passes: int = 1
     ) -> T | None:
-        both = self._dataset.reduce_stripes(partial(_Both.of, of_stripe, self._size), products)
+        both = self._dataset.reduce_stripes(
+            partial(_Both.of, of_stripe, self._size), products, passes
+        )
         self.sample = None if both is None else both.sample
         return None if both is None else both.result
 

@@ -15,7 +15,7 @@ from eigenaxis.sources.batches import as_one_row, join_results, map_batch, open_
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import as_weights, is_frame, wrong_weight_count
 from eigenaxis.sources.dataset import Dataset
-from eigenaxis.sources.passes import RowFunction, check_output
+from eigenaxis.sources.passes import RowFunction, require_out_array
 from eigenaxis.sources.progress import Progress
 
 _SMALL_BATCH_CELLS = 1 << 16
@@ -169,7 +169,7 @@ class StreamSource(Dataset):
     def map(self, function: RowFunction, out: Any = None) -> Any:
         if out is None:
             return join_results(list(self.map_batches(function)))
-        check_output(out, function.shape(len(out)))
+        require_out_array(out, function.shape(len(out)))
         start = 0
         for batch in self._with_progress(self._batches()):
             stop = start + (batch.n_rows or 0)
@@ -177,7 +177,7 @@ class StreamSource(Dataset):
                 raise EigenaxisError("input.out_too_short", count=len(out))
             map_batch(batch, self.steps, function, out[start:stop])
             start = stop
-        check_output(out, function.shape(start))
+        require_out_array(out, function.shape(start))
         return out
 
     def _with_progress(self, batches: Iterable[Dataset]) -> Iterator[Dataset]:
@@ -202,7 +202,9 @@ def _joining_small(parts: Iterable[Block]) -> Iterator[Block]:
         count, width = len(part.rows), part.values.shape[1]
         size = part.values.n_stored
         is_small = size < _SMALL_BATCH_CELLS or (count < _FEW_ROWS and size < _JOINED_CELLS)
-        if waiting and not (is_small and part.values.kind == waiting[0].values.kind):
+        if waiting and not (
+            is_small and part.values.stacking_key == waiting[0].values.stacking_key
+        ):
             yield Block.join(waiting)
             waiting, cells = [], 0
         if not is_small:

@@ -81,7 +81,7 @@ class Scatter:
         return (self.sums if self.sums.ndim == 1 else self.sums.diagonal()) / self.weight
 
     def __add__(self, other: "Scatter") -> "Scatter":
-        # From the heavier side, so that a distant speck does not leave the mean a large offset.
+        # Measure from the heavier side's origin, so that the offset stays small.
         base, extra = (self, other) if self.weight >= other.weight else (other, self)
         weight, dropped = self.weight + other.weight, self.dropped + other.dropped
         if not extra.count:
@@ -124,10 +124,10 @@ def measure(dataset: Dataset, diagonal: bool = False, dtype: Dtype = FLOAT64) ->
     sum_type = dtype if dataset.density is None else FLOAT64
     int16 = sum_type == FLOAT32 and (dataset.expected_rows or 0) >= MIN_INT16_TERMS
     of_stripe = partial(_scatter_of_stripe, diagonal, sum_type, int16)
-    scatter = dataset.reduce_stripes(of_stripe, 1 if diagonal else width)
+    scatter = dataset.reduce_stripes(of_stripe, products=1 if diagonal else width)
     if scatter is None or not scatter.count:
         return None
-    # A whole scatter is done with float32; after a diagonal one, more such products follow.
+    # After a diagonal pass, more products in `dtype` follow, so the variances must fit it.
     error = range_error(scatter, dtype if diagonal else FLOAT64)
     # The first batch of a stream may have been float32, and later ones not.
     if dtype == FLOAT32 and (error or float_type_for(scatter.precision) == FLOAT64):
@@ -182,6 +182,7 @@ def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe
             if weights is not None and dtype == FLOAT32 and not 1e-6 < weights.max() < 1e6:
                 raise NeedsFloat64Error("fit.needs_float64")
             if sums is None:
+                # The first rows only estimate the drift, so they are held to a quarter of it.
                 shift, remainder = _choose_origin(block, dtype, earlier, max_squared_drift / 16)
                 sums = RunningSums(
                     shift, diagonal, int(block.rows[0]) if int16 else None, remainder

@@ -192,12 +192,14 @@ class Standardized:
         )
         passes = 1 if with_scores else MIN_KRYLOV_PASSES
         sums = self._read().reduce_stripes(of_stripe, min(4 * len(vectors), 1024), passes)
-        if sums is None or not np.isfinite(sums.plain).all():
+        if sums is None or not np.isfinite(sums.score_sums).all():
             raise EigenaxisError("fit.changed")
-        images = scaling.narrow(sums.with_rows * (factors / weight))
+        images = scaling.narrow(sums.row_products * (factors / weight))
+        if not with_scores:
+            return images, sums.score_products
         # About the scores' own mean, or the rounding of the data's mean would pass for variance.
-        means = sums.plain / weight
-        return images, sums.with_scores / weight - np.outer(means, means) if with_scores else means
+        means = sums.score_sums / weight
+        return images, sums.score_products / weight - np.outer(means, means)
 
     def _read(self) -> Dataset:
         assert self.dataset is not None
@@ -225,9 +227,9 @@ class Standardized:
 class _ScoreTotals:
     """Over the rows: the scores times the centred row, the scores, and their products."""
 
-    with_rows: Floats
-    plain: Floats
-    with_scores: Floats
+    row_products: Floats
+    score_sums: Floats
+    score_products: Floats
 
     def __add__(self, other: "_ScoreTotals") -> "_ScoreTotals":
         return _ScoreTotals(*map(np.add, vars(self).values(), vars(other).values()))

@@ -1,6 +1,6 @@
 """How a block of rows is stored, and the products that each kind of storage offers.
 
-Nothing outside this package asks whether a block is dense, sparse or on a device.
+Outside this package a block's kind is not asked. Only its `density` bears on costs and errors.
 """
 
 from collections.abc import Sequence

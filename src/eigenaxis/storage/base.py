@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.floats import FLOAT64, Dtype, Floats, Precision
-from eigenaxis.storage.kernels.memory import Memory
+from eigenaxis.storage.kernels.address import BlockAddress
 
 if TYPE_CHECKING:
     from eigenaxis.storage.dense import Dense
@@ -30,8 +30,8 @@ MAX_BLOCK_CELLS = 1 << 21
 _MAX_CROSS_PRODUCT_CELLS = 6 << 20
 _FUSED_BLOCK_CELLS = 1 << 23
 _ROW_MULTIPLE = 256
-# A larger matrix leaves the cache between tiles, and BLAS, which packs it, is quicker.
-_MAX_KERNEL_MATRIX_BYTES = 1 << 24
+# Past these, a score kernel's buffers leave the cache, and BLAS is as quick in less memory.
+_MAX_SCORED_WIDTH, _MAX_SCORE_MATRIX_CELLS = 1 << 15, 1 << 21
 HUGE_INTEGER, LOW_BITS = 2.0**52, 0x7FF
 """Integers from here on lose digits as floats, so they are subtracted in two parts."""
 
@@ -125,7 +125,7 @@ class Storage(ABC):
 
     @property
     @abstractmethod
-    def kind(self) -> Hashable:
+    def stacking_key(self) -> Hashable:
         """Equal for blocks that can be stacked without changing a value."""
 
     @property
@@ -210,13 +210,13 @@ class Storage(ABC):
         """Within it, new arrays are made where these values are."""
         return nullcontext()
 
-    def memory(self, shift: Shift, scratch: Scratch) -> Memory | None:
+    def memory(self, shift: Shift, scratch: Scratch) -> BlockAddress | None:
         """Where the values lie, if this job uses kernels and they can read and shift these."""
         memory = None if processor_in(scratch) is None else self._memory()
         is_rounded = memory and memory.kind == "int64" and abs(shift.origin).max() >= HUGE_INTEGER
         return None if is_rounded else memory
 
-    def _memory(self) -> Memory | None:
+    def _memory(self) -> BlockAddress | None:
         return None
 
     def column_statistics(
@@ -228,14 +228,14 @@ class Storage(ABC):
     def score_kernel(self, affine: Affine, scratch: Scratch) -> tuple[Any, Any] | None:
         """The kernel that scores these rows, and the rows as it takes them, if there is one."""
         memory = self.memory(affine.shift, scratch)
-        if memory is None or affine.matrix.nbytes > _MAX_KERNEL_MATRIX_BYTES:
+        if memory is None or not _suits_score_kernel(*affine.matrix.shape):
             return None
-        if (affine, Memory) not in scratch:
+        if (affine, BlockAddress) not in scratch:
             from eigenaxis.storage.kernels.dense_scores import DenseScores
 
             arrays = affine.shift.origin, affine.matrix, affine.bias
-            scratch[affine, Memory] = DenseScores(processor_in(scratch), *arrays)
-        return scratch[affine, Memory], memory
+            scratch[affine, BlockAddress] = DenseScores(processor_in(scratch), *arrays)
+        return scratch[affine, BlockAddress], memory
 
     def project(self, affine: Affine, scratch: Scratch, out: Floats | None = None) -> "Dense":
         """The scores under an affine map. They are put in `out` where that saves a copy."""
@@ -285,7 +285,7 @@ class Storage(ABC):
             at_least, most = 4096, max(_MAX_CROSS_PRODUCT_CELLS // per_row // 2, min(per_row, 2048))
         elif products == 1:
             at_least = 32
-        if is_fused and self._memory() is not None:
+        if is_fused and _suits_score_kernel(self.shape[1], products) and self._memory():
             at_least = most = max(_FUSED_BLOCK_CELLS // per_row, most)
         elif self.is_by_column:
             # Each block also costs a call, or a cache miss, for each column.
@@ -293,7 +293,7 @@ class Storage(ABC):
         size = min(max(BLOCK_CELLS // per_row, at_least), most)
         return size - size % _ROW_MULTIPLE if size > _ROW_MULTIPLE else size
 
-    def even_shares(self, count: int) -> list[slice]:
+    def even_stripes(self, count: int) -> list[slice]:
         """Up to `count` runs of rows that each take about as long."""
         return runs_between([self.shape[0] * at // count for at in range(count + 1)])
 
@@ -363,6 +363,10 @@ class Matrix(Storage):
     ) -> Floats | None:
         """The `row_squares` of ``rows - offset - scores @ back``. None if rows are not dense."""
         return None
+
+
+def _suits_score_kernel(width: int, count: int) -> bool:
+    return width <= _MAX_SCORED_WIDTH and width * count <= _MAX_SCORE_MATRIX_CELLS
 
 
 def runs_between(cuts: Sequence[int]) -> list[slice]:

@@ -17,7 +17,7 @@ from eigenaxis.storage.dense import (
     subtract_exactly,
     suits_kernels,
 )
-from eigenaxis.storage.kernels.memory import Memory
+from eigenaxis.storage.kernels.address import BlockAddress
 
 
 class Columns(Storage):
@@ -41,7 +41,7 @@ class Columns(Storage):
         return np.array([precision_of(array.dtype) for array in self.arrays])
 
     @property
-    def kind(self) -> Hashable:
+    def stacking_key(self) -> Hashable:
         return tuple(array.dtype for array in self.arrays)
 
     @property
@@ -85,12 +85,12 @@ class Columns(Storage):
     def shuffled(self, generator: "np.random.Generator") -> Storage:
         return Dense(generator.permuted(self.to_floats(), axis=0))
 
-    def _memory(self) -> Memory | None:
+    def _memory(self) -> BlockAddress | None:
         arrays, dtype = self.arrays, self.arrays[0].dtype
         if not all(array.dtype == dtype and suits_kernels(array) for array in arrays):
             return None
         addresses = np.array([array.ctypes.data for array in arrays], np.int64)
-        return Memory(dtype.name, self.shape, column_addresses=addresses)
+        return BlockAddress(dtype.name, self.shape, column_addresses=addresses)
 
     def _holding_scores(self, scores: Floats) -> "Dense":
         return Dense(scores)

@@ -19,7 +19,7 @@ from eigenaxis.storage.base import (
     Shift,
     Storage,
 )
-from eigenaxis.storage.kernels.memory import Memory
+from eigenaxis.storage.kernels.address import BlockAddress
 
 if TYPE_CHECKING:
     from eigenaxis.storage.sums import Total
@@ -47,7 +47,7 @@ class Dense(Matrix):
         return precision_of(self.array.dtype)
 
     @property
-    def kind(self) -> Hashable:
+    def stacking_key(self) -> Hashable:
         return Dense, self.array.dtype
 
     @property
@@ -67,15 +67,15 @@ class Dense(Matrix):
     def may_share_memory(self, array: Floats) -> bool:
         return isinstance(self.array, np.ndarray) and np.may_share_memory(self.array, array)
 
-    def _memory(self) -> Memory | None:
+    def _memory(self) -> BlockAddress | None:
         array = self.array
         if not suits_kernels(array):
             return None
         address, (down, across) = array.ctypes.data, array.strides
         if across == array.itemsize:
-            return Memory(array.dtype.name, self.shape, address, down)
+            return BlockAddress(array.dtype.name, self.shape, address, down)
         addresses = address + across * np.arange(self.shape[1])
-        return Memory(array.dtype.name, self.shape, column_addresses=addresses)
+        return BlockAddress(array.dtype.name, self.shape, column_addresses=addresses)
 
     def _holding_scores(self, scores: Floats) -> "Dense":
         return Dense(scores)

@@ -19,7 +19,7 @@ from eigenaxis.storage.base import (
     Storage,
 )
 from eigenaxis.storage.dense import Dense
-from eigenaxis.storage.kernels.memory import Memory
+from eigenaxis.storage.kernels.address import BlockAddress
 from eigenaxis.storage.sums import Total
 
 # A block costs several launches and a wait on a GPU, and should stay in cache on a processor.
@@ -66,7 +66,7 @@ class Device(Dense):
         return float(self._xp.finfo(self.array.dtype).eps) if is_float else 0.0
 
     @property
-    def kind(self) -> Hashable:
+    def stacking_key(self) -> Hashable:
         return str(self.array.device), str(self.array.dtype)
 
     @property
@@ -109,7 +109,7 @@ class Device(Dense):
         is_bfloat = self.array.dtype == sys.modules["torch"].bfloat16
         return np.asarray((self.array.float() if is_bfloat else self.array).detach().cpu().numpy())
 
-    def _memory(self) -> Memory | None:
+    def _memory(self) -> BlockAddress | None:
         """A tensor on the processor is read by the kernels where it lies."""
         if not self.uses_host_memory:
             return None

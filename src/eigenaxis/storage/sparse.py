@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.floats import FLOAT32, FLOAT64, Dtype, Floats, Precision
+from eigenaxis.floats import FLOAT32, FLOAT64, LEADING_BITS, Dtype, Floats, Precision
 from eigenaxis.storage.base import (
     Affine,
     Centre,
@@ -36,8 +36,6 @@ _BLOCK_ENTRIES = 1 << 20
 _RUN_ROWS, _TERMS_PER_ROUNDING = {FLOAT32: 512, FLOAT64: 8192}, 32
 MIN_FLOAT32_DENSITY = 2 / _RUN_ROWS[FLOAT32]
 """With fewer entries, adding up the runs would cost more than float32 saves."""
-# Keeps 27 of a float64's 53 bits, which leaves room to add millions exactly.
-_LEADING_BITS = -(1 << 26)
 
 
 def is_scipy_sparse(data: object) -> bool:
@@ -48,6 +46,9 @@ def is_scipy_sparse(data: object) -> bool:
 
 def require_indices_in_range(matrix: Any) -> None:
     """Neither SciPy nor the kernels check bounds, so a damaged matrix would corrupt memory."""
+    if matrix.format == "coo":
+        for indices, limit in zip(matrix.coords, matrix.shape, strict=True):
+            _require_below(indices, limit)
     if matrix.format not in ("csr", "csc"):
         return
     count, limit = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
@@ -55,8 +56,12 @@ def require_indices_in_range(matrix: Any) -> None:
     is_ordered = len(indptr) == count + 1 and indptr[0] == 0 and (indptr[:-1] <= indptr[1:]).all()
     if not (is_ordered and indptr[-1] <= min(len(indices), len(matrix.data))):
         raise EigenaxisError("data.bad_indptr")
+    _require_below(indices[: indptr[-1]], limit)
+
+
+def _require_below(indices: Floats, limit: int) -> None:
     # Read without its sign, a negative index is huge.
-    if indptr[-1] and indices[: indptr[-1]].view(f"u{indices.itemsize}").max() >= limit:
+    if len(indices) and indices.view(f"u{indices.itemsize}").max() >= limit:
         raise EigenaxisError("data.bad_indices", last=limit - 1)
 
 
@@ -122,7 +127,7 @@ class Sparse(Matrix):
         return precision_of(self.data.dtype)
 
     @property
-    def kind(self) -> Hashable:
+    def stacking_key(self) -> Hashable:
         return Sparse, self.data.dtype
 
     @property
@@ -258,6 +263,7 @@ class Sparse(Matrix):
     def score_kernel(self, affine: Affine, scratch: Scratch) -> tuple[Any, Any] | None:
         if (entries := self._entries(affine.shift, scratch)) is None:
             return None
+        assert len(affine.matrix) == self.shape[1]
         if (affine, Sparse) not in scratch:
             from eigenaxis.storage.kernels.sparse_rows import SparseScores
 
@@ -276,7 +282,7 @@ class Sparse(Matrix):
         """With no drift: the entries' leading bits add up exactly by themselves."""
         values = self._with_data(np.ascontiguousarray(self.data, FLOAT64))
         data = values.data if weights is None else values.scale_rows(weights).data
-        leading = (data.view(np.int64) & _LEADING_BITS).view(FLOAT64)
+        leading = (data.view(np.int64) & LEADING_BITS).view(FLOAT64)
         sums = self._sums_of(leading)
         return sums if np.array_equal(leading, data) else sums + self._sums_of(data - leading)
 
@@ -294,8 +300,10 @@ class Sparse(Matrix):
 
     def add_cross_products(self, total: Total) -> None:
         """Rows with few entries are multiplied as they are, and the others are made dense."""
-        count, width = self.shape
-        data = self.data
+        if self.dtype != FLOAT64:  # SciPy adds thousands of terms one by one.
+            self._with_data(self.data.astype(FLOAT64)).add_cross_products(total)
+            return
+        (count, width), data = self.shape, self.data
         # Counts multiply and add exactly.
         is_exact = np.array_equal(data, np.rint(data)) and data @ data < 2.0**53
         if not is_exact:
@@ -323,7 +331,7 @@ class Sparse(Matrix):
         entries = max(_BLOCK_ENTRIES, 8 * self.shape[1])
         return max(1, min(entries * self.shape[0] // (self.n_stored + 1), entries // products))
 
-    def even_shares(self, count: int) -> list[slice]:
+    def even_stripes(self, count: int) -> list[slice]:
         cuts = np.searchsorted(self.indptr, np.arange(count) * (self.n_stored / count))
         return runs_between([*cuts.tolist(), self.shape[0]])
 

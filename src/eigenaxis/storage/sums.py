@@ -185,7 +185,7 @@ class RunningSums(CrossSums):
             smallest = (sums if self.diagonal else sums.diagonal()).min()
             self._may_underflow = bool(smallest < SMALLEST_SQUARE[self.dtype] * shifted.shape[0])
         if self._may_underflow:
-            # Under irregular weights, only a column of zeros sums to zero.
+            # Squares may be 0 by underflow, but under irregular weights only zeros sum to 0.
             self._varies |= shifted.column_sums(2 + np.sin(np.arange(shifted.shape[0]))) != 0
 
     def sums(self) -> Floats:
@@ -200,40 +200,42 @@ class RunningSums(CrossSums):
 class ScoreSums:
     """Over rows x with scores z: Σw z(x − centre)ᵀ, Σw z and, if asked, Σw zzᵀ, in float64.
 
-    The first is the two halves of a product with the covariance, made while a row is in cache.
+    The first is VXᵀX, computed as (XVᵀ)ᵀX while each row is in cache.
     """
 
     def __init__(self, affine: Affine, with_scores: bool) -> None:
         self._affine, (width, count) = affine, affine.matrix.shape
-        self._with_rows, self._plain = np.zeros((count, width)), np.zeros(count)
-        self._with_scores = np.zeros((count, count)) if with_scores else None
+        self._row_products, self._score_sums = np.zeros((count, width)), np.zeros(count)
+        self._score_products = np.zeros((count, count)) if with_scores else None
         self._kernel: Any = None
 
     def add(self, values: Storage, weights: Floats | None, scratch: Scratch) -> None:
         """Add a block."""
         affine = self._affine
-        if self._with_scores is None and (found := values.score_kernel(affine, scratch)):
+        if self._score_products is None and (found := values.score_kernel(affine, scratch)):
             self._kernel, rows = found
             self._kernel.multiply_back(rows, weights)
             return
         shifted = values.shifted(affine.shift, scratch)
         scores = shifted.project(affine.after_shift, scratch)
         weighted = scores if weights is None else scores.copy().scale_rows(weights)
-        self._with_rows += shifted.rmatmul(weighted)
-        self._plain += weighted.column_sums()
-        if self._with_scores is not None:
-            self._with_scores += scores.rmatmul(weighted)
+        self._row_products += shifted.rmatmul(weighted)
+        self._score_sums += weighted.column_sums()
+        if self._score_products is not None:
+            self._score_products += scores.rmatmul(weighted)
 
     def totals(self) -> tuple[Floats, Floats, Floats]:
         """(k, d), (k,) and (k, k). The last is empty unless it was asked for."""
-        with_rows, plain = self._with_rows, self._plain
+        row_products, score_sums = self._row_products, self._score_sums
         if self._kernel is not None:
-            more_with_rows, more_plain = self._kernel.totals()
-            with_rows += more_with_rows
-            plain += more_plain
-        with_rows -= plain[:, None] * self._affine.centre.offset
+            more_row_products, more_score_sums = self._kernel.totals()
+            row_products, score_sums = (
+                row_products + more_row_products,
+                score_sums + more_score_sums,
+            )
+        row_products = row_products - score_sums[:, None] * self._affine.centre.offset
         return (
-            with_rows,
-            plain,
-            np.empty((0, 0)) if self._with_scores is None else self._with_scores,
+            row_products,
+            score_sums,
+            np.empty((0, 0)) if self._score_products is None else self._score_products,
         )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.floats import Dtype, Floats
-from eigenaxis.storage.kernels.vectors import Code, Processor, size_of
+from eigenaxis.storage.kernels.vectors import Code, Processor
 
 _CACHE_LINE = 64
 _lock = threading.Lock()
@@ -88,8 +88,8 @@ class Kernel:
         words = []
         for name, kind in self._arguments.items():
             value = given[name]
-            if kind is not None:
-                assert (value.itemsize, value.flags.c_contiguous) == (size_of(kind), True), name
+            if kind is not None and not (value.dtype == kind and value.flags.c_contiguous):
+                raise TypeError(f"{name} must be contiguous {kind}")
             words.append(value if kind is None else value.ctypes.data)
         self._function(*words)
 

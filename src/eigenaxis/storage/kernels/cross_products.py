@@ -13,11 +13,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.storage.kernels.address import BlockAddress
 from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded, round_up
-from eigenaxis.storage.kernels.memory import Memory
 from eigenaxis.storage.kernels.tiles import (
     STRIP_VECTORS,
-    Layout,
+    InputFormat,
     Operand,
     StripReader,
     arguments_for,
@@ -46,9 +46,11 @@ class CrossProducts:
         self._processor, self._width, self.work, self.mode = processor, width, work, mode
         self._strip = strip = STRIP_VECTORS * processor.lanes(work)
         size = round_up(width, strip)
+        # "largest" is each column's largest magnitude or, for int16, its largest step.
         self._arrays = {
             name: aligned_zeros((size,), FLOAT64) for name in ("sums", "squares", "largest")
         }
+        # One row more, of zeros, pairs with the last of an odd number.
         self._arrays["strip"] = aligned_zeros((_RUN_ROWS + 1, strip), work)
         if mode != "squares":
             is_float = mode == "floats"
@@ -61,11 +63,11 @@ class CrossProducts:
             self._arrays["random_state"] = state
 
     def add(
-        self, memory: Memory, origins: Floats, factors: Floats | None, by_row: bool = False
+        self, memory: BlockAddress, origins: Floats, factors: Floats | None, by_row: bool = False
     ) -> None:
         """Add a block, less the origin of each column (or row), and times each row's factor."""
         assert (memory.shape[1], len(origins)) == (self._width, memory.shape[0 if by_row else 1])
-        layout = Layout(
+        layout = InputFormat(
             memory.kind, memory.column_addresses is not None, self.work, factors is not None, by_row
         )
         given = {"origins": origins} | ({} if factors is None else {"factors": factors})
@@ -77,9 +79,9 @@ class CrossProducts:
 
     def sums(self) -> Floats:
         """Of each column, with each row times its factor squared."""
-        return self._arrays["sums"][: self._width] * self._stretch()
+        return self._arrays["sums"][: self._width] * self._length_corrections()
 
-    def _stretch(self) -> Floats:
+    def _length_corrections(self) -> Floats:
         """Factors that give the rounded columns their true lengths, so that variances are exact."""
         at = np.arange(self._width)
         if self.mode != "rounded":
@@ -103,7 +105,7 @@ class CrossProducts:
         if self.mode == "squares":
             return self._arrays["squares"][:width].copy()
         products, total = np.empty((width, width)), self._arrays["total"]
-        stretch = self._stretch()
+        stretch = self._length_corrections()
         for start, panel in zip(range(0, width, strip), total, strict=True):
             lower = panel[start:width, : width - start]
             if self.mode == "rounded":
@@ -113,7 +115,7 @@ class CrossProducts:
         return products
 
 
-def define_cross_products(code: Code, layout: Layout, mode: Mode) -> None:
+def define_cross_products(code: Code, layout: InputFormat, mode: Mode) -> None:
     """The kernel."""
     reader = StripReader(code, layout)
     size, strip = reader.strip_width, code.array("strip", layout.work)

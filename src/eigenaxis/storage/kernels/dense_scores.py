@@ -1,13 +1,14 @@
 """Scores of dense rows, and for Krylov their products with the rows, while those are in cache."""
 
+import math
 from typing import Any
 
 from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.storage.kernels.address import BlockAddress
 from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded, round_up
-from eigenaxis.storage.kernels.memory import Memory
 from eigenaxis.storage.kernels.tiles import (
     STRIP_VECTORS,
-    Layout,
+    InputFormat,
     Operand,
     StripReader,
     arguments_for,
@@ -47,6 +48,7 @@ class DenseScores:
             "matrix": padded(groups.swapaxes(0, 1), groups.shape[2], self._work),
             "bias": padded(bias, self._padded_count, self._work),
             "buffer": self._buffer.ctypes.data,
+            # The last tile of `_multiply_back` may read past the last row of scores.
             "scores": aligned_zeros((run + 1, self._padded_count), self._work),
             "count": count,
             "padded_count": self._padded_count,
@@ -54,12 +56,12 @@ class DenseScores:
             "run": run,
         }
 
-    def project(self, memory: Memory, out: Floats) -> None:
+    def project(self, memory: BlockAddress, out: Floats) -> None:
         """Write the scores into a C-ordered array."""
         assert (*out.shape, out.flags.writeable) == (memory.shape[0], self._count, True)
         self._run_kernel(memory, 0, False, out=out)
 
-    def multiply_back(self, memory: Memory, weights: Floats | None) -> None:
+    def multiply_back(self, memory: BlockAddress, weights: Floats | None) -> None:
         """Add Σ w z (x − origin)ᵀ and Σ w z, over the rows x with scores z, to the totals."""
         height = 4 if self._count <= 4 else tile_rows(self._processor)
         if "images" not in (arrays := self._arguments):
@@ -78,23 +80,23 @@ class DenseScores:
         return arrays["images"][:count, : self._width], arrays["score_sums"][:count]
 
     def _run_kernel(
-        self, memory: Memory, back_rows: int, is_weighted: bool, **arrays: Floats
+        self, memory: BlockAddress, back_rows: int, is_weighted: bool, **arrays: Floats
     ) -> None:
         assert memory.shape[1] == self._width
-        layout = Layout(memory.kind, memory.column_addresses is not None, self._work)
+        layout = InputFormat(memory.kind, memory.column_addresses is not None, self._work)
         kernel = compiled(
             self._processor, define_scores, layout, self._vectors, back_rows, is_weighted
         )
         is_ready = memory.kind == self._work and not self._is_shifted and memory.stride > 0
         is_ready = is_ready and memory.stride % size_of(self._work) == 0
         # Tiles read past the end of a row, into those that follow.
-        spare_rows = -(-self._stride * size_of(self._work) // max(memory.stride, 1))
-        in_place = min(memory.shape[0] - spare_rows + 1, memory.shape[0] - 1) if is_ready else 0
+        overrun = (self._stride - self._width) * size_of(self._work)
+        in_place = memory.shape[0] - math.ceil(overrun / memory.stride) if is_ready else 0
         kernel(**arguments_for(memory), **self._arguments, **arrays, rows_in_place=in_place)
 
 
 def define_scores(
-    code: Code, layout: Layout, vectors: int, back_rows: int, is_weighted: bool
+    code: Code, layout: InputFormat, vectors: int, back_rows: int, is_weighted: bool
 ) -> None:
     """The kernel. With `back_rows`, the height of their tiles, it makes the products too."""
     reader = StripReader(code, layout)
@@ -116,7 +118,7 @@ def define_scores(
             recent.move_to(images, code.integer("count") * row_length, reader.lanes)
 
 
-def _rows_of_run(reader: StripReader, layout: Layout, first: Value, count: Value) -> Operand:
+def _rows_of_run(reader: StripReader, layout: InputFormat, first: Value, count: Value) -> Operand:
     """Where they lie, if they need no conversion; or else a shifted copy."""
     code, stride = first.code, first.code.integer("stride")
     address, length = code.integer("address") + first * stride, stride // size_of(layout.work)

@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eigenaxis.floats import FLOAT64, Floats
+from eigenaxis.floats import FLOAT64, LEADING_BITS, Floats
 from eigenaxis.storage.kernels.compiler import aligned_zeros, compiled, padded
 from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value
 
 _MAX_VECTORS = 4
 # Additions in flight at once, which hide one another's latency.
 _CHAINS = 4
-# Keeps 27 of a float64's 53 bits, which leaves room to add millions exactly.
-LEADING_BITS = -(1 << 26)
 
 
 class Entries(NamedTuple):

@@ -2,20 +2,20 @@
 
 from typing import Any, NamedTuple
 
-from eigenaxis.storage.kernels.memory import Memory
+from eigenaxis.storage.kernels.address import BlockAddress
 from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, size_of, transpose
 
 STRIP_VECTORS = 2
 _CACHE_LINE = 64
 
 
-def arguments_for(memory: Memory) -> dict[str, Any]:
+def arguments_for(memory: BlockAddress) -> dict[str, Any]:
     """As `StripReader` names them."""
     sizes = {"n_rows": memory.shape[0], "width": memory.shape[1], "stride": memory.stride}
     return sizes | {"address": memory.address, "columns": memory.column_addresses}
 
 
-class Layout(NamedTuple):
+class InputFormat(NamedTuple):
     """What a kernel must know of its input when it is compiled."""
 
     kind: str
@@ -35,7 +35,7 @@ def tile_rows(processor: Processor) -> int:
 class StripReader:
     """Reads ``(x − origin) × factor``, whatever the type and layout, into a buffer by rows."""
 
-    def __init__(self, code: Code, layout: Layout) -> None:
+    def __init__(self, code: Code, layout: InputFormat) -> None:
         self._code, self._layout = code, layout
         self.lanes = code.processor.lanes(layout.work)
         self.strip_width = STRIP_VECTORS * self.lanes
@@ -101,7 +101,7 @@ class StripReader:
         return shifted if factor is None else shifted * factor
 
     def look_ahead(self, first: Value, count: Value | int) -> None:
-        """Have `prefetch` walk through these rows, at the pace that would have just done last time.
+        """Have `prefetch` spread these rows over as many calls as the last run made.
 
         Memory is slower than the arithmetic asks for it, so a quicker walk would stall.
         """

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Memory(NamedTuple):
+class BlockAddress(NamedTuple):
     """Where a dense block's values lie, for a kernel. Its rows or its columns are contiguous."""
 
     kind: str
@@ -21,12 +21,12 @@ class Memory(NamedTuple):
         """Whether the values are whole numbers of one byte."""
         return self.kind in ("bool", "uint8", "int8")
 
-    def transposed(self) -> "Memory":
+    def transposed(self) -> "BlockAddress":
         """With the columns as rows, which must then be evenly spaced."""
         if (addresses := self.column_addresses) is None:
             addresses = self.address + self.stride * np.arange(self.shape[0])
-            return Memory(self.kind, self.shape[::-1], column_addresses=addresses)
+            return BlockAddress(self.kind, self.shape[::-1], column_addresses=addresses)
         first, last = int(addresses[0]), int(addresses[-1])
         stride = (last - first) // max(len(addresses) - 1, 1)
         assert (np.diff(addresses) == stride).all()
-        return Memory(self.kind, self.shape[::-1], first, stride)
+        return BlockAddress(self.kind, self.shape[::-1], first, stride)
