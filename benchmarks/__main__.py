@@ -14,7 +14,7 @@ from benchmarks import contests, page, processes, real, scale, solvers, sweep, t
 from benchmarks.page import RESULT_HEADER, milliseconds, publish, result_cells, table, times
 from benchmarks.workloads import FITS, LARGE_FITS, OTHER_JOBS, QUICK
 
-SWEEP_SIZE = 200
+SWEEP_SIZE = 120
 
 
 def timed(contest, rounds=5):

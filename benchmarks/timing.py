@@ -65,11 +65,16 @@ def seconds_for(job, repeats=1, pause=PAUSE_SECONDS):
 
 
 def run(contest, rounds=5, pause=PAUSE_SECONDS):
-    """Median times. Peers far behind in the warm-up keep that one time, and run no more."""
+    """Median times. Peers far behind in the warm-up keep its best time, and run no more."""
     jobs = {"ours": contest.ours, **contest.others, **contest.peers}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         timings = {name: _warm_up(job, contest, pause) for name, job in jobs.items()}
+        # The first call also paid for imports and fresh memory.
+        worth_repeating = max(1.0, 3 * min(timings[name].seconds for name in contest.peers))
+        for name, timing in timings.items():
+            if timing.seconds < worth_repeating:
+                timing.seconds = min(timing.seconds, seconds_for(jobs[name], pause=0)[0])
         result = Result(
             contest.label,
             timings["ours"],
@@ -92,9 +97,6 @@ def run(contest, rounds=5, pause=PAUSE_SECONDS):
 
 def _warm_up(job, contest, pause):
     seconds, answer = seconds_for(job, pause=pause)
-    if seconds < 0.5:
-        # The first call also paid for imports and caches.
-        seconds = min(seconds, seconds_for(job, pause=0)[0])
     error = float(contest.error_of(answer))
     return Timing(seconds, error, error <= contest.tolerance and contest.has_right_vectors(answer))
 
