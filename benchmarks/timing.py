@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 # Idle BLAS and OpenMP threads spin for a while, and would take a core from the next contestant.
 PAUSE_SECONDS = 0.15
-_SHORTEST_SAMPLE_SECONDS = 0.01
+# Waking after the pause takes a few milliseconds, which a short sample would count.
+_SHORTEST_SAMPLE_SECONDS = 0.05
 _CONTENDER_MARGIN = 1.5
 
 

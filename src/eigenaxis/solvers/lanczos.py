@@ -19,6 +19,8 @@ MAX_PASSES = 3000
 # Pairs that are set aside so that smaller ones can be resolved lie within this of the largest.
 _LOCKED_RANGE = 1e-4
 _SAFETY = 0.7
+# Leaves room for the rounding of float32 products, or the whole fit would be repeated in float64.
+_SAFETY_IF_ROUNDED = 0.4
 _ROUGH_STEPS = 5
 _EARLY_STEPS = 4
 _MAX_OVERRUN = 1.4
@@ -148,7 +150,8 @@ class Lanczos:
         gaps = np.maximum(wanted - (values[count] + residuals[count]), 1e-300)
         allowed = np.full(count, noise)
         if resolvable:
-            error = _SAFETY * self.tolerance.eigenvalue * wanted
+            safety = _SAFETY_IF_ROUNDED if self.operator_rounding else _SAFETY
+            error = safety * self.tolerance.eigenvalue * wanted
             by_value = np.maximum(error, np.sqrt(error) * np.sqrt(gaps))
             allowed += np.minimum(_SAFETY * self.tolerance.residual * wanted, by_value)
         shortfall = float((own / np.maximum(allowed, 4 * basis.asymmetry)).max())
