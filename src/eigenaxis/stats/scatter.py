@@ -183,7 +183,11 @@ def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe
                 raise NeedsFloat64Error("fit.needs_float64")
             if sums is None:
                 # The first rows only estimate the drift, so they are held to a quarter of it.
-                shift, remainder = _choose_origin(block, dtype, earlier, max_squared_drift / 16)
+                shift, remainder = (
+                    (Shift(block.values.guess_origin(max_squared_drift / 16), dtype), None)
+                    if earlier is None
+                    else _origin_at_mean(block, dtype, earlier)
+                )
                 sums = RunningSums(
                     shift, diagonal, int(block.rows[0]) if int16 else None, remainder
                 )
@@ -205,12 +209,8 @@ def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe
         earlier = scatter
 
 
-def _choose_origin(
-    first: Block, dtype: Dtype, earlier: Scatter | None, harmless_squared_drift: float
-) -> tuple[Shift, Shift | None]:
+def _origin_at_mean(first: Block, dtype: Dtype, earlier: Scatter) -> tuple[Shift, Shift | None]:
     """A point near the mean, and what it lacks of the mean where that shows beside the spread."""
-    if earlier is None:
-        return Shift(first.values.guess_origin(harmless_squared_drift), dtype), None
     std = np.sqrt(np.maximum(earlier.variances, 0.0))
     columns = first.values.columns_to_shift(earlier.centre.point, std)
     centre = earlier.centre.for_shifting(dtype, columns)

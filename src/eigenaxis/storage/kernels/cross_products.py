@@ -47,9 +47,9 @@ class CrossProducts:
         self._strip = strip = STRIP_VECTORS * processor.lanes(work)
         size = round_up(width, strip)
         # "largest" is each column's largest magnitude or, for int16, its largest step.
-        self._arrays = {
-            name: aligned_zeros((size,), FLOAT64) for name in ("sums", "squares", "largest")
-        }
+        self._arrays = dict(
+            zip(("sums", "squares", "largest"), aligned_zeros((3, size), FLOAT64), strict=True)
+        )
         # One row more, of zeros, pairs with the last of an odd number.
         self._arrays["strip"] = aligned_zeros((_RUN_ROWS + 1, strip), work)
         if mode != "squares":
@@ -70,10 +70,10 @@ class CrossProducts:
         layout = InputFormat(
             memory.kind, memory.column_addresses is not None, self.work, factors is not None, by_row
         )
-        given = {"origins": origins} | ({} if factors is None else {"factors": factors})
-        vectors = {
-            name: padded(v, round_up(len(v), self._strip), self.work) for name, v in given.items()
-        }
+        size = round_up(len(origins), self._strip)
+        vectors = {"origins": padded(origins, size, self.work)}
+        if factors is not None:
+            vectors["factors"] = padded(factors, round_up(len(factors), self._strip), self.work)
         kernel = compiled(self._processor, define_cross_products, layout, self.mode)
         kernel(**arguments_for(memory), **vectors, **self._arrays)
 
