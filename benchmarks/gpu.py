@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import eigenaxis as ea
-from benchmarks.page import milliseconds, publish, table, times
+from benchmarks.page import milliseconds, table, times
 from benchmarks.timing import seconds_for
 
 JOBS = [
@@ -58,8 +58,7 @@ def main():
         label = f"fit {rows:,} × {columns:,} {str(dtype).removeprefix('torch.')}, k={count}"
         lines.append([label, *race(rows_on_gpu(rows, columns, dtype), count)])
     header = ["workload", "ours, ms", "error", "`pca_lowrank`, ms", "its error", "lead"]
-    machine = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}."
-    publish("gpu", f"{machine}\n\n{table(header, lines)}")
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n\n{table(header, lines)}")
 
 
 if __name__ == "__main__":

@@ -32,8 +32,8 @@ _UNTHREADED_COLUMNS = 32
 def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model of rows that have no missing cell, or of their moments."""
     require_count_within(options.count, None, data.n_columns)
-    dataset = data if isinstance(data, Dataset) else None
-    z = Standardized(data if isinstance(data, Dataset) else data.scatter, options)
+    dataset = None if isinstance(data, Moments) else data
+    z = Standardized(data.scatter if isinstance(data, Moments) else data, options)
     target = options.target(FLOAT64 if dataset is None else dataset.float_type)
     choice = choose_solver(dataset, target, options.solver)
     # Any product between passes could wake BLAS's threads, to spin through the next pass.
@@ -85,7 +85,7 @@ def _as_model(
             np.pad(variances, (0, lacking)),
         )
     std = scaling.std * math.sqrt(inflation)
-    reading_notes = data.notes if isinstance(data, Dataset) else data.reading_notes
+    reading_notes = data.reading_notes if isinstance(data, Moments) else data.notes
     return Model(
         components=flip_signs(components, target.tolerance.residual),
         variances=variances,

@@ -15,6 +15,7 @@ MISSING_WAYS, SOLVER_NAMES = get_args(Missing), get_args(SolverName)
 
 # So that a share of 0.9 is reached by 4.5 of 5, whichever way that rounds.
 _SHARE_SLACK = 1e-12
+_WHOLE, _REAL = (int, np.integer), (float, np.floating)
 
 
 class Tolerance(NamedTuple):
@@ -74,26 +75,26 @@ class FitOptions:
     def count(self) -> int | None:
         """The number of components, if one was given."""
         wanted = self.n_components
-        return int(wanted) if isinstance(wanted, int | np.integer) else None
+        return int(wanted) if isinstance(wanted, _WHOLE) else None
 
     def target(self, float_type: Dtype = FLOAT64) -> Target:
         """For data stored in this type."""
         wanted = self.n_components
-        share = float(wanted) if isinstance(wanted, float | np.floating) and wanted < 1 else None
+        share = float(wanted) if isinstance(wanted, _REAL) and wanted < 1 else None
         return Target(self.count, share, self.tolerance or TOLERANCES[float_type])
 
 
 def _is_component_count(value: object) -> bool:
-    if isinstance(value, int | np.integer):
+    if isinstance(value, _WHOLE):
         return value >= 1 and not isinstance(value, bool)  # type: ignore[return-value]
-    if isinstance(value, float | np.floating):
+    if isinstance(value, _REAL):
         return bool(0 < value <= 1)
     return value is None or (isinstance(value, str) and value == "auto")
 
 
 def checked_ddof(ddof: object) -> int:
     """Refuse a divisor that makes no sense."""
-    if not isinstance(ddof, int | np.integer) or ddof < 0:
+    if not isinstance(ddof, _WHOLE) or ddof < 0:
         raise EigenaxisError("fit.bad_ddof", value=repr(ddof))
     return int(ddof)
 

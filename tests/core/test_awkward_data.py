@@ -244,15 +244,16 @@ def test_results_out_of_range_are_refused():
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("offset", [0, 3])
 @pytest.mark.parametrize("late", [1, 1e33, 1e-6])
-def test_unused_embedding_dimensions(late, offset, standardize):
-    data = (RNG.standard_normal((50_000, 60)) / np.arange(1, 61) + offset).astype(np.float32)
-    data[:, 7] = 1e-33 * (data[:, 0] + RNG.standard_normal(50_000))
+@pytest.mark.parametrize(("n_rows", "arithmetic"), [(50_000, "int16"), (30_000, "float32")])
+def test_unused_embedding_dimensions(n_rows, arithmetic, late, offset, standardize):
+    data = (RNG.standard_normal((n_rows, 80)) / np.arange(1, 81) + offset).astype(np.float32)
+    data[:, 7] = 1e-33 * (data[:, 0] + RNG.standard_normal(n_rows))
     data[100:, 7] *= late
     before = data.copy()
     model, exact = ea.fit(data, 5, standardize), svd_pca(data, standardize)
     # A column that varies in a hundred rows alone is too coarse in int16 to carry a component.
-    if host_processor() is not None and not (standardize and late < 1):
-        assert model.info.arithmetic == "int16"
+    if host_processor() is not None and not (standardize and late < 1 and arithmetic == "int16"):
+        assert model.info.arithmetic == arithmetic
     assert_meets_contract(model, exact, single=True, tolerance=1e-5)
     assert_allclose(model.std, data.astype(float).std(axis=0), rtol=1e-5)
     assert_allclose(model.transform(data), exact.centred @ model.components.T, atol=1e-4)

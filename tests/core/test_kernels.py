@@ -261,6 +261,10 @@ def test_int16_is_named_repeats_and_serves_the_outlier_limits():
     ],
 )
 def test_kernels_name_no_x86_instruction(define, variant):
+    from llvmlite import binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
     code = Code(Processor("aarch64-unknown-linux-gnu", "neoverse-v1", "", 16, 32))
     define(code, *variant)
     machine = int.from_bytes(compiler.object_code(code)[18:20], "little")

@@ -43,7 +43,7 @@ class Spectrum(NamedTuple):
         """The largest relative error of those."""
         if self is UNRESOLVED:
             return np.inf
-        return float((self.errors / self.wanted).max(initial=0.0))
+        return float(np.maximum.reduce(self.errors / self.wanted, initial=0.0))
 
     def first(self, count: int) -> "Spectrum":
         """With no more than so many vectors."""
@@ -87,8 +87,8 @@ def allow_for_rounding(
     if not wanted[-1] > 100 * noise:
         return UNRESOLVED
     squares = np.square(spectrum.vectors)
-    drift = REPEATED_TERM_BIAS * (squares @ rounding) / (squares @ matrix.diagonal())
-    errors = spectrum.errors + ERROR_MARGIN * (squares @ shared) + drift * wanted
+    drift = REPEATED_TERM_BIAS * squares.dot(rounding) / squares.dot(matrix.diagonal())
+    errors = spectrum.errors + ERROR_MARGIN * squares.dot(shared) + drift * wanted
     if estimate.noise is not None:
         errors += 4 * EPS32 * np.sqrt(squares @ (twins * matrix.diagonal()) * wanted)
         errors += _errors_from_int16(wanted, squares, estimate, target.tolerance.residual)

@@ -79,7 +79,7 @@ class Scaling:
         if len(varying) < len(std):
             std *= varies
         factors = varies / (std + ~varies) if standardize else varies.astype(float)
-        total = len(varying) if standardize else std @ std
+        total = len(varying) if standardize else std.dot(std)
         return cls(scatter, std, resolution, factors, varying, float(total))
 
     @property
@@ -115,7 +115,7 @@ class Scaling:
 
     def rounding(self) -> Floats:
         """The scale of the error in each column's variance, in the analysed units."""
-        rounding: Floats = self.scatter.rounding * self.factors**2 / self.scatter.weight
+        rounding: Floats = self.scatter.rounding * np.square(self.factors) / self.scatter.weight
         return rounding
 
     def narrow(self, vectors: Floats) -> Floats:

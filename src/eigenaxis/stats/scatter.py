@@ -234,7 +234,7 @@ def _move_to_mean(products: Products, sums: RunningSums, weight: float) -> Centr
     matrix, offset = products.sums, sums.sums() / weight
     matrix -= _outer(offset * weight**0.5, matrix.ndim)
     matrix[(underflowed,) * matrix.ndim] = _TRACE_OF_VARIANCE * max(weight, 1e-10)
-    if sums.dtype == FLOAT32 and matrix.ndim == 2 and products.noise is None:
+    if sums.squares_may_underflow and matrix.ndim == 2:
         variances = products.squares / weight
         if ((variances > 0) & (variances < SMALLEST_SQUARE[FLOAT32])).any():
             raise NeedsFloat64Error("fit.needs_float64")

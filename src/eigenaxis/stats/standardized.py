@@ -101,8 +101,9 @@ class Standardized:
             self._scaling = self._scale(measure(self._read(), False, self.arithmetic))
         scaling, scatter = self._scaling, self._scaling.scatter
         self._is_int16 = scatter.noise is not None
-        factors = scaling.factors**2 / scatter.weight
-        noise = None if scatter.noise is None else scaling.narrow(scatter.noise * factors)
+        noise = scatter.noise
+        if noise is not None:
+            noise = scaling.narrow(noise * scaling.factors**2 / scatter.weight)
         return Estimate(
             scaling.covariance(), scaling.narrow(scaling.rounding()), noise, scatter.count
         )

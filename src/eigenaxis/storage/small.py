@@ -41,7 +41,7 @@ def sums_about_mean(values: Floats, diagonal: bool) -> tuple[Floats, Floats, Flo
     work = np.empty((width + 1, runs * -(-count // runs)))
     shifted, ones = work[:width, :count], work[width, :count]
     shifted[...], ones[...] = values.T, 1.0
-    origin = shifted @ ones / count
+    origin = shifted.dot(ones) / count
     shifted -= origin[:, None]
     if runs == 1:
         products = work @ work[:width].T

@@ -188,6 +188,11 @@ class RunningSums(CrossSums):
             # Squares may be 0 by underflow, but under irregular weights only zeros sum to 0.
             self._varies |= shifted.column_sums(2 + np.sin(np.arange(shifted.shape[0]))) != 0
 
+    @property
+    def squares_may_underflow(self) -> bool:
+        """Kernels scale tiny columns up, and plain float32 products do not."""
+        return self.dtype == FLOAT32 and self._plain.sum is not None
+
     def sums(self) -> Floats:
         """(d,)."""
         return self._sums if self._kernel is None else self._sums + self._kernel.sums()

@@ -44,7 +44,7 @@ def host_processor() -> Processor | None:
 
 
 def object_code(code: Code) -> bytes:
-    """Machine code for the code's processor, which need not be this one."""
+    """Machine code for the code's processor."""
     from llvmlite import binding as llvm
 
     machine = _target_machine(code.processor)
@@ -62,8 +62,8 @@ def object_code(code: Code) -> bytes:
 def _target_machine(processor: Processor) -> Any:
     from llvmlite import binding as llvm
 
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(processor.triple)
     return target.create_target_machine(processor.name, processor.features, opt=2, jit=True)
 

@@ -47,7 +47,7 @@ class CrossProducts:
         self._strip = strip = STRIP_VECTORS * processor.lanes(work)
         size = round_up(width, strip)
         # "largest" is each column's largest magnitude or, for int16, its largest step.
-        self._arrays = dict(
+        self._arrays: dict[str, Floats] = dict(
             zip(("sums", "squares", "largest"), aligned_zeros((3, size), FLOAT64), strict=True)
         )
         # One row more, of zeros, pairs with the last of an odd number.
@@ -57,8 +57,8 @@ class CrossProducts:
             shape = (size, _RUN_ROWS if is_float else _RUN_ROWS // 2)
             self._arrays["panels"] = aligned_zeros(shape, work if is_float else "int32")
             self._arrays["total"] = aligned_zeros((size // strip, size, strip), FLOAT64)
-        if mode in ("rounded", "bytes"):
             self._arrays["steps"] = aligned_zeros((size,), FLOAT64)
+        if mode in ("rounded", "bytes"):
             state = np.random.default_rng(seed).integers(1, 1 << 32, strip, np.uint32)
             self._arrays["random_state"] = state
 
@@ -139,6 +139,8 @@ def define_cross_products(code: Code, layout: InputFormat, mode: Mode) -> None:
                 )
             elif mode == "squares":
                 (code.array("squares", "float64") + column).add(squares)
+            elif layout.work == "float32":
+                _boost_tiny_columns(values, count, column, largest)
             (code.array("sums", "float64") + column).add(sums)
             known = code.array("largest", "float64") + column
             known.store(known.load(size).max(largest.to("float64")))
@@ -156,6 +158,18 @@ def _summarize(reader: StripReader, strip: Pointer, first: Value, count: Value) 
         squares.value += values * values
         largest.value = largest.value.max(abs(values))
     return [sums.value, squares.value, largest.value]
+
+
+def _boost_tiny_columns(panel: Pointer, count: Value, column: Value, largest: Value) -> None:
+    """Unused dimensions of real embeddings hold values such as 1e-33, whose squares underflow."""
+    code, size = count.code, largest.lanes
+    one = code.constant(1, "float32", size)
+    is_tiny = (one * 0 < largest) & (largest < _TINY)
+    boost = is_tiny.choose(one * _TINY_BOOST, 1)
+    (code.array("steps", "float64") + column).store((one / boost).to("float64"))
+    with code.when(is_tiny.any()):
+        for row in code.range(0, count):
+            (panel + row * size).store((panel + row * size).load(size) * boost)
 
 
 def _quantize(
@@ -235,7 +249,7 @@ def _multiply_panels(reader: StripReader, count: Value, kind: str) -> None:
             for row, vectors in enumerate(tile):
                 for at, vector in enumerate(vectors):
                     products = vector.to("float64")
-                    if is_packed:
+                    if kind != "float64":
                         steps = code.array("steps", "float64")
                         products *= (steps + column + at * lanes).load(lanes) * steps[top + row]
                     (total + (row * size + at * lanes)).add(products)

@@ -93,6 +93,11 @@ class Value:
         text = f"select {self}, {if_true}, {if_true._like(if_false)}"
         return self.code.emit(text, if_true.kind, if_true.lanes)
 
+    def any(self) -> "Value":
+        """For a mask of 8 lanes or more."""
+        bits = self.code.emit(f"bitcast {self} to i{self.lanes}", f"uint{self.lanes}")
+        return self.code.index(0) < bits.to("int64")
+
     def min(self, other: "Value | float") -> "Value":
         return (self < (other := self._like(other))).choose(self, other)
 
