@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +25,7 @@ from eigenaxis.sources.passes import (
 )
 from eigenaxis.sources.progress import Progress
 from eigenaxis.storage import Dense, Storage
-from eigenaxis.storage.base import runs_between, scratch_for
+from eigenaxis.storage.base import even_runs, scratch_for
 from eigenaxis.wording import Note
 
 T = TypeVar("T")
@@ -184,9 +185,7 @@ class _ArrayColumns(ColumnReader):
             with np.errstate(all="ignore"), values.device_context():
                 return of_blocks(blocks)
 
-        def split(count: int) -> list[slice]:
-            return runs_between([len(columns) * at // count for at in range(count + 1)])
-
+        split = partial(even_runs, len(columns))
         with Progress() as progress:
             progress.start_pass(len(columns))
             total: T = merge(run_on_stripes(task, split, values, self.n_rows, progress))

@@ -295,7 +295,7 @@ class Storage(ABC):
 
     def even_stripes(self, count: int) -> list[slice]:
         """Up to `count` runs of rows that each take about as long."""
-        return runs_between([self.shape[0] * at // count for at in range(count + 1)])
+        return even_runs(self.shape[0], count)
 
 
 class Matrix(Storage):
@@ -367,6 +367,11 @@ class Matrix(Storage):
 
 def _suits_score_kernel(width: int, count: int) -> bool:
     return width <= _MAX_SCORED_WIDTH and width * count <= _MAX_SCORE_MATRIX_CELLS
+
+
+def even_runs(length: int, count: int) -> list[slice]:
+    """Up to `count` slices of nearly equal size that cover a length."""
+    return runs_between([length * at // count for at in range(count + 1)])
 
 
 def runs_between(cuts: Sequence[int]) -> list[slice]:

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.floats import Dtype, Floats
-from eigenaxis.storage.kernels.vectors import Code, Processor
+from eigenaxis.storage.kernels.vectors import CACHE_LINE, Code, Processor
 
-_CACHE_LINE = 64
 _lock = threading.Lock()
 _compiled: dict[tuple[Any, ...], "Kernel"] = {}
 
@@ -108,8 +107,8 @@ def compiled(processor: Processor, define: Callable[..., None], *variant: Any) -
 def aligned_zeros(shape: tuple[int, ...], dtype: Dtype | str) -> Floats:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + _CACHE_LINE, np.uint8)
-    return spare[-spare.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+    spare = np.zeros(size + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def padded(values: Floats, size: int, dtype: Dtype | str) -> Floats:

@@ -3,10 +3,17 @@
 from typing import Any, NamedTuple
 
 from eigenaxis.storage.kernels.address import BlockAddress
-from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, size_of, transpose
+from eigenaxis.storage.kernels.vectors import (
+    CACHE_LINE,
+    Code,
+    Pointer,
+    Processor,
+    Value,
+    size_of,
+    transpose,
+)
 
 STRIP_VECTORS = 2
-_CACHE_LINE = 64
 
 
 def arguments_for(memory: BlockAddress) -> dict[str, Any]:
@@ -110,7 +117,7 @@ class StripReader:
         code, (start, position, pace) = self._code, self._walk
         calls = (position.value - start.value) // pace.value + 1
         size = self.width * count * size_of(self._layout.kind)
-        pace.value = (size // calls + 1).min(_CACHE_LINE)
+        pace.value = (size // calls + 1).min(CACHE_LINE)
         start.value = position.value = code.integer("address") + first * code.integer("stride")
 
     def prefetch(self) -> None:

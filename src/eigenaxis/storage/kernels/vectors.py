@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache, partialmethod
 from typing import Any
 
+CACHE_LINE = 64
 # Scalar types go by NumPy's names.
 _IR_TYPES = {"float16": "half", "float32": "float", "float64": "double", "mask": "i1"}
 _SIZES = {"bool": 1, "mask": 1}
