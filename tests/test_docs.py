@@ -22,7 +22,7 @@ from shared_data import unavailable
 import eigenaxis as ea
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PACKAGE = Path(ea.__file__).parent
 WITH_DOCTESTS = [path for path in sorted(PACKAGE.rglob("*.py")) if b">>> " in path.read_bytes()]
 

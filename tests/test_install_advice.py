@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_nothing_installs_our_name_from_an_index():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("src/**/*.toml")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("src/**/*.toml")]
     advice = re.compile(r"""\b(install|uv add|uvx) +(-\S+ +)*["']?eigenaxis\b""")
     paths = [*pages, *ROOT.glob("src/**/*.py")]
     assert not [path for path in paths if advice.search(path.read_text("utf-8"))]

@@ -9,7 +9,13 @@ from typing import Any
 from eigenaxis.wording import phrases
 
 # Advice names these, never "eigenaxis[extra]": on a package index that name is not ours.
-EXTRAS = {"report": ("altair>=5.5", "vl-convert-python>=1.7"), "sklearn": ("scikit-learn>=1.8",)}
+EXTRAS = {
+    "report": ("altair>=5.5", "vl-convert-python>=1.7"),
+    "sklearn": ("scikit-learn>=1.8",),
+    "anndata": ("anndata>=0.11",),
+    "netcdf": ("xarray>=2024.7", "netCDF4>=1.7.1"),
+    "onnx": ("onnx>=1.17",),
+}
 
 
 class EigenaxisError(ValueError):

@@ -7,6 +7,7 @@ import click
 from eigenaxis import __version__
 from eigenaxis.cli import flags
 from eigenaxis.cli.flags import TABLE_FORMATS, examples
+from eigenaxis.cli.reading_flags import reading
 
 _MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's order."
 
@@ -46,7 +47,7 @@ def eigenaxis() -> None:
 @flags.overwrite
 @flags.as_json
 @flags.language
-@flags.reading
+@reading
 def fit(**given: Any) -> None:
     """Find the principal components of a table.
 
@@ -64,7 +65,7 @@ def fit(**given: Any) -> None:
 @flags.files
 @flags.as_json
 @flags.language
-@flags.reading
+@reading
 def inspect(**given: Any) -> None:
     """Show how a file is read.
 
@@ -90,7 +91,7 @@ def inspect(**given: Any) -> None:
 @flags.listed("--columns", _MODEL_COLUMNS)
 @flags.missing
 @flags.language
-@flags.reading
+@reading
 def transform(**given: Any) -> None:
     """Score new rows with a saved model.
 
@@ -110,7 +111,7 @@ def transform(**given: Any) -> None:
 @flags.listed("--columns", _MODEL_COLUMNS)
 @flags.missing
 @flags.language
-@flags.reading
+@reading
 def reconstruct(**given: Any) -> None:
     """Rebuild rows from a saved model's components.
 
@@ -140,7 +141,7 @@ def reconstruct(**given: Any) -> None:
 @flags.overwrite
 @flags.as_json
 @flags.language
-@flags.reading
+@reading
 def outliers(**given: Any) -> None:
     """Find outliers, and the variables to blame.
 
@@ -169,7 +170,7 @@ def outliers(**given: Any) -> None:
 @flags.saving
 @flags.overwrite
 @flags.language
-@flags.reading
+@reading
 def report(**given: Any) -> None:
     """Write an interactive report in one file.
 
@@ -190,7 +191,7 @@ def report(**given: Any) -> None:
 @flags.output("The HTML file to write.")
 @flags.listed("--columns", "The two columns to show. By default a pair is chosen.")
 @flags.language
-@flags.reading
+@reading
 def explore(**given: Any) -> None:
     """Write a page that teaches PCA by hand.
 

@@ -114,7 +114,7 @@ def listed(flag: str, text: str, metavar: str = "A,B", **more: Any) -> Decorator
     return click.option(flag, multiple=True, callback=_items, metavar=metavar, help=text, **more)
 
 
-def _all_of(*options: Decorator[Any]) -> Decorator[Any]:
+def all_of(*options: Decorator[Any]) -> Decorator[Any]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -123,32 +123,9 @@ def _all_of(*options: Decorator[Any]) -> Decorator[Any]:
     return decorate
 
 
-def _reading(flag: str, text: str, **more: Any) -> Decorator[Any]:
-    return click.option(flag, cls=ReadingOption, help=text, default=None, **more)
-
-
-_COUNT: dict[str, Any] = {"type": click.IntRange(0), "metavar": "N"}
-reading = _all_of(
-    _reading("--sheet", "A worksheet, by name or by number from 1.", metavar="NAME"),
-    _reading("--transpose/--no-transpose", "Samples are the file's columns, not its rows."),
-    _reading("--separator", "One character, tab, space or whitespace.", metavar="MARK"),
-    _reading("--decimal", "The decimal mark: '.' or ','.", metavar="MARK"),
-    _reading("--thousands", "The mark between groups of digits; '' for none.", metavar="MARK"),
-    _reading("--encoding", "Such as utf-8, cp949 or cp1252.", metavar="NAME"),
-    _reading("--header/--no-header", "Whether a row names the columns."),
-    _reading("--skip-rows", "Lines above the header.", **_COUNT),
-    _reading("--units-rows", "Rows between the header and the data.", **_COUNT),
-    _reading("--skip-footer", "Rows below the data.", **_COUNT),
-    listed("--labels", "Columns to keep as text.", cls=ReadingOption),
-    listed("--numeric", "Columns to read as numbers.", cls=ReadingOption),
-    listed("--missing-markers", "More spellings of a missing cell: -999.", cls=ReadingOption),
-    _reading("--keep-totals", "Keep a row that is the sum of the others.", is_flag=True),
-)
-
-
 def fitting(default_count: str) -> Decorator[Any]:
     """The flags that `FitRequest` is made of."""
-    return _all_of(
+    return all_of(
         click.option(
             "-k",
             "--components",
@@ -192,7 +169,7 @@ missing: Decorator[Any] = click.option(
     help="Leave out rows with missing cells, estimate the cells, or stop. By default the rows "
     "are left out, unless that loses over half of them.",
 )
-saving = _all_of(
+saving = all_of(
     click.option("--save", metavar="MODEL", help="Write the model, to apply it to other files."),
     click.option(
         "--calibrate",

@@ -3,30 +3,25 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, listing
-from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
-from eigenaxis.files.cells import missing_labels, natural_order
+from eigenaxis.files.atomic import PathLike
+from eigenaxis.files.cells import missing_labels
+from eigenaxis.files.detection import files_in, open_file
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.formats.delimited import Delimited
-from eigenaxis.files.formats.npy import open_npy
 from eigenaxis.files.matrix import transposed
 from eigenaxis.files.parse_cache import ParseCache
-from eigenaxis.files.parsing.text_file import TextFile
 from eigenaxis.files.part import Layout, Numbers, Part, frame_of
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, silent_on, unique_names
 from eigenaxis.files.stored import Stored
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
-
-_COLUMNAR = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class Table:
@@ -50,11 +45,11 @@ class Table:
 
     def __init__(self, paths: PathLike | Iterable[PathLike], options: ReadOptions) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        self.paths = tuple(file for path in given for file in _files_in(path))
+        self.paths = tuple(file for path in given for file in files_in(path))
         if not self.paths:
             raise EigenaxisError("read.no_file_given")
         self.options = options
-        parts = (_open(Stored(path), options) for path in self.paths)
+        parts = (open_file(Stored(path), options) for path in self.paths)
         self._join(map(transposed, parts) if options.transpose else parts)
 
     def transposed(self) -> "Table":
@@ -263,38 +258,3 @@ class Table:
                 parameters = {"file": part.layout.file, "columns": extra}
                 part.notes.append(Note("files.extra_columns", parameters))
         return roles
-
-
-def _files_in(path: PathLike) -> list[PathLike]:
-    if not os.fspath(path):
-        raise EigenaxisError("read.empty_name")
-    folder = Path(path).expanduser()
-    if not folder.is_dir() or os.fspath(path) == "-":
-        return [path]
-    files: list[PathLike] = [
-        file
-        for file in sorted(folder.rglob("*"), key=natural_order)
-        if file.suffix.lower() in FOLDER_SUFFIXES
-        and file.is_file()
-        # Spark and others keep their own records under such names.
-        and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise EigenaxisError("read.empty_folder", folder=os.fspath(path))
-    return files
-
-
-def _open(stored: Stored, options: ReadOptions) -> Part:
-    """Open a file as what its first bytes say that it is, whatever its name."""
-    if kind := _COLUMNAR.get(stored.magic[:4]):
-        from eigenaxis.files.formats.columnar import Columnar
-
-        return Columnar(stored.uncompressed(), kind, options)
-    if stored.magic.startswith(b"\x93NUMPY"):
-        return open_npy(stored, options)
-    require_polars()
-    if stored.magic.startswith(_WORKBOOKS):
-        from eigenaxis.files.formats.workbook import open_workbook
-
-        return open_workbook(stored, options)
-    return Delimited(TextFile(stored, options.encoding), options)
