@@ -1,0 +1,185 @@
+"""Tables of results, with typed cells, and how they look as text and as HTML.
+
+The same `ResultTable` is printed, shown in a notebook, and put in the report and the workbook.
+"""
+
+import itertools
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from eigenaxis.errors import require_choice
+from eigenaxis.names import printable
+from eigenaxis.wording import LANGUAGES
+
+CellKind: TypeAlias = Literal["text", "count", "number", "decimal", "loading", "share", "p"]
+
+WEAK_LOADING = 0.3
+"""A smaller loading is dimmed."""
+_GAP = "…"
+
+
+def format_number(value: float, digits: int = 4, padded: bool = False) -> str:
+    """A number to that many digits, or to all that stand before its point if they are few."""
+    if value != value:
+        return ""
+    if 10 ** (digits - 1) - 0.5 <= abs(value) < 1e10:
+        return f"{value:,.0f}"
+    return format(value, f"z{'#' if padded and value else ''},.{digits}g")
+
+
+def format_share(share: float) -> str:
+    """A percentage that never rounds some variance to none, or most of it to all."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
+
+
+_FORMATS: dict[CellKind, Callable[[Any], str]] = {
+    "text": str,
+    "count": "{:,.10g}".format,
+    "number": format_number,
+    "decimal": "{:z,.3f}".format,
+    "loading": "{:z.3f}".format,
+    "share": format_share,
+    "p": lambda p: "<0.001" if p < 0.001 else f"{p:.3f}",
+}
+
+
+class TableColumn(NamedTuple):
+    """A heading and its cells. Numbers stay numbers until they are shown."""
+
+    heading: str
+    cells: Any
+    """A sequence or an array. None and NaN are empty, and a string is text in any kind."""
+    kind: CellKind = "decimal"
+    """A "number" has any size, and is shown to four digits; a "decimal" to three decimals."""
+    group: str = ""
+    """A heading above this one, shared with the neighbours that have the same."""
+
+    def shown(self, row: int | None) -> str:
+        """One cell as text. None stands for the rows that are skipped."""
+        cell = _GAP if row is None else self.cells[row]
+        if isinstance(cell, str):
+            return cell
+        return "" if cell is None or cell != cell else _FORMATS[self.kind](cell)
+
+    def is_weak(self, row: int | None) -> bool:
+        """Whether a cell is a loading too small to read meaning into."""
+        return self.kind == "loading" and row is not None and abs(self.cells[row]) < WEAK_LOADING
+
+
+class ResultTable(NamedTuple):
+    """A table in one language. Its first column names the rows."""
+
+    title: str
+    columns: Sequence[TableColumn]
+    notes: Sequence[str] = ()
+    """Sentences that go under it."""
+
+    @property
+    def n_rows(self) -> int:
+        """Without the headings."""
+        return len(self.columns[0].cells) if self.columns else 0
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each upper heading, and how many columns it spans; empty if there are none."""
+        names = [column.group for column in self.columns]
+        return [(name, len(list(run))) for name, run in itertools.groupby(names) if any(names)]
+
+    def text(self, max_rows: int | None = None) -> str:
+        """Aligned for a terminal. Past `max_rows`, the middle rows are skipped."""
+        rows, has_groups = ends(self.n_rows, max_rows), bool(self.groups)
+        padded = []
+        for at, column in enumerate(self.columns):
+            starts_group = not at or column.group != self.columns[at - 1].group
+            upper = [column.group * starts_group] * has_groups
+            cells = [*upper, column.heading, *map(column.shown, rows)]
+            padded.append(_padded(cells, flush_left=column.kind == "text"))
+        lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+        title = [printable(self.title)] * bool(self.title)
+        return "\n".join([*title, *lines, *map(printable, self.notes)])
+
+    def html(self, max_rows: int | None = None) -> str:
+        """A table and a paragraph for each note, with all text escaped.
+
+        Styles are inline, since notebooks and word processors drop style sheets.
+        """
+        upper = [_tag("th", name, "center", f' colspan="{span}"') for name, span in self.groups]
+        lower = [_tag("th", c.heading, _side(c), ' scope="col"') for c in self.columns]
+        head = "".join(f"<tr>{''.join(cells)}</tr>" for cells in (upper, lower) if cells)
+        body = "".join(f"<tr>{self._html_row(row)}</tr>\n" for row in ends(self.n_rows, max_rows))
+        title = _tag("caption", self.title, "left", style="caption-side:top") * bool(self.title)
+        table = f'<table class="result">{title}<thead>{head}</thead>\n<tbody>{body}</tbody></table>'
+        notes = (_tag("p", note, "left", ' class="note"') for note in self.notes)
+        return "".join([table * bool(self.columns), *notes])
+
+    def _html_row(self, row: int | None) -> str:
+        names, *others = self.columns
+        cells = (
+            _tag("td", c.shown(row), _side(c), style="color:#767676" * bool(c.is_weak(row)))
+            for c in others
+        )
+        return "".join([_tag("th", names.shown(row), _side(names), ' scope="row"'), *cells])
+
+
+class Displayed:
+    """A result that prints as its `tables`, and shows them in a notebook."""
+
+    _max_rows: int | None = 200
+
+    def tables(self, lang: str = "en") -> list[ResultTable]:
+        """What is shown, in English ("en") or Korean ("ko")."""
+        raise NotImplementedError
+
+    def text(self, lang: str | None = None) -> str:
+        """The result as it is printed, in "en" or "ko". The default follows the locale."""
+        return "\n\n".join(table.text(self._max_rows) for table in self._tables_in(lang))
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        # These classes keep a notebook from typesetting a name with $ in it as mathematics.
+        tables = "\n".join(table.html(self._max_rows) for table in self._tables_in(None))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+
+    def _tables_in(self, lang: str | None) -> list[ResultTable]:
+        from eigenaxis.wording.language import locale_language
+
+        require_choice("lang", lang := lang or locale_language(), LANGUAGES)
+        return self.tables(lang)
+
+
+def matrix_columns(
+    headings: Iterable[str], values: Any, kind: CellKind = "decimal", group: str = ""
+) -> list[TableColumn]:
+    """The columns of a two-dimensional array."""
+    return [TableColumn(name, values[:, at], kind, group) for at, name in enumerate(headings)]
+
+
+def ends(count: int, most: int | None) -> list[int | None]:
+    """Every position, or the first and last few with None between."""
+    if most is None or count <= most:
+        return list(range(count))
+    return [*range(most // 2), None, *range(count - most // 2, count)]
+
+
+def _padded(cells: Iterable[str], flush_left: bool) -> list[str]:
+    texts = [printable(unicodedata.normalize("NFC", cell)) for cell in cells]
+    widths = [sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text) for text in texts]
+    full = max(widths)
+    gaps = [" " * (full - width) for width in widths]
+    return [text + gap if flush_left else gap + text for text, gap in zip(texts, gaps, strict=True)]
+
+
+def _side(column: TableColumn) -> str:
+    return "left" if column.kind == "text" else "right"
+
+
+def _tag(name: str, text: str, side: str, attributes: str = "", style: str = "") -> str:
+    from html import escape
+
+    style = f"text-align:{side};{style}".rstrip(";")
+    return f'<{name}{attributes} style="{style}">{escape(printable(text))}</{name}>'
