@@ -18,7 +18,6 @@ from eigenaxis.views.charts.text import clean
 from eigenaxis.views.phrasing import format_number, robust_remarks
 from eigenaxis.wording import Note, say
 
-_MAX_DESCRIBED_COMPONENTS = 5
 _MAX_DESCRIBED_COLUMNS = 4
 _MAX_DESCRIBED_ROWS = 3
 _BANDS, _MIN_PEAK = 20, 0.25
@@ -45,9 +44,7 @@ class Finding(NamedTuple):
     """The small print."""
 
 
-def findings(
-    view: Overview, points: Points, first_components: tuple[Model, Model] | None
-) -> list[Finding]:
+def findings(view: Overview, points: Points) -> list[Finding]:
     """What was read, how many components matter, what drives them, the outliers, and the units."""
     lang = points.lang
     answers = {
@@ -56,8 +53,8 @@ def findings(
         "drivers": _drivers(view, lang),
         "outliers": _outliers(view, points),
     }
-    if first_components is not None:
-        answers["units"] = _units(view.model, *first_components, lang)
+    if view.first_components is not None:
+        answers["units"] = _units(view.model, *view.first_components, lang)
     return [
         _finding(say(f"report.{name}_heading", lang), list(said), lang)
         for name, said in answers.items()
@@ -137,7 +134,7 @@ def _count(view: Overview, lang: str) -> Iterator[str | Note]:
 
 def described_components(view: Overview) -> int:
     """How many components are described: those kept, and at least the two that are drawn first."""
-    return min(max(view.n_kept, 2), _MAX_DESCRIBED_COMPONENTS, len(view.sample.drawn))
+    return min(max(view.n_kept, 2), len(view.sample.drawn))
 
 
 def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
@@ -155,6 +152,8 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
             if named < 0.5
             else sentence
         )
+    if view.n_kept > model.n_components:
+        yield say("report.first_described", lang, count=model.n_components, total=view.n_kept)
     notes = (
         note for note in model.notes if note.is_about_components and note.code.startswith("fit.")
     )

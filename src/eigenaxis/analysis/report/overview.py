@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from eigenaxis.model import Model
 from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
-DRAWN_COMPONENTS = 5
+_MIN_DRAWN_COMPONENTS, _MAX_DRAWN_COMPONENTS = 5, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,12 @@ class Overview:
     refits: Refits | None
     """None if the rows are not those that were fitted."""
 
+    @cached_property
+    def first_components(self) -> tuple[Model, Model] | None:
+        """With the columns only centred, and standardised. None where that cannot be compared."""
+        is_comparable = np.count_nonzero(self.model.std) > 1
+        return self.refits.first_components() if self.refits and is_comparable else None
+
 
 def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
     """From four passes over the rows, or a few more if the table is very wide."""
@@ -61,7 +68,7 @@ def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
     if choice is not None and has_no_residual(model):
         n_kept = min(max(choice.n_components, 1), n_kept)
     limits_from, notes = _with_limits(refits, n_kept, data, options.weights)
-    drawn = range(min(rank, DRAWN_COMPONENTS))
+    drawn = range(min(rank, max(n_kept, _MIN_DRAWN_COMPONENTS), _MAX_DRAWN_COMPONENTS))
     sample = sample_scores(model, data, drawn, limits_from, options, extended)
     return Overview(
         model, extended, n_kept, choice, notes, sample, refits if sample.is_fitted else None
