@@ -7,6 +7,7 @@ language. The code ``fit.tied_axes`` means the table ``tied_axes`` of ``fit.toml
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from string import Formatter
 from typing import Any
 
 LANGUAGES = ("en", "ko")
@@ -69,7 +70,22 @@ def say(code: str, lang: str = "en", /, **parameters: Any) -> str:
         key: _joined(value, lang) if isinstance(value, list | tuple) else value
         for key, value in parameters.items()
     }
-    return (singular or forms[lang]).format_map(worded)
+    return _SharesFormatter().vformat(singular or forms[lang], (), worded)
+
+
+def format_share(share: float, spec: str = ".1%") -> str:
+    """A percentage that never rounds some variance to none, or most of it to all."""
+    text, step = format(share, spec), 0.1 ** (int(spec[1:-1]) + 2)
+    if share > 0 and text == format(0, spec):
+        return f"<{step:{spec}}"
+    return f">{1 - step:{spec}}" if share < 1 - 1e-9 and text == format(1, spec) else text
+
+
+class _SharesFormatter(Formatter):
+    """Every percentage in a phrase is written by `format_share`."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return (format_share if format_spec.endswith("%") else format)(value, format_spec)
 
 
 @cache
