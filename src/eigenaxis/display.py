@@ -8,15 +8,18 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from eigenaxis.errors import require_choice
 from eigenaxis.names import printable
-from eigenaxis.wording import LANGUAGES
+from eigenaxis.wording import LANGUAGES, say
 
 CellKind: TypeAlias = Literal["text", "count", "number", "decimal", "loading", "share", "p"]
 
 WEAK_LOADING = 0.3
 """A smaller loading is dimmed."""
 _GAP = "…"
+_MAX_ROWS_SHOWN = 200
 
 
 def format_number(value: float, digits: int = 4, padded: bool = False) -> str:
@@ -90,16 +93,12 @@ class ResultTable(NamedTuple):
 
     def text(self, max_rows: int | None = None) -> str:
         """Aligned for a terminal. Past `max_rows`, the middle rows are skipped."""
-        rows, has_groups = ends(self.n_rows, max_rows), bool(self.groups)
-        padded = []
-        for at, column in enumerate(self.columns):
-            starts_group = not at or column.group != self.columns[at - 1].group
-            upper = [column.group * starts_group] * has_groups
-            cells = [*upper, column.heading, *map(column.shown, rows)]
-            padded.append(_padded(cells, flush_left=column.kind == "text"))
-        lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+        rows, blocks = ends(self.n_rows, max_rows), []
+        for group, columns in itertools.groupby(self.columns, lambda column: column.group):
+            lines = _joined(_padded([c.heading, *map(c.shown, rows)], _side(c)) for c in columns)
+            blocks.append(_padded([group, *lines], "right") if self.groups else lines)
         title = [printable(self.title)] * bool(self.title)
-        return "\n".join([*title, *lines, *map(printable, self.notes)])
+        return "\n".join([*title, *map(str.rstrip, _joined(blocks)), *map(printable, self.notes)])
 
     def html(self, max_rows: int | None = None) -> str:
         """A table and a paragraph for each note, with all text escaped.
@@ -125,9 +124,10 @@ class ResultTable(NamedTuple):
 
 
 class Displayed:
-    """A result that prints as its `tables`, and shows them in a notebook."""
+    """A result that prints as its `tables`, in the locale's language, and shows them in a notebook.
 
-    _max_rows: int | None = 200
+    `print` gives every row. A prompt or a notebook skips the middle of a very long table.
+    """
 
     def tables(self, lang: str = "en") -> list[ResultTable]:
         """What is shown, in English ("en") or Korean ("ko")."""
@@ -135,21 +135,43 @@ class Displayed:
 
     def text(self, lang: str | None = None) -> str:
         """The result as it is printed, in "en" or "ko". The default follows the locale."""
-        return "\n\n".join(table.text(self._max_rows) for table in self._tables_in(lang))
+        return "\n\n".join(table.text() for table in self.tables(printing_language(lang)))
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.text()
 
+    def __repr__(self) -> str:
+        return "\n\n".join(t.text(_MAX_ROWS_SHOWN) for t in self.tables(printing_language()))
+
     def _repr_html_(self) -> str:
-        # These classes keep a notebook from typesetting a name with $ in it as mathematics.
-        tables = "\n".join(table.html(self._max_rows) for table in self._tables_in(None))
-        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+        return notebook_html(self.tables(printing_language()))
 
-    def _tables_in(self, lang: str | None) -> list[ResultTable]:
-        from eigenaxis.wording.language import locale_language
 
-        require_choice("lang", lang := lang or locale_language(), LANGUAGES)
-        return self.tables(lang)
+def printing_language(lang: str | None = None) -> str:
+    """The one asked for, or else the locale's."""
+    from eigenaxis.wording.language import locale_language
+
+    require_choice("lang", lang := lang or locale_language(), LANGUAGES)
+    return lang
+
+
+def notebook_html(tables: Iterable[ResultTable]) -> str:
+    """The tables, marked so that a name with $ in it is not typeset as mathematics."""
+    html = "\n".join(table.html(_MAX_ROWS_SHOWN) for table in tables)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def variance_columns(
+    variances: Any, total: float, lang: str, group: str = "", is_rotated: bool = False
+) -> list[TableColumn]:
+    """Each component's variance, its share of the total, and the cumulative share."""
+    heading, shares = "display.variance" if is_rotated else "display.eigenvalue", variances / total
+    is_plain = len(variances) and 0.5 < variances[0] < 1e6 and variances[variances > 0][-1] > 0.005
+    return [
+        TableColumn(say(heading, lang), variances, "decimal" if is_plain else "number", group),
+        TableColumn(say("display.share", lang), shares, "share", group),
+        TableColumn(say("display.cumulative", lang), np.cumsum(shares), "share", group),
+    ]
 
 
 def matrix_columns(
@@ -166,12 +188,16 @@ def ends(count: int, most: int | None) -> list[int | None]:
     return [*range(most // 2), None, *range(count - most // 2, count)]
 
 
-def _padded(cells: Iterable[str], flush_left: bool) -> list[str]:
+def _joined(columns: Iterable[list[str]]) -> list[str]:
+    return ["  ".join(line) for line in zip(*columns, strict=True)]
+
+
+def _padded(cells: Iterable[str], side: str) -> list[str]:
     texts = [printable(unicodedata.normalize("NFC", cell)) for cell in cells]
     widths = [sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text) for text in texts]
     full = max(widths)
     gaps = [" " * (full - width) for width in widths]
-    return [text + gap if flush_left else gap + text for text, gap in zip(texts, gaps, strict=True)]
+    return [t + gap if side == "left" else gap + t for t, gap in zip(texts, gaps, strict=True)]
 
 
 def _side(column: TableColumn) -> str:

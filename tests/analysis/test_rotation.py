@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from shared_data import shared_path
 
 import eigenaxis as ea
-from eigenaxis.analysis.interpreting import rotation
+from eigenaxis.analysis.interpreting import varimax
 
 
 @pytest.mark.parametrize(("key", "normalize"), [("varimax", True), ("varimax_raw", False)])
@@ -65,7 +65,7 @@ def test_axes_without_variance_are_left_out_and_too_many_are_refused():
 def test_many_columns_are_gone_over_once_and_give_the_same_rotation(monkeypatch):
     model = ea.fit(np.random.default_rng(0).laplace(size=(8, 2500)), 6)
     with monkeypatch.context() as patch:
-        patch.delattr(rotation, "_from_loadings")
+        patch.delattr(varimax, "_from_loadings")
         summed = ea.varimax(model)
-    monkeypatch.setattr(rotation, "_MAX_SUMMED_COMPONENTS", 0)
+    monkeypatch.setattr(varimax, "_MAX_SUMMED_COMPONENTS", 0)
     assert_allclose(summed.rotation, ea.varimax(model).rotation, atol=1e-6)

@@ -1,16 +1,16 @@
 """An array that knows the names of its rows and columns."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from eigenaxis.display import ResultTable, TableColumn, ends, notebook_html
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.names import find_columns, printable
+from eigenaxis.names import find_columns
 
-_MAX_ROWS_SHOWN = 20
-_MAX_COLUMNS_SHOWN = 8
+_MAX_ROWS_WHOLE, _ROWS_OF_LONGER = 100, 20
+_MAX_COLUMNS_SHOWN = 10
 
 
 class Labelled(np.ndarray[Any, np.dtype[Any]]):
@@ -119,20 +119,23 @@ class Labelled(np.ndarray[Any, np.dtype[Any]]):
         return Labelled(np.array(self), self.row_names, self.column_names, self.row_title)
 
     def __repr__(self) -> str:
-        if self.column_names is None:
-            return repr(np.asarray(self))
-        values = self._matrix()
-        rows = _shown(len(values), _MAX_ROWS_SHOWN)
-        names = range(len(values)) if self.row_names is None else self.row_names
-        columns = [["", *("…" if row is None else str(names[row]) for row in rows)]]
-        for at in _shown(values.shape[1], _MAX_COLUMNS_SHOWN):
-            cells = ("…" if at is None or row is None else _cell(values[row, at]) for row in rows)
-            columns.append(["…" if at is None else self.column_names[at], *cells])
-        text = aligned(columns)
-        is_cut = len(values) > _MAX_ROWS_SHOWN or values.shape[1] > _MAX_COLUMNS_SHOWN
-        return f"{text}\n[{len(values):,} × {values.shape[1]:,}]" if is_cut else text
+        return repr(np.asarray(self)) if self.column_names is None else self._shown().text()
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str | None:
+        return None if self.column_names is None else notebook_html([self._shown()])
+
+    def _shown(self) -> ResultTable:
+        values = self._matrix()
+        rows = ends(len(values), _ROWS_OF_LONGER if len(values) > _MAX_ROWS_WHOLE else None)
+        names = range(len(values)) if self.row_names is None else self.row_names
+        columns = [TableColumn("", ["…" if at is None else str(names[at]) for at in rows], "text")]
+        for at in ends(values.shape[1], _MAX_COLUMNS_SHOWN):
+            cells = ["…" if at is None or row is None else _cell(values[row, at]) for row in rows]
+            columns.append(TableColumn("…" if at is None else self._headings()[at], cells))
+        is_cut = None in rows or values.shape[1] > _MAX_COLUMNS_SHOWN
+        return ResultTable("", columns, [f"[{len(values):,} × {values.shape[1]:,}]"] * is_cut)
 
 
 def _positions(key: Any, names: Any) -> Any:
@@ -149,27 +152,5 @@ def _positions(key: Any, names: Any) -> Any:
     return found if is_list else found[0]
 
 
-def _shown(count: int, most: int) -> list[int | None]:
-    """Every position, or the first and last few with None between."""
-    if count <= most:
-        return list(range(count))
-    return [*range(most // 2), None, *range(count - most // 2, count)]
-
-
 def _cell(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, np.floating) else str(value)
-
-
-def aligned(columns: Sequence[Sequence[str]]) -> str:
-    """Columns of text side by side: the first flush left, the others flush right."""
-    padded = []
-    for at, column in enumerate(columns):
-        cells = [printable(cell) for cell in column]
-        full = max(map(_width, cells))
-        gaps = [" " * (full - _width(cell)) for cell in cells]
-        padded.append([g + c if at else c + g for c, g in zip(cells, gaps, strict=True)])
-    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
-
-
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)

@@ -45,9 +45,14 @@ def loadings_of(model: Model) -> Floats:
     return loadings
 
 
+def rescaled(loadings: Floats, model: Model) -> Floats:
+    """Loadings in each column's own standard deviations; 0 for a constant column."""
+    return ratio(loadings, (model.std / model.scale)[:, None])
+
+
 def as_correlations(loadings: Floats, model: Model) -> Floats:
     """Loadings as correlations of the columns with the scores; 0 for a constant column."""
-    correlations: Floats = ratio(loadings, (model.std / model.scale)[:, None]).clip(-1, 1)
+    correlations: Floats = rescaled(loadings, model).clip(-1, 1)
     return correlations
 
 

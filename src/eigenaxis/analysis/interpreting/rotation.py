@@ -1,63 +1,123 @@
-"""Varimax (Kaiser, 1958): rotating the kept components so that each has a few large loadings.
+"""Rotating the kept components, so that each has a few large loadings and many near 0.
 
-It maximises Σⱼ Σᵢ (xᵢⱼ² − meanᵢ xᵢⱼ²)² over X = L R, for loadings L and orthogonal R. That depends
-on L only through its second and fourth moments, so for many columns those are summed once, and a
-step then costs the same however many columns there are.
+With L the loadings and U the rotation, the pattern is P = L U. Rotated scores are the whitened
+scores times U⁻ᵀ, so their correlations are Φ = (UᵀU)⁻¹, and with P they give the same rows back.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
+from eigenaxis.analysis.interpreting.loading_table import (
+    eigenvalue_table,
+    grouped_order,
+    ordered_table,
+)
+from eigenaxis.analysis.interpreting.oblique import oblimin_matrix, promax_matrix
+from eigenaxis.analysis.interpreting.varimax import varimax_matrix
 from eigenaxis.analysis.labelled import Labelled
-from eigenaxis.analysis.loadings import as_correlations, loadings_of, require_model
+from eigenaxis.analysis.loadings import as_correlations, loadings_of, require_model, rescaled
 from eigenaxis.decompose import flip_signs
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.display import Displayed, ResultTable, TableColumn, matrix_columns, variance_columns
+from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.names import component_names
+from eigenaxis.options import Missing
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.checks import is_number
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import Dense
 from eigenaxis.threads import run_lapack
+from eigenaxis.wording import say
 
+Method: TypeAlias = Literal["varimax", "promax", "oblimin"]
+METHODS = get_args(Method)
 MAX_COMPONENTS = 256
-_MAX_STEPS = 20_000
-_STALLED_GAIN = 1e-11
-_CONVERGED_SLOPE = 1e-9
 _SIGN_TOLERANCE = 1e-5
 # A column with less than this share of its spread in the components has no direction among them.
 _MIN_COMMUNAL_SHARE = 1e-9
-# Summing the fourth moments costs as much as k²/16 steps on the loadings, and takes k⁴/4 numbers.
-_MAX_SUMMED_COMPONENTS = 64
-_SUMMED_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rotation:
-    """Rotated components RC1, RC2, … by descending variance, each with its top loading positive."""
+class Rotation(Displayed):
+    """Rotated components RC1, RC2, … by descending variance, each with its top loading positive.
+
+    `varimax`, `promax`, `oblimin` and `load` make one. Loadings are in the analysed units.
+    """
 
     model: Model
     """The one that was rotated, without any components that have no variance."""
-    loadings: Labelled
-    """(d, k): the model's loadings times `rotation`."""
-    rotation: Labelled
-    """(k, k), orthogonal."""
+    matrix: Floats
+    """`rotation`, without names."""
+    method: Method
+    normalize: bool = True
+    """Whether Kaiser's normalisation was used."""
+    power: float | None = None
+    """Promax's."""
+
+    @property
+    def n_components(self) -> int:
+        """k."""
+        return len(self.matrix)
+
+    @cached_property
+    def component_names(self) -> tuple[str, ...]:
+        """RC1, RC2, …"""
+        return tuple(f"RC{number + 1}" for number in range(self.n_components))
+
+    @property
+    def is_oblique(self) -> bool:
+        """Whether the components may correlate."""
+        return self.method != "varimax"
+
+    @property
+    def rotation(self) -> Labelled:
+        """(k, k): what the model's loadings are multiplied by. Orthogonal for varimax."""
+        before = component_names(self.n_components)
+        return Labelled(self.matrix, before, self.component_names, "component")
+
+    @cached_property
+    def score_matrix(self) -> Floats:
+        """(k, k): what the model's whitened scores are multiplied by."""
+        return np.linalg.inv(self.matrix).T if self.is_oblique else self.matrix
+
+    @cached_property
+    def loadings(self) -> Labelled:
+        """(d, k), the pattern: each column's coefficients in its regression on the scores."""
+        return self._by_column(loadings_of(self.model) @ self.matrix)
+
+    @cached_property
+    def structure(self) -> Labelled:
+        """(d, k): each column's covariances with the scores. For varimax, the `loadings`."""
+        return self._by_column(loadings_of(self.model) @ self.score_matrix)
 
     @property
     def correlations(self) -> Labelled:
-        """(d, k): of each column with each rotated score."""
-        values = as_correlations(np.asarray(self.loadings), self.model)
-        return Labelled(values, self.model.column_names, self._names, "column")
+        """(d, k): of each column with the scores. If standardised, the `structure`."""
+        return self._by_column(as_correlations(np.asarray(self.structure), self.model))
+
+    @property
+    def component_correlations(self) -> Labelled:
+        """(k, k): of the scores with one another. For varimax, the identity."""
+        values = self.score_matrix.T @ self.score_matrix * self.is_oblique + 0.0
+        np.fill_diagonal(values, 1.0)
+        return Labelled(values, self.component_names, self.component_names, "component")
+
+    @property
+    def communalities(self) -> Labelled:
+        """(d,): how much of each column's variance the components explain, rotated or not."""
+        values = np.square(loadings_of(self.model)).sum(axis=1)
+        return Labelled(values, self.model.column_names, ["communality"], "column")
 
     @property
     def variances(self) -> Floats:
         """(k,): the variance that each rotated component accounts for. The sum is unchanged."""
-        variances: Floats = np.square(self.loadings).sum(axis=0)
+        variances: Floats = self.model.variances @ (self.matrix * self.score_matrix)
         return variances
 
     @property
@@ -65,146 +125,164 @@ class Rotation:
         """(k,): `variances` as shares of the total."""
         return self.variances / self.model.total_variance
 
-    @property
-    def _names(self) -> tuple[str, ...]:
-        return _rotated_names(len(self.rotation))
+    def transform(self, rows: Any, *, missing: Missing | None = None) -> Any:
+        """Return the rotated scores, (n, k), of rows given as to `Model.transform`.
 
-    def transform(self, rows: Any) -> Any:
-        """The rotated scores, (n, k). On the fitted rows they are uncorrelated, of variance 1.
-
-        Times the transposed `loadings`, they give the centred reconstruction.
+        On the fitted rows they have variance 1 and the `component_correlations`. Times the
+        transposed `loadings`, they give the centred reconstruction.
         """
-        compute = partial(_rotated_scores, scorer_of(self.model), np.asarray(self.rotation))
-        return scorer_of(self.model).map(rows, RowFunction(compute, len(self._names), self._names))
+        scorer = scorer_of(self.model, missing)
+        return scorer.map(rows, self._scores(scorer))
 
-    def __repr__(self) -> str:
-        shares = ", ".join(f"{share:.1%}" for share in self.variance_ratio[:8])
-        more = ", …" * (len(self.rotation) > 8)
-        return f"Varimax loadings; shares of the variance {shares}{more}\n{self.loadings}"
+    def transform_batches(self, rows: Any, *, missing: Missing | None = None) -> Iterator[Any]:
+        """Yield what `transform` returns, a batch at a time, for results larger than memory."""
+        scorer = scorer_of(self.model, missing)
+        return scorer.open(rows).map_batches(self._scores(scorer))
+
+    def description(self, lang: str = "en") -> str:
+        """The method, as a paper would state it."""
+        method = say(f"survey.{self.method}", lang, power=self.power)
+        return say("survey.normalized" if self.normalize else "survey.raw", lang, method=method)
+
+    def tables(self, lang: str = "en") -> list[ResultTable]:
+        """The `variance_table` and the `loading_tables`."""
+        return [self.variance_table(lang), *self.loading_tables(lang)]
+
+    def variance_table(self, lang: str = "en") -> ResultTable:
+        """The rotated components' variances."""
+        variances = variance_columns(self.variances, self.model.total_variance, lang, "", True)
+        notes = [say("survey.negative_variance", lang)] * bool(self.variances.min() < 0)
+        return ResultTable(self.description(lang), [self._names_column(lang), *variances], notes)
+
+    def eigenvalue_table(self, lang: str = "en") -> ResultTable:
+        """Every eigenvalue of the model, and beside them the variances after rotation."""
+        table = eigenvalue_table(self.model, lang, self.variances)
+        return table._replace(notes=[say("survey.shared_variance", lang)] * self.is_oblique)
+
+    def loading_tables(self, lang: str = "en", most_each: int | None = None) -> list[ResultTable]:
+        """The loadings, or the pattern, the structure and the components' correlations.
+
+        Columns are grouped by their strongest component, with at most `most_each` in a group.
+        """
+        order = grouped_order(np.asarray(self.loadings), self.model, most_each)
+
+        def table(title: str, values: Labelled) -> ResultTable:
+            title = say(f"survey.{title}", lang)
+            return ordered_table(title, self.model, values, self.component_names, order, lang)
+
+        if not self.is_oblique:
+            return [table("rotated_loadings", self.loadings)]
+        structure = table("structure", self.structure)
+        between = matrix_columns(self.component_names, self.component_correlations)
+        return [
+            table("pattern", self.loadings),
+            structure._replace(columns=structure.columns[:-1]),
+            ResultTable(say("survey.between", lang), [self._names_column(lang), *between]),
+        ]
+
+    def _names_column(self, lang: str) -> TableColumn:
+        return TableColumn(say("display.component", lang), self.component_names, "text")
+
+    def _by_column(self, values: Floats) -> Labelled:
+        return Labelled(values, self.model.column_names, self.component_names, "column")
+
+    def _scores(self, scorer: Scorer) -> RowFunction:
+        compute = partial(_rotated_scores, scorer, self.score_matrix)
+        return RowFunction(compute, self.n_components, self.component_names)
 
 
-def _rotated_names(count: int) -> tuple[str, ...]:
-    return tuple(f"RC{number}" for number in range(1, count + 1))
+def _rotated_scores(scorer: Scorer, score_matrix: Floats, block: Block) -> Dense:
+    return scorer.whitened_scores(block).matmul(score_matrix)
 
 
-def _rotated_scores(scorer: Scorer, rotation: Floats, block: Block) -> Dense:
-    return scorer.whitened_scores(block).matmul(rotation)
+def unrotated(result: Model | Rotation) -> Model:
+    """The model itself, or the one that was rotated."""
+    return result.model if isinstance(result, Rotation) else result
 
 
 def varimax(model: Model, normalize: bool = True) -> Rotation:
-    """Rotate all the components that have variance. To rotate fewer, truncate the model first.
+    """Rotate the model's components, and keep them uncorrelated.
 
     Args:
-        model: From `fit`.
+        model: From `fit` with a number of components or a rule for it, or from `Model.truncate`.
         normalize: Kaiser's normalisation, under which every column counts alike, however
             little of it the components explain.
 
     Returns:
-        A `Rotation`, with `loadings` (d, k), `rotation` (k, k), and `transform` for the scores.
+        A `Rotation`, with `loadings` (d, k), `communalities` (d,), and `transform` for the scores.
 
     Raises:
-        EigenaxisError: If there are more than 256 components, or the rotation does not converge.
+        EigenaxisError: If the number of components was never chosen or is over 256, or the
+            rotation does not converge.
 
     >>> from eigenaxis import fit
-    >>> varimax(fit([[5, 3], [4, 4], [1, 1], [2, 0]])).variances.round(6).tolist()
+    >>> varimax(fit([[5, 3], [4, 4], [1, 1], [2, 0]], 2)).variances.round(6).tolist()
     [2.5, 2.5]
     """
-    require_model(model, "varimax")
-    model = model.truncate(int(np.count_nonzero(model.variances)))
-    if model.n_components > MAX_COMPONENTS:
-        raise EigenaxisError(
-            "interpreting.too_many_to_rotate", count=model.n_components, limit=MAX_COMPONENTS
-        )
+    return rotate(model, "varimax", normalize)
+
+
+def promax(model: Model, power: float = 4, normalize: bool = True) -> Rotation:
+    """Rotate by varimax, then let the components correlate to sharpen that pattern, as SPSS does.
+
+    Args:
+        model, normalize: As for `varimax`.
+        power: From 1 up. A higher one gives a sharper pattern and more correlated components.
+
+    Returns:
+        A `Rotation`, with the pattern `loadings` and the `structure`, both (d, k), and the
+        `component_correlations` (k, k).
+
+    Raises:
+        EigenaxisError: Where `varimax` would, or if two components merge.
+
+    >>> from eigenaxis import fit
+    >>> rotated = promax(fit([[5, 3], [4, 4], [1, 1], [2, 0]], 2))
+    >>> rotated.component_correlations.round(2).tolist()
+    [[1.0, 0.75], [0.75, 1.0]]
+    """
+    if not (is_number(power) and 1 <= power < np.inf) or isinstance(power, bool):
+        raise EigenaxisError("survey.bad_power", value=repr(power))
+    return rotate(model, "promax", normalize, float(power))
+
+
+def oblimin(model: Model, normalize: bool = True) -> Rotation:
+    """Rotate by direct oblimin with δ = 0, which lets the components correlate.
+
+    The arguments, the result and the errors are those of `promax`, without its power.
+
+    >>> from eigenaxis import fit
+    >>> rotated = oblimin(fit([[5, 3], [4, 4], [1, 1], [2, 0]], 2))
+    >>> rotated.component_correlations.round(2).tolist()
+    [[1.0, 0.8], [0.8, 1.0]]
+    """
+    return rotate(model, "oblimin", normalize)
+
+
+def rotate(model: Model, method: Method, normalize: bool = True, power: float = 4.0) -> Rotation:
+    """Rotate by the method of this name."""
+    require_choice("rotate", method, METHODS)
+    model = _to_rotate(model, method)
     loadings = loadings_of(model)
     lengths = np.linalg.norm(loadings, axis=1)
-    counted = lengths > _MIN_COMMUNAL_SHARE * model.std / model.scale
+    counted = np.linalg.norm(rescaled(loadings, model), axis=1) > _MIN_COMMUNAL_SHARE
     scaled = loadings[counted] / (lengths[counted, None] if normalize else lengths.max())
-    rotation = run_lapack(model.n_components, partial(_maximise, scaled))
-    shares = np.square(loadings @ rotation).sum(axis=0) / model.total_variance
-    rotation = rotation[:, np.argsort(-shares.round(9), kind="stable")]
-    rotated = (loadings @ rotation).T
-    rotation *= np.sign(np.vecdot(flip_signs(rotated, _SIGN_TOLERANCE), rotated))
-    names = _rotated_names(model.n_components)
-    return Rotation(
-        model,
-        Labelled(loadings @ rotation, model.column_names, names, "column"),
-        Labelled(rotation, component_names(model.n_components), names, "component"),
-    )
+    search = {
+        "varimax": partial(varimax_matrix, scaled),
+        "promax": partial(promax_matrix, scaled, power),
+        "oblimin": partial(oblimin_matrix, scaled),
+    }
+    matrix = run_lapack(model.n_components, search[method])
+    shares = Rotation(model, matrix, method).variance_ratio
+    matrix = matrix[:, np.argsort(-shares.round(9), kind="stable")]
+    pattern = (loadings @ matrix).T
+    matrix *= np.sign(np.vecdot(flip_signs(pattern, _SIGN_TOLERANCE), pattern))
+    return Rotation(model, matrix, method, bool(normalize), power if method == "promax" else None)
 
 
-def _maximise(loadings: Floats) -> Floats:
-    """Rotate all components at once while that gains, then pairs of them until none can gain.
-
-    The first alone would stay at a saddle or a minimum, which is where symmetric data starts.
-    """
-    (count, size), cross = loadings.shape, loadings.T @ loadings
-    # A step takes k⁵/2 operations on the sums, and 6dk² on the loadings.
-    is_tall = size <= _MAX_SUMMED_COMPONENTS and count > size**3 / 8
-    moments = _from_sums(loadings) if is_tall else partial(_from_loadings, loadings)
-    rotation = trial = np.eye(size)
-    best = -np.inf
-    for _ in range(_MAX_STEPS):
-        products = trial.T @ cross @ trial
-        gradient = moments(trial)[0].T - products * products.diagonal() / count
-        if (criterion := gradient.trace()) <= best + _STALLED_GAIN * max(best, 0):
-            break
-        rotation, best = trial, criterion
-        left, _, right = np.linalg.svd(trial @ gradient)
-        trial = left @ right
-    for _ in range(_MAX_STEPS):
-        turn = _turn_pairs(count, rotation.T @ cross @ rotation, *moments(rotation))
-        if turn is None:
-            return rotation
-        rotation = rotation @ turn
-    raise EigenaxisError("interpreting.varimax_diverges", count=size)
-
-
-def _from_loadings(loadings: Floats, rotation: Floats) -> tuple[Floats, Floats]:
-    """For each pair of rotated components, Σ xᵢ³xⱼ and Σ xᵢ²xⱼ² over the columns."""
-    squares = np.square(rotated := loadings @ rotation)
-    return (squares * rotated).T @ rotated, squares.T @ squares
-
-
-def _from_sums(loadings: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
-    """As `_from_loadings`, from the sums of the products of any four components' loadings."""
-    first, second = np.triu_indices(size := loadings.shape[1])
-    slots = np.empty((size, size), int)
-    slots[first, second] = slots[second, first] = np.arange(len(first))
-    sums = np.zeros((len(first), len(first)))
-    for start in range(0, len(loadings), _SUMMED_ROWS):
-        piece = loadings[start : start + _SUMMED_ROWS].T.copy()
-        pairs = piece[first] * piece[second]
-        sums += pairs @ pairs.T
-
-    def moments(rotation: Floats) -> tuple[Floats, Floats]:
-        squaring = rotation[first] * rotation[second] * (1 + (first != second))[:, None]
-        with_squares = sums @ squaring
-        with_cubes = np.einsum("abi,bi->ia", with_squares[slots], rotation)
-        return with_cubes @ rotation, squaring.T @ with_squares
-
-    return moments
-
-
-def _turn_pairs(count: int, products: Floats, thirds: Floats, fourths: Floats) -> Floats | None:
-    """Kaiser's best angle for the separate pairs that gain most; None at a maximum."""
-    size = len(products)
-    differences = np.subtract.outer(products.diagonal(), products.diagonal())
-    # Turning a pair by θ changes the criterion by a multiple of cosine·cos 4θ + sine·sin 4θ.
-    sine = 4 * (thirds - thirds.T - differences * products / count)
-    cosine = np.add.outer(fourths.diagonal(), fourths.diagonal()) - 6 * fourths
-    cosine -= (np.square(differences) - 4 * np.square(products)) / count
-    slopes = np.triu(np.hypot(sine, np.minimum(cosine, 0.0)), 1)
-    firsts, seconds = (slopes > _CONVERGED_SLOPE * fourths.trace() / size).nonzero()
-    if not len(firsts):
-        return None
-    sine, cosine = sine[firsts, seconds], cosine[firsts, seconds]
-    angles = np.arctan2(sine, cosine) / 4
-    gains = np.hypot(sine, cosine) * np.square(np.sin(2 * angles))
-    turn, is_free = np.eye(size), [True] * size
-    for at in np.argsort(-gains, kind="stable")[: 4 * size].tolist():
-        first, second = firsts[at], seconds[at]
-        if is_free[first] and is_free[second]:
-            is_free[first] = is_free[second] = False
-            turn[first, first] = turn[second, second] = np.cos(angles[at])
-            turn[second, first], turn[first, second] = np.sin(angles[at]), -np.sin(angles[at])
-    return turn
+def _to_rotate(model: Model, method: str) -> Model:
+    require_model(model, method)
+    count = int(np.count_nonzero(model.variances))
+    if count > MAX_COMPONENTS:
+        raise EigenaxisError("survey.too_many_to_rotate", count=count, limit=MAX_COMPONENTS)
+    return model.truncate(count)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.labelled import Labelled, aligned
+from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.n_components import rules
 from eigenaxis.analysis.n_components.noise import noise_edge, residual_edge
 from eigenaxis.analysis.uncertainty import TIED
+from eigenaxis.display import Displayed, ResultTable, TableColumn
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.names import printable
 from eigenaxis.stats.symmetric import eigh_descending
 from eigenaxis.wording import Note, say
 
@@ -25,7 +25,7 @@ _MAX_RESCALED_COLUMNS = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ComponentChoice:
+class ComponentChoice(Displayed):
     """How many components to keep. Each rule's answer is in `rules`, and is an attribute as well.
 
     >>> import eigenaxis as ea
@@ -68,17 +68,16 @@ class ComponentChoice:
         known = {rule: count for rule, count in self.rules.items() if count is not None}
         return Labelled(list(known.values()), list(known), ["n_components"], "rule").to_frame()
 
-    def text(self, lang: str = "en") -> str:
+    def tables(self, lang: str = "en") -> list[ResultTable]:
         """The answers side by side, and the recommendation."""
-        names = [say("choosing.heading_rule", lang), *(self.rule_name(r, lang) for r in self.rules)]
-        counts = ["–" if count is None else f"{count:,}" for count in self.rules.values()]
-        marks = ["←" if rule == self.rule else "" for rule in self.rules]
-        table = aligned([names, [say("choosing.heading_axes", lang), *counts], ["", *marks]])
-        sentences = (printable(note.text(lang)) for note in (self.reason, *self.notes))
-        return "\n".join([*(line.rstrip() for line in table.splitlines()), *sentences])
-
-    def __repr__(self) -> str:
-        return self.text()
+        names = [self.rule_name(rule, lang) for rule in self.rules]
+        counts = ["–" if count is None else count for count in self.rules.values()]
+        columns = [
+            TableColumn(say("choosing.heading_rule", lang), names, "text"),
+            TableColumn(say("choosing.heading_axes", lang), counts, "count"),
+            TableColumn("", ["←" * (rule == self.rule) for rule in self.rules], "text"),
+        ]
+        return [ResultTable("", columns, [note.text(lang) for note in (self.reason, *self.notes)])]
 
 
 def weigh_rules(model: Model, n_rows: float, thresholds: Floats, share: float) -> ComponentChoice:
@@ -98,7 +97,7 @@ def weigh_rules(model: Model, n_rows: float, thresholds: Floats, share: float) -
     is_lower_bound = model.spectrum is None and parallel == len(variances)
     kept = float(variances[:count].sum() / model.total_variance)
     code = "at_least" if is_lower_bound else code
-    reason = Note(f"choosing.{code}", {"count": count, "share": kept, "parallel": parallel})
+    reason = Note(f"choosing.{code}", {"count": count, "share": kept})
     return ComponentChoice(
         count, rule, reason, answers, variances, thresholds, share, is_lower_bound
     )

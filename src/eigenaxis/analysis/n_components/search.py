@@ -16,6 +16,7 @@ from eigenaxis.analysis.n_components.recommendation import (
     known_variances,
     weigh_rules,
 )
+from eigenaxis.analysis.n_components.rules import kaiser_rank
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
@@ -95,7 +96,9 @@ def choose_components(
 
 
 def decompose_auto(data: Dataset | Moments, options: FitOptions) -> Model:
-    """The model with the recommended components, but at least one, and a note that says why."""
+    """The model with the components that a rule keeps, but at least one, and a note on why."""
+    if options.n_components == "kaiser":
+        return _decompose_kaiser(data, options)
     if isinstance(data, Moments):
         model = decompose(data, replace(options, n_components=None))
         choice = recommend_count(model, None, DEFAULT_SHARE, 0)
@@ -106,11 +109,28 @@ def decompose_auto(data: Dataset | Moments, options: FitOptions) -> Model:
         model, choice = found or _search(data, rough if is_large else options, DEFAULT_SHARE, 0)
         if is_large or choice.n_components > model.n_components:
             model = decompose(data, replace(options, n_components=max(choice.n_components, 1)))
-    count = max(choice.n_components, 1)
-    model = model.truncate(count)
+    return _cut(model, choice.n_components, choice.reason)
+
+
+def _decompose_kaiser(data: Dataset | Moments, options: FitOptions) -> Model:
+    """Decompose further until an eigenvalue is no more than the average column's variance."""
+    attempts = [] if isinstance(data, Moments) else _attempts(data, options.solver)
+    for count, solver in [*attempts, (None, options.solver)]:
+        model = _at_most(data, replace(options, n_components=count, solver=solver))
+        known = known_variances(model)
+        kept = kaiser_rank(known, model.total_variance, int(np.count_nonzero(model.std)))
+        if count is None or kept < model.n_components:
+            break
+    code = "kaiser_none" if not kept else "kaiser" if model.standardized else "kaiser_average"
+    share = float(known[:kept].sum() / model.total_variance)
+    return _cut(model, kept, Note(f"choosing.{code}", {"count": kept, "share": share}))
+
+
+def _cut(model: Model, kept: int, reason: Note) -> Model:
+    model = model.truncate(count := max(kept, 1))
     # With `first_axis`, the note leaves a model that is cut shorter still.
-    reason = Note(choice.reason.code, {**choice.reason.parameters, "first_axis": count})
-    kept_one = () if choice.n_components else (Note("choosing.kept_one"),)
+    reason = Note(reason.code, {**reason.parameters, "first_axis": count})
+    kept_one = () if kept else (Note("choosing.kept_one"),)
     return replace(model, notes=(*model.notes, reason, *kept_one))
 
 
@@ -150,14 +170,16 @@ def _smaller_side(dataset: Dataset) -> int:
     return min(dataset.expected_rows or dataset.n_columns, dataset.n_columns)
 
 
-def _at_most(dataset: Dataset, options: FitOptions) -> Model:
+def _at_most(dataset: Dataset | Moments, options: FitOptions) -> Model:
     """Only a pass tells how many rows are left once some are dropped, or have weight 0."""
     count = options.count
     try:
         return decompose(dataset, options)
     except EigenaxisError:
-        scatter = measure(dataset, diagonal=True) if count else None
-        if scatter is None or scatter.count >= (count or 0):
+        if count is None or isinstance(dataset, Moments):
+            raise
+        scatter = measure(dataset, diagonal=True)
+        if scatter is None or scatter.count >= count:
             raise
     return decompose(dataset, replace(options, n_components=scatter.count))
 
