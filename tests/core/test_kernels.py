@@ -69,7 +69,7 @@ def random_block(seed, dtype, layout, min_width=1):
     rng = np.random.default_rng(seed)
     shape = (
         rng.choice([1, 2, 15, 129, 255, 256, 257, 700]),
-        min_width + rng.choice([0, 2, 16, 31, 64, 130]),
+        min_width + rng.choice([0, 2, 16, 31, 64, 97, 130]),
     )
     values = (
         (rng.random(shape) * (2 if dtype == "bool" else 100))
@@ -122,7 +122,7 @@ def test_products_between_rows(dtype, layout, scratch):
 
 
 def assert_scores(rng, values, stored, origin, work, scratch):
-    count = rng.choice([1, 4, 9, 16, 50, 70])
+    count = rng.choice([1, 4, 9, 16, 20, 50, 70])
     matrix = rng.standard_normal((values.shape[1], count)).astype(work)
     centre = Centre(origin, rng.random(len(origin)))
     affine, rows = Affine(centre, matrix, work), values - centre.point
@@ -256,7 +256,7 @@ def test_int16_is_named_repeats_and_serves_the_outlier_limits():
             cross_products.define_cross_products,
             (InputFormat("float16", False, "float32"), "rounded"),
         ),
-        (dense_scores.define_scores, (InputFormat("float64", True, "float64"), 2, 4, True)),
+        (dense_scores.define_scores, (InputFormat("float64", True, "float64"), 2, 4, True, True)),
         (sparse_rows.define_scores, (("float32", "int32", "int64"), "float32", 16, True, False)),
     ],
 )
@@ -267,7 +267,8 @@ def test_kernels_name_no_x86_instruction(define, variant):
     llvm.initialize_all_asmprinters()
     code = Code(Processor("aarch64-unknown-linux-gnu", "neoverse-v1", "", 16, 32))
     define(code, *variant)
-    machine = int.from_bytes(compiler.object_code(code)[18:20], "little")
+    compiled = compiler.object_code(code, compiler.target_machine(code.processor))
+    machine = int.from_bytes(compiled[18:20], "little")
     assert machine == 183  # EM_AARCH64, in the ELF header.
 
 

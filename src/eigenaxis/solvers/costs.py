@@ -47,6 +47,11 @@ class Shape(NamedTuple):
         """The time to go through the values once."""
         return self.entries * self.itemsize / self.bytes_per_second
 
+    def readings(self, times: float) -> float:
+        """The time for work that goes through the values so many times, once they are in memory."""
+        in_memory = self.entries * self.itemsize / MEMORY_BYTES_PER_SECOND
+        return min(times, 1) * self.reading + max(times - 1, 0) * in_memory
+
     @property
     def is_compiled(self) -> bool:
         """Whether Krylov's passes are likely to run through kernels."""
@@ -68,7 +73,7 @@ def summary_pass(shape: Shape) -> float:
     """Means and variances."""
     is_dense = shape.density is None
     readings = (0.7 if is_dense else 3) if shape.is_compiled else (1.5 if is_dense else 6)
-    return readings * shape.reading
+    return shape.readings(readings)
 
 
 def _cross_products(shape: Shape, size: int, length: int) -> float:
@@ -80,7 +85,7 @@ def _cross_products(shape: Shape, size: int, length: int) -> float:
             seconds /= _KERNEL_SPEEDUP * (1.8 if is_int16 else 1)
         return shape.reading / 2 + seconds + 8e-9 * size**2
     work = length * size**2 * min(1.0, SPARSE_PRODUCT_COST * shape.density**2)
-    return 6 * shape.reading + shape._replace(itemsize=8).arithmetic(work) + 2e-8 * size**2
+    return shape.readings(6) + shape._replace(itemsize=8).arithmetic(work) + 2e-8 * size**2
 
 
 def covariance(shape: Shape, count: int) -> float:
@@ -115,11 +120,12 @@ def krylov_pass(shape: Shape, block: int) -> float:
     vectors = -(-block * shape.itemsize // _VECTOR_BYTES)
     if shape.is_compiled and shape.density is not None:
         vectors = 1 << (vectors - 1).bit_length()
-        return (
-            shape.entries * _KERNEL_SECONDS_PER_SPARSE_VECTOR * vectors + 2e-9 * shape.rows * block
-        )
+        products = shape.entries * _KERNEL_SECONDS_PER_SPARSE_VECTOR * vectors
+        return math.hypot(shape.reading, products) + 2e-9 * shape.rows * block
     if shape.is_compiled:
-        products = 2 * shape.entries * (vectors * _VECTOR_BYTES / shape.itemsize + block)
+        # The scores of a small block take half vectors.
+        step = _VECTOR_BYTES // shape.itemsize // (2 if vectors <= 2 else 1)
+        products = 2 * shape.entries * (-(-block // step) * step + block)
         return math.hypot(0.6 * shape.reading, shape.arithmetic(products) / _KERNEL_SPEEDUP)
     if shape.density is None:
         return (0.8 if shape.is_symmetric else 1.5) * shape.reading + shape.arithmetic(

@@ -233,7 +233,7 @@ class Storage(ABC):
         if (affine, BlockAddress) not in scratch:
             from eigenaxis.storage.kernels.dense_scores import DenseScores
 
-            arrays = affine.shift.origin, affine.matrix, affine.bias
+            arrays = affine.shift.origin, affine.matrix, affine.bias, self.is_by_column
             scratch[affine, BlockAddress] = DenseScores(processor_in(scratch), *arrays)
         return scratch[affine, BlockAddress], memory
 
@@ -247,9 +247,11 @@ class Storage(ABC):
         found[0].project(found[1], out)
         return self._holding_scores(out)
 
-    @abstractmethod
     def _holding_scores(self, scores: Floats) -> "Dense":
         """A host array as the result of a product with these rows."""
+        from eigenaxis.storage.dense import Dense
+
+        return Dense(scores)
 
     def sums_about_mean(self, diagonal: bool) -> tuple[Floats, Floats, Floats] | None:
         """See `small.sums_about_mean`. None unless this is a small array."""

@@ -92,9 +92,6 @@ class Columns(Storage):
         addresses = np.array([array.ctypes.data for array in arrays], np.int64)
         return BlockAddress(dtype.name, self.shape, column_addresses=addresses)
 
-    def _holding_scores(self, scores: Floats) -> "Dense":
-        return Dense(scores)
-
     def shifted(self, shift: Shift, scratch: Scratch, own: bool = False) -> Dense:
         out = shift_buffer(self, shift.dtype, scratch)
         for at, array in enumerate(self.arrays):

@@ -77,9 +77,6 @@ class Dense(Matrix):
         addresses = address + across * np.arange(self.shape[1])
         return BlockAddress(array.dtype.name, self.shape, column_addresses=addresses)
 
-    def _holding_scores(self, scores: Floats) -> "Dense":
-        return Dense(scores)
-
     def sums_about_mean(self, diagonal: bool) -> tuple[Floats, Floats, Floats] | None:
         is_small = type(self.array) is np.ndarray and small.suits(self.array, diagonal)
         return small.sums_about_mean(self.array, diagonal) if is_small else None

@@ -272,9 +272,6 @@ class Sparse(Matrix):
             )
         return scratch[affine, Sparse], entries
 
-    def _holding_scores(self, scores: Floats) -> "Dense":
-        return Dense(scores)
-
     def group_sums(self, members: Any) -> Floats:
         return np.asarray((members @ self.scipy).toarray())
 

@@ -212,14 +212,15 @@ class ScoreSums:
         self._affine, (width, count) = affine, affine.matrix.shape
         self._row_products, self._score_sums = np.zeros((count, width)), np.zeros(count)
         self._score_products = np.zeros((count, count)) if with_scores else None
-        self._kernel: Any = None
+        self._kernels: list[Any] = []
 
     def add(self, values: Storage, weights: Floats | None, scratch: Scratch) -> None:
         """Add a block."""
         affine = self._affine
         if self._score_products is None and (found := values.score_kernel(affine, scratch)):
-            self._kernel, rows = found
-            self._kernel.multiply_back(rows, weights)
+            kernel, rows = found
+            self._kernels += [kernel] * (kernel not in self._kernels)
+            kernel.multiply_back(rows, weights)
             return
         shifted = values.shifted(affine.shift, scratch)
         scores = shifted.project(affine.after_shift, scratch)
@@ -230,17 +231,11 @@ class ScoreSums:
             self._score_products += scores.rmatmul(weighted)
 
     def totals(self) -> tuple[Floats, Floats, Floats]:
-        """(k, d), (k,) and (k, k). The last is empty unless it was asked for."""
+        """(k, d), (k,) and (k, k), once all is added. The last is empty unless it was asked for."""
         row_products, score_sums = self._row_products, self._score_sums
-        if self._kernel is not None:
-            more_row_products, more_score_sums = self._kernel.totals()
-            row_products, score_sums = (
-                row_products + more_row_products,
-                score_sums + more_score_sums,
-            )
-        row_products = row_products - score_sums[:, None] * self._affine.centre.offset
-        return (
-            row_products,
-            score_sums,
-            np.empty((0, 0)) if self._score_products is None else self._score_products,
-        )
+        for more_row_products, more_score_sums in (kernel.totals() for kernel in self._kernels):
+            row_products += more_row_products
+            score_sums += more_score_sums
+        row_products -= score_sums[:, None] * self._affine.centre.offset
+        of_scores = np.empty((0, 0)) if self._score_products is None else self._score_products
+        return row_products, score_sums, of_scores

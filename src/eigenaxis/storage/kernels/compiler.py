@@ -42,11 +42,10 @@ def host_processor() -> Processor | None:
     return Processor(*identity, *((64, 32) if is_wide else (32, 16)))
 
 
-def object_code(code: Code) -> bytes:
-    """Machine code for the code's processor."""
+def object_code(code: Code, machine: Any) -> bytes:
+    """Machine code for the code's processor, given its `target_machine`."""
     from llvmlite import binding as llvm
 
-    machine = _target_machine(code.processor)
     module = llvm.parse_assembly(code.text(), llvm.create_context())
     module.triple = code.processor.triple
     # Kernels are written as they should run, so of the optimiser they need only their variables
@@ -58,7 +57,8 @@ def object_code(code: Code) -> bytes:
     return bytes(machine.emit_object(module))
 
 
-def _target_machine(processor: Processor) -> Any:
+def target_machine(processor: Processor) -> Any:
+    """LLVM's description of a processor."""
     from llvmlite import binding as llvm
 
     llvm.initialize_native_target()
@@ -74,10 +74,9 @@ class Kernel:
         from llvmlite import binding as llvm
 
         self._arguments = code.arguments
-        self._engine = llvm.create_mcjit_compiler(
-            llvm.parse_assembly(""), _target_machine(code.processor)
-        )
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_code(code)))
+        compiled = object_code(code, machine := target_machine(code.processor))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(compiled))
         self._engine.finalize_object()
         signature = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(code.arguments))
         self._function = signature(self._engine.get_function_address("kernel"))

@@ -160,13 +160,20 @@ def _summarize(reader: StripReader, strip: Pointer, first: Value, count: Value) 
     return [sums.value, squares.value, largest.value]
 
 
-def _boost_tiny_columns(panel: Pointer, count: Value, column: Value, largest: Value) -> None:
-    """Unused dimensions of real embeddings hold values such as 1e-33, whose squares underflow."""
-    code, size = count.code, largest.lanes
-    one = code.constant(1, "float32", size)
+def _boosts(largest: Value) -> tuple[Value, Value]:
+    """Which columns are tiny, and a factor for each column that brings it into range.
+
+    Unused dimensions of real embeddings hold values such as 1e-33, whose squares underflow.
+    """
+    one = largest.code.constant(1, "float32", largest.lanes)
     is_tiny = (one * 0 < largest) & (largest < _TINY)
-    boost = is_tiny.choose(one * _TINY_BOOST, 1)
-    (code.array("steps", "float64") + column).store((one / boost).to("float64"))
+    return is_tiny, is_tiny.choose(one * _TINY_BOOST, 1)
+
+
+def _boost_tiny_columns(panel: Pointer, count: Value, column: Value, largest: Value) -> None:
+    code, size, (is_tiny, boost) = count.code, largest.lanes, _boosts(largest)
+    steps = code.constant(1, "float32", size) / boost
+    (code.array("steps", "float64") + column).store(steps.to("float64"))
     with code.when(is_tiny.any()):
         for row in code.range(0, count):
             (panel + row * size).store((panel + row * size).load(size) * boost)
@@ -187,8 +194,8 @@ def _quantize(
     one = code.constant(1, "float32", size)
     boost = scale = one
     if mode == "rounded":
-        boost = (largest < _TINY).choose(one * _TINY_BOOST, 1)
-        length = (largest < _TINY).choose(largest * boost * _RUN_ROWS**0.5, squares.sqrt())
+        is_tiny, boost = _boosts(largest)
+        length = is_tiny.choose(largest * boost * _RUN_ROWS**0.5, squares.sqrt())
         scale = one * _LENGTH / length.max(1e-24)
     step = one.to("float64") / (scale.to("float64") * boost.to("float64"))
     # 0 for a column that equals its origin, and NaN for one that is not finite.

@@ -11,6 +11,7 @@ from eigenaxis.storage.kernels.tiles import (
     InputFormat,
     Operand,
     StripReader,
+    add_neighbours,
     arguments_for,
     multiply_tile,
     tile_rows,
@@ -18,7 +19,10 @@ from eigenaxis.storage.kernels.tiles import (
 from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, size_of
 
 _MAX_VECTORS = 3
+_MIN_PAIRED_WIDTH = 64
 _BUFFER_BYTES = 1 << 17
+# Memory streams in slowly if each column gives only a line or two at a time.
+_BY_COLUMN_BUFFER_BYTES = 1 << 19
 _MIN_RUN_ROWS, _MAX_RUN_ROWS = 16, 128
 # Sums in the working type are added to float64 after this many runs.
 _RUNS_PER_FLUSH = 32
@@ -27,25 +31,38 @@ _RUNS_PER_FLUSH = 32
 class DenseScores:
     """``(rows − origin) @ matrix − bias``, for blocks of one width. One for each thread."""
 
-    def __init__(self, processor: Processor, origin: Floats, matrix: Floats, bias: Floats) -> None:
+    def __init__(
+        self,
+        processor: Processor,
+        origin: Floats,
+        matrix: Floats,
+        bias: Floats,
+        is_by_column: bool = False,
+    ) -> None:
         self._processor, self._work = processor, matrix.dtype.name
         self._width, self._count = width, count = matrix.shape
         lanes = processor.lanes(self._work)
-        n_groups = -(-count // (_MAX_VECTORS * lanes))
-        self._vectors = -(-count // (n_groups * lanes))
-        self._padded_count = n_groups * self._vectors * lanes
+        self._is_paired = width >= _MIN_PAIRED_WIDTH and 2 * count <= _MAX_VECTORS * lanes
+        per_vector = lanes // 2 if self._is_paired else lanes
+        n_groups = -(-count // (_MAX_VECTORS * per_vector))
+        self._vectors = -(-count // (n_groups * per_vector))
+        self._padded_count = round_up(n_groups * self._vectors * per_vector, lanes)
         # One vector more keeps rows that are 2**n long out of the same cache sets.
         self._stride = round_up(width, STRIP_VECTORS * lanes) + lanes
-        fitting = _BUFFER_BYTES // (self._stride * matrix.itemsize) // 16 * 16
+        buffer_bytes = _BY_COLUMN_BUFFER_BYTES if is_by_column else _BUFFER_BYTES
+        fitting = buffer_bytes // (self._stride * matrix.itemsize) // 16 * 16
         self._run = run = min(max(fitting, _MIN_RUN_ROWS), _MAX_RUN_ROWS)
         self._buffer, self._is_shifted = (
             aligned_zeros((run, self._stride), self._work),
             origin.any(),
         )
-        groups = padded(matrix, self._padded_count, self._work).reshape(width, n_groups, -1)
+        groups = padded(matrix, n_groups * self._vectors * per_vector, self._work)
+        groups = groups.reshape(width, n_groups, -1).swapaxes(0, 1)
         self._arguments: dict[str, Any] = {
             "origins": padded(origin, self._stride, self._work),
-            "matrix": padded(groups.swapaxes(0, 1), groups.shape[2], self._work),
+            "matrix": _in_pairs(groups[0])
+            if self._is_paired
+            else padded(groups, groups.shape[2], self._work),
             "bias": padded(bias, self._padded_count, self._work),
             "buffer": self._buffer.ctypes.data,
             # The last tile of `_multiply_back` may read past the last row of scores.
@@ -84,9 +101,8 @@ class DenseScores:
     ) -> None:
         assert memory.shape[1] == self._width
         layout = InputFormat(memory.kind, memory.column_addresses is not None, self._work)
-        kernel = compiled(
-            self._processor, define_scores, layout, self._vectors, back_rows, is_weighted
-        )
+        variant = layout, self._vectors, back_rows, is_weighted, self._is_paired
+        kernel = compiled(self._processor, define_scores, *variant)
         is_ready = memory.kind == self._work and not self._is_shifted and memory.stride > 0
         is_ready = is_ready and memory.stride % size_of(self._work) == 0
         # Tiles read past the end of a row, into those that follow.
@@ -95,8 +111,26 @@ class DenseScores:
         kernel(**arguments_for(memory), **self._arguments, **arrays, rows_in_place=in_place)
 
 
+def _in_pairs(matrix: Floats) -> Floats:
+    """Every two rows interleaved, for the few vectors of a Krylov pass.
+
+    One load of two neighbouring values then feeds twice as many multiplications, and half as many
+    vectors fill the lanes. An odd last row pairs with zeros, which stand for the row before it.
+    """
+    width, count = matrix.shape
+    pairs = aligned_zeros(((width + 1) // 2, count, 2), matrix.dtype)
+    pairs[: width // 2, :, 0], pairs[: width // 2, :, 1] = matrix[:-1:2], matrix[1::2]
+    pairs[-1, :, 1] = matrix[-1]
+    return pairs
+
+
 def define_scores(
-    code: Code, layout: InputFormat, vectors: int, back_rows: int, is_weighted: bool
+    code: Code,
+    layout: InputFormat,
+    vectors: int,
+    back_rows: int,
+    is_weighted: bool,
+    is_paired: bool,
 ) -> None:
     """The kernel. With `back_rows`, the height of their tiles, it makes the products too."""
     reader = StripReader(code, layout)
@@ -107,7 +141,7 @@ def define_scores(
             count = (reader.n_rows - first).min(run)
             reader.look_ahead(first + run, run)
             rows = _rows_of_run(reader, layout, first, count)
-            _score(reader, rows, scores, count, vectors)
+            _score(reader, rows, scores, count, vectors, is_paired)
             if back_rows:
                 _weigh_and_sum(scores, first, count, reader.lanes, is_weighted)
                 _multiply_back(reader, rows, scores, count, back_rows)
@@ -133,22 +167,27 @@ def _rows_of_run(reader: StripReader, layout: InputFormat, first: Value, count: 
     return Operand(start, 1, needs_copy.choose(row_length, length))
 
 
-def _score(reader: StripReader, rows: Operand, scores: Pointer, count: Value, vectors: int) -> None:
-    code, lanes = count.code, reader.lanes
-    padded_count, kind = code.integer("padded_count"), scores.kind
-    height = max(tile_rows(code.processor), 8 // vectors // 4 * 4)
-    for group in code.range(0, padded_count, vectors * lanes):
-        matrix = code.array("matrix", kind) + group * reader.width
+def _score(
+    reader: StripReader, rows: Operand, scores: Pointer, count: Value, vectors: int, is_paired: bool
+) -> None:
+    code, per_term = count.code, 2 if is_paired else 1
+    padded_count, kind, size = code.integer("padded_count"), scores.kind, reader.lanes // per_term
+    # Each pair takes a register, which a tile of three vectors cannot spare for eight rows.
+    height = (
+        4 if is_paired and vectors == 3 else max(tile_rows(code.processor), 8 // vectors // 4 * 4)
+    )
+    n_terms, last_pair = (reader.width + (per_term - 1)) // per_term, reader.width - 2
+    for group in code.range(0, code.integer("count"), vectors * size):
+        right = Operand(code.array("matrix", kind) + group * reader.width, vectors * reader.lanes)
         for top in code.range(0, count, height):
-            left = rows._replace(start=rows.start + top * rows.step)
-            right = Operand(matrix, vectors * lanes)
-            tile = multiply_tile(reader, reader.width, (height, vectors), left, right)
+            start = rows.start + top * rows.step
+            left = Operand(start, per_term, rows.step, last_pair if is_paired else None)
+            tile = multiply_tile(reader, n_terms, (height, vectors), left, right)
             for at in range(vectors):
-                bias = (code.array("bias", kind) + group + at * lanes).load(lanes)
+                bias = (code.array("bias", kind) + group + at * size).load(size)
                 for row, sums in enumerate(tile):
-                    (scores + (top + row) * padded_count + group + at * lanes).store(
-                        sums[at] - bias
-                    )
+                    found = add_neighbours(sums[at]) if is_paired else sums[at]
+                    (scores + (top + row) * padded_count + group + at * size).store(found - bias)
 
 
 def _copy_out(scores: Pointer, first: Value, count: Value, lanes: int) -> None:

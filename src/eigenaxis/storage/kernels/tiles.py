@@ -134,6 +134,15 @@ class Operand(NamedTuple):
     start: Pointer
     term_step: Value | int
     step: Value | int = 1
+    last_pair: Value | None = None
+    """If given, a term is two neighbours, for the even and odd lanes. None starts beyond this."""
+
+    def spread(self, start: Pointer, term: Value, lanes: int) -> Value:
+        """A term of the row that begins at `start`, in every lane."""
+        offset = term * self.term_step
+        if self.last_pair is None:
+            return start[offset].broadcast(lanes)
+        return (start + offset.min(self.last_pair)).load(2).shuffle([0, 1] * (lanes // 2))
 
 
 def multiply_tile(
@@ -152,7 +161,7 @@ def multiply_tile(
         line = right.start + term * right.term_step
         vectors = [(line + at * lanes).load(lanes) for at in range(shape[1])]
         for start, row_sums in zip(starts, sums, strict=True):
-            scalar = start[term * left.term_step].broadcast(lanes)
+            scalar = left.spread(start, term, lanes)
             for vector, total in zip(vectors, row_sums, strict=True):
                 total.value += (
                     _pair_products(scalar, vector) if kind == "int32" else scalar * vector
@@ -163,5 +172,10 @@ def multiply_tile(
 def _pair_products(first: Value, second: Value) -> Value:
     """On x86, LLVM makes this and the addition that follows one instruction."""
     products = first.bits_as("int16").to("int32") * second.bits_as("int16").to("int32")
-    even, odd = (products.shuffle(range(start, products.lanes, 2)) for start in (0, 1))
+    return add_neighbours(products)
+
+
+def add_neighbours(vector: Value) -> Value:
+    """Each even lane plus the odd one after it."""
+    even, odd = (vector.shuffle(range(start, vector.lanes, 2)) for start in (0, 1))
     return even + odd
