@@ -6,6 +6,7 @@ import click
 
 from eigenaxis import __version__
 from eigenaxis.cli import flags
+from eigenaxis.cli.fit_flags import fitting
 from eigenaxis.cli.flags import TABLE_FORMATS, examples
 from eigenaxis.cli.reading_flags import reading
 
@@ -36,12 +37,12 @@ def eigenaxis() -> None:
     epilog=examples(
         "fit penguins.csv --standardize --exclude year",
         "fit 2023.csv 2024.csv -k 90% --scores scores.xlsx --save model.eax",
-        "fit counts.tsv --transpose --log1p -k auto",
+        "fit counts.tsv --transpose --row-total 1e6 --log1p --top-columns 500",
         "fit survey.xlsx --sheet 2 --missing impute --json",
     )
 )
 @flags.files
-@flags.fitting("all")
+@fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @flags.saving
 @flags.overwrite
@@ -136,7 +137,7 @@ def reconstruct(**given: Any) -> None:
 )
 @flags.alpha
 @flags.output(f"Write every row's T2, SPE and flag: {TABLE_FORMATS}.", required=False)
-@flags.fitting("auto")
+@fitting("auto")
 @flags.saving
 @flags.overwrite
 @flags.as_json
@@ -165,7 +166,7 @@ def outliers(**given: Any) -> None:
 @click.option("--label", metavar="COLUMN", help="Name the rows by this column.")
 @click.option("--title", help="The page's heading.")
 @flags.alpha
-@flags.fitting("all")
+@fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @flags.saving
 @flags.overwrite

@@ -13,7 +13,7 @@ from eigenaxis.wording import LANGUAGES
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
-_MISSING_WAYS = click.Choice(["drop", "impute", "error"], case_sensitive=False)
+_MISSING_WAYS = click.Choice(["drop", "impute", "mean", "error"], case_sensitive=False)
 
 
 class ReadingOption(click.Option):
@@ -54,27 +54,14 @@ def examples(*lines: str) -> str:
     return "".join(f"  eigenaxis {line}\n" for line in lines)
 
 
-def _component_count(
-    _: click.Context, __: click.Parameter, text: str | None
-) -> int | float | str | None:
-    if text is None or (text := text.strip().lower()) == "auto":
-        return text
-    if text.isdecimal() and len(text) < 20 and int(text):
-        return int(text)
-    if 0 < (share := _share(text)) <= 1:
-        return share
-    raise click.BadParameter(
-        f"{text!r} is not a number of components such as 2, a share such as 0.9 or 90%, or auto."
-    )
-
-
 def _alpha(_: click.Context, __: click.Parameter, text: str) -> float:
-    if 1e-30 <= (share := _share(text)) < 1:
+    if 1e-30 <= (share := as_share(text)) < 1:
         return share
     raise click.BadParameter(f"{text!r} is not a share between 0 and 1, such as 0.01 or 1%.")
 
 
-def _share(text: str) -> float:
+def as_share(text: str) -> float:
+    """0.9 or 90%; 0 for anything else."""
     try:
         return float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
     except ValueError:
@@ -123,51 +110,12 @@ def all_of(*options: Decorator[Any]) -> Decorator[Any]:
     return decorate
 
 
-def fitting(default_count: str) -> Decorator[Any]:
-    """The flags that `FitRequest` is made of."""
-    return all_of(
-        click.option(
-            "-k",
-            "--components",
-            "n_components",
-            callback=_component_count,
-            metavar="N|SHARE|auto",
-            help="Components to keep: a number, the fewest that reach a share of the variance such "
-            "as 0.9 or 90%, or auto for those that stand out from noise. "
-            f"Default: {default_count}.",
-        ),
-        click.option(
-            "--standardize/--no-standardize",
-            "--standardise/--no-standardise",
-            default=None,
-            help="Divide each column by its standard deviation, as suits different units. By "
-            "default, report and outliers do so if a few columns would rule by their scale.",
-        ),
-        click.option(
-            "--ddof",
-            type=click.IntRange(0, 1),
-            metavar="0|1",
-            help="Variances have the divisor n - ddof. Default: 0. R's prcomp uses 1.",
-        ),
-        listed("--columns", "Analyse only these columns. A report then holds no others."),
-        listed(
-            "--exclude",
-            "Columns to leave out of the analysis and of a report. A table of scores or outliers "
-            "still has them.",
-        ),
-        click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
-        missing,
-        click.option("--log1p", is_flag=True, help="Analyse log(1 + x), as suits counts."),
-        click.option("--robust", is_flag=True, help="Keep outliers from bending the components."),
-    )
-
-
 missing: Decorator[Any] = click.option(
     "--missing",
     type=_MISSING_WAYS,
-    metavar="drop|impute|error",
-    help="Leave out rows with missing cells, estimate the cells, or stop. By default the rows "
-    "are left out, unless that loses over half of them.",
+    metavar="drop|impute|mean|error",
+    help="Leave out rows with missing cells, estimate the cells, give them their column's mean, "
+    "or stop. By default the rows are left out, unless that loses over half of them.",
 )
 saving = all_of(
     click.option("--save", metavar="MODEL", help="Write the model, to apply it to other files."),

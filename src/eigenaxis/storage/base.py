@@ -171,8 +171,15 @@ class Storage(ABC):
         """Which rows have a missing cell."""
 
     @abstractmethod
+    def missing_cells(self) -> tuple[Floats, Floats]:
+        """Their rows and their columns, in an order that `with_cells` takes."""
+
+    @abstractmethod
     def with_cells(self, rows: Floats, columns: Floats, values: Floats) -> "Storage":
-        """A copy with its missing cells, which are given in reading order, set to these values."""
+        """A copy with its missing cells, which are given in reading order, set to these values.
+
+        It may be in float32 if the values are, and the other cells fit.
+        """
 
     @abstractmethod
     def with_zero_columns(self, columns: Sequence[int]) -> "Storage":

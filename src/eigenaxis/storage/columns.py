@@ -68,6 +68,10 @@ class Columns(Storage):
             found |= missing_cells(array)
         return found
 
+    def missing_cells(self) -> tuple[Floats, Floats]:
+        rows = [np.flatnonzero(missing_cells(array)) for array in self.arrays]
+        return np.concatenate(rows), np.arange(len(rows)).repeat([len(each) for each in rows])
+
     def with_cells(self, rows: Floats, columns: Floats, values: Floats) -> Storage:
         """Columns without a missing cell keep their types."""
         arrays = list(self.arrays)

@@ -110,9 +110,16 @@ class Dense(Matrix):
             found[np.flatnonzero(missing) // self.shape[1]] = True
         return found
 
+    def missing_cells(self) -> tuple[Floats, Floats]:
+        missing = missing_cells(self.array)
+        if self.is_by_column:
+            return np.divmod(np.flatnonzero(missing.T), self.shape[0])[::-1]
+        return np.divmod(np.flatnonzero(missing), self.shape[1])
+
     def with_cells(self, rows: Floats, columns: Floats, values: Floats) -> Storage:
-        filled = np.ascontiguousarray(self.to_floats())
-        filled.ravel()[rows * self.shape[1] + columns] = values
+        is_single = values.dtype == FLOAT32 and np.can_cast(self.array.dtype, FLOAT32)
+        filled = np.array(self.array, FLOAT32 if is_single else FLOAT64)
+        filled[rows, columns] = values
         return Dense(filled)
 
     def with_zero_columns(self, columns: Sequence[int]) -> Storage:
@@ -154,6 +161,16 @@ class Dense(Matrix):
     def expm1(self) -> Self:
         """Undo `log1p`."""
         np.expm1(self.array, out=self.array)
+        return self
+
+    def log(self) -> Self:
+        """The natural logarithm of each value, in place where possible."""
+        np.log(self.array, out=self.array)
+        return self
+
+    def exp(self) -> Self:
+        """Undo `log`."""
+        np.exp(self.array, out=self.array)
         return self
 
     def has_negative(self) -> bool:

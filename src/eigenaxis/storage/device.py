@@ -151,9 +151,13 @@ class Device(Dense):
     def incomplete_rows(self) -> Mask:
         return Device(self._xp.any(self.array != self.array, axis=1)).to_host()
 
+    def missing_cells(self) -> tuple[Floats, Floats]:
+        cells = Device(self._xp.argwhere(self.array != self.array)).to_host()
+        return cells[:, 0], cells[:, 1]
+
     def with_cells(self, rows: Floats, columns: Floats, values: Floats) -> Storage:
         filled = self.astype(FLOAT64, copy=True)
-        filled.array[self._to_device(rows), self._to_device(columns)] = self._to_device(values)
+        filled.array[self._to_device(rows), self._to_device(columns)] = filled.place(values).array
         return filled
 
     def with_zero_columns(self, columns: Sequence[int]) -> Storage:
@@ -176,6 +180,12 @@ class Device(Dense):
 
     def expm1(self) -> Self:
         return type(self)(self._xp.expm1(self.array))
+
+    def log(self) -> Self:
+        return type(self)(self._xp.log(self.array))
+
+    def exp(self) -> Self:
+        return type(self)(self._xp.exp(self.array))
 
     def matmul(self, right: Floats, out: Floats | None = None) -> "Device":
         return Device(self.array @ self.place(right).array)

@@ -166,8 +166,12 @@ class Sparse(Matrix):
 
     def incomplete_rows(self) -> Mask:
         found = np.zeros(self.shape[0], bool)
-        found[np.searchsorted(self.indptr, np.flatnonzero(np.isnan(self.data)), "right") - 1] = True
+        found[self.missing_cells()[0]] = True
         return found
+
+    def missing_cells(self) -> tuple[Floats, Floats]:
+        entries = np.flatnonzero(np.isnan(self.data))
+        return np.searchsorted(self.indptr, entries, "right") - 1, self.indices[entries]
 
     def with_cells(self, rows: Floats, columns: Floats, values: Floats) -> Storage:
         data = self.data.astype(FLOAT64)
