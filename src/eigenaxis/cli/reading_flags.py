@@ -25,6 +25,8 @@ reading = all_of(
     _reading("--skip-footer", "Rows below the data.", **_COUNT),
     listed("--labels", "Columns to keep as text.", cls=ReadingOption),
     listed("--numeric", "Columns to read as numbers.", cls=ReadingOption),
-    listed("--missing-markers", "More spellings of a missing cell: -999.", cls=ReadingOption),
-    _reading("--keep-totals", "Keep a row that is the sum of the others.", is_flag=True),
+    listed("--missing-markers", "Missing cells: -999, or q1=99 for one column.", cls=ReadingOption),
+    _reading("--keep-codes", "Fit values such as -999 as numbers.", is_flag=True),
+    _reading("--keep-totals/--no-keep-totals", "Keep rows that are totals or averages of others."),
+    listed("--exclude-rows", "Rows to leave out, by their labels.", cls=ReadingOption),
 )

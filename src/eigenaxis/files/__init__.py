@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from eigenaxis.files.table import Table
 
 
-def read(paths: PathLike | Iterable[PathLike], **options: Any) -> "Table":
+def read(paths: PathLike | Iterable[PathLike], *, strict: bool = True, **options: Any) -> "Table":
     """Open a table: CSV or other delimited text, a workbook, Parquet, Arrow or `.npy`.
 
     `paths` is a file, a folder of Parquet files, ``"-"`` for standard input, or a list of these
     with the same columns. The layout is worked out from the head of each file, and `notes` tells
-    what was assumed. The `options` are the fields of `ReadOptions`, and override it.
+    what was assumed. The `options` are the fields of `ReadOptions`, and override it. Without
+    `strict`, a label in `exclude_rows` need not occur, as suits the later files of a saved model.
 
     Returns:
         A `Table`, which `fit` and a model's methods take as data.
@@ -33,7 +34,7 @@ def read(paths: PathLike | Iterable[PathLike], **options: Any) -> "Table":
     from eigenaxis.files.read_options import ReadOptions
     from eigenaxis.files.table import Table
 
-    return Table(paths, ReadOptions(**options))
+    return Table(paths, ReadOptions(**options), strict)
 
 
 def write_table(

@@ -43,6 +43,8 @@ class Part(ABC):
     n_rows: int | None = None
     estimated_rows: int
     array: NDArray[Any] | None = None
+    label_rows: Sequence[Sequence[str]] = ()
+    """A heading's other rows of words, such as classes, with a cell for each column."""
 
     @abstractmethod
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:

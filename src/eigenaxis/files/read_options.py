@@ -27,8 +27,11 @@ class ReadOptions:
         sheet: A worksheet's name, or its number counting from 1.
         labels: Columns to keep as text.
         numeric: Columns to read as numbers.
-        missing_markers: More spellings of a missing cell, such as ``"-999"``.
-        keep_totals: Keep a first or last row that is the sum of the others.
+        missing_markers: More spellings of a missing cell, such as ``"-999"``. A number may be
+            for one column alone, as in ``"q1=99"``.
+        keep_codes: Fit values such as -999 as numbers, though they look like missing cells.
+        keep_totals: Keep the rows that are totals or averages of others.
+        exclude_rows: The labels of rows to leave out.
         transpose: The file has one sample in each column.
     """
 
@@ -44,11 +47,13 @@ class ReadOptions:
     labels: Sequence[str] = ()
     numeric: Sequence[str] = ()
     missing_markers: Sequence[str] = ()
+    keep_codes: bool = False
     keep_totals: bool = False
+    exclude_rows: Sequence[str] = ()
     transpose: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("labels", "numeric", "missing_markers"):
+        for name in ("labels", "numeric", "missing_markers", "exclude_rows"):
             given = getattr(self, name)
             items = [given] if isinstance(given, str | int | float) else given
             object.__setattr__(self, name, tuple(str(item) for item in items))

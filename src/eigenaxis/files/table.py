@@ -43,12 +43,14 @@ class Table:
 
     _withheld: frozenset[str] = frozenset()
 
-    def __init__(self, paths: PathLike | Iterable[PathLike], options: ReadOptions) -> None:
+    def __init__(
+        self, paths: PathLike | Iterable[PathLike], options: ReadOptions, strict: bool = True
+    ) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         self.paths = tuple(file for path in given for file in files_in(path))
         if not self.paths:
             raise EigenaxisError("read.no_file_given")
-        self.options = options
+        self.options, self._strict = options, strict
         parts = (open_file(Stored(path), options) for path in self.paths)
         self._join(map(transposed, parts) if options.transpose else parts)
 

@@ -15,9 +15,7 @@ _ENCODING_SAMPLE = 4 << 20
 _MIN_JSON_LINE_BYTES = 1 << 14
 # The start of an object, of a list of them or of lists, or of a list of numbers.
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"[^"]*"\s*:|\[\s*([\[{]|[-\d.]+\s*,))')
-_UTF16 = ["utf_16", "utf_16_le", "utf_16_be"]
-# Without this, "°C" in a Western file would pass for a rare Korean syllable.
-_COMMON_HANGUL = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]")
+_ENCODINGS = "utf-8 utf-16 utf-16-le utf-16-be cp949 cp1252 cp932 gb18030 cp1251"
 
 
 class TextFile:
@@ -82,22 +80,22 @@ class TextFile:
         return Phrase("read.line", line=line, file=self.name)
 
     def _detect(self, start: bytes) -> str:
-        candidates = _UTF16
-        # In UTF-16 every digit and separator has a zero byte.
-        if start.count(0) <= len(start) // 8 and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        # Loading chardet takes longer than most fits. In UTF-16 every digit has a zero byte.
+        if start.count(0) <= len(start) // 8:
             with suppress(UnicodeDecodeError):
                 codecs.getincrementaldecoder("utf-8")().decode(start)
                 return "utf-8"
-            # Lines of digits say nothing of the encoding, and would drown those that do.
+            # Numbers say nothing of the encoding, and would drown the words that do.
             lines = start.splitlines()[: -1 if len(start) == _ENCODING_SAMPLE else None]
-            start = b"\n".join([line for line in lines if not line.isascii()][:200])
-            candidates = ["cp949", "cp1252"] if _COMMON_HANGUL.search(start) else ["cp1252"]
-        from charset_normalizer import from_bytes
+            worded = b",".join([line for line in lines if not line.isascii()][:2000])
+            cells = dict.fromkeys(re.split(rb"[,;\t]", worded))
+            start = b" ".join(cell for cell in cells if not cell.isascii()) or start
+        import chardet
 
-        match = from_bytes(start, cp_isolation=candidates, threshold=1.0).best()
-        if match is None:
+        found = chardet.detect(start, include_encodings=_ENCODINGS.split())
+        if found["encoding"] is None:
             raise EigenaxisError("read.unknown_encoding", file=self.name)
-        return match.encoding
+        return found["encoding"]
 
 
 def _ends_in_long_line(block: bytes) -> bool:
