@@ -1,0 +1,1 @@
+"""Confidence intervals for eigenvalues and loadings, by resampling the rows."""
