@@ -18,6 +18,7 @@ from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
     from eigenaxis import plot as plot
+    from eigenaxis.analysis.bootstrap.intervals import bootstrap as bootstrap
     from eigenaxis.analysis.imputation.imputer import Imputer as Imputer
     from eigenaxis.analysis.imputation.imputer import impute as impute
     from eigenaxis.analysis.imputation.imputer import imputer as imputer
@@ -38,6 +39,7 @@ __version__ = "0.1.1"
 
 # Imported on first use, so that importing the package costs little more than NumPy does.
 _HOMES = {
+    "bootstrap": "eigenaxis.analysis.bootstrap.intervals",
     "choose_components": "eigenaxis.analysis.n_components.search",
     "interpret": "eigenaxis.analysis.interpreting.interpretation",
     "varimax": "eigenaxis.analysis.interpreting.rotation",
