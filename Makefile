@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 
-.PHONY: demo test test-floors lint bench bench-quick clean
+.PHONY: demo test test-pandas3 test-floors lint bench bench-quick clean
 
 demo: $(VENV)/.has-report
 	mkdir -p build
@@ -13,6 +13,12 @@ demo: $(VENV)/.has-report
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest $(ARGS)
+
+# anndata holds the environment at pandas 2, so pandas 3 goes beside it for the tests of frames.
+test-pandas3: $(VENV)/.has-test
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target $(VENV)/pandas3 "pandas>=3"
+	PYTHONPATH=$(abspath $(VENV))/pandas3 $(BIN)/pytest $(ARGS) tests/core/test_containers.py \
+		tests/core/test_side_columns.py tests/analysis/test_labelled.py tests/estimator/test_pca_estimator.py
 
 # The oldest releases that pyproject.toml allows. They have wheels for Python 3.11 and 3.12.
 test-floors: $(FLOORS)/.has-floors

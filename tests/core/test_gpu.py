@@ -6,6 +6,9 @@ from gpus import TO_GPU, GpuArray, fetch, to_double
 from numpy.testing import assert_allclose
 
 import eigenaxis as ea
+from eigenaxis.options import FitOptions
+from eigenaxis.solvers import costs
+from eigenaxis.solvers.choice import choose_by_cost
 
 RNG = np.random.default_rng(0)
 COUNTS = RNG.poisson(20 * RNG.lognormal(0, 0.4, (3000, 3)) @ RNG.random((3, 40))).astype(float)
@@ -69,3 +72,11 @@ def test_dask_declares_the_chunks_that_it_makes(monkeypatch):
     (chunk,) = dask.compute(scores.to_delayed()[0, 0])
     assert type(scores._meta) is type(chunk) is GpuArray
     assert_allclose(fetch(chunk), MODEL.transform(COUNTS[:1500]), atol=1e-9)
+
+
+def test_wide_rows_on_a_gpu_are_not_iterated_from_the_host():
+    on_host = costs.Shape(2000, 500_000, 4)
+    on_gpu = on_host._replace(bytes_per_second=30 * on_host.bytes_per_second)
+    target = FitOptions(10).target(np.dtype("float32"))
+    solvers = [choose_by_cost(shape, target, "in place").solver for shape in (on_host, on_gpu)]
+    assert [solver.name for solver in solvers] == ["krylov", "gram"]

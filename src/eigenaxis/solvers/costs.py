@@ -49,7 +49,7 @@ class Shape(NamedTuple):
 
     def readings(self, times: float) -> float:
         """The time for work that goes through the values so many times, once they are in memory."""
-        in_memory = self.entries * self.itemsize / MEMORY_BYTES_PER_SECOND
+        in_memory = min(self.entries * self.itemsize / MEMORY_BYTES_PER_SECOND, self.reading)
         return min(times, 1) * self.reading + max(times - 1, 0) * in_memory
 
     @property
@@ -59,8 +59,9 @@ class Shape(NamedTuple):
         return not self.is_symmetric and 2 * MIN_KRYLOV_PASSES * reads >= MIN_COMPILED_READS
 
     def arithmetic(self, flops: float) -> float:
-        """The time for dense products."""
-        return flops * self.itemsize / _BYTES_TIMES_FLOPS
+        """The time for dense products. Only a GPU outruns memory, and it multiplies faster too."""
+        speedup = max(self.bytes_per_second / MEMORY_BYTES_PER_SECOND, 1.0)
+        return flops * self.itemsize / _BYTES_TIMES_FLOPS / speedup
 
 
 def eigensolver(size: int, count: int) -> float:

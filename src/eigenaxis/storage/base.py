@@ -32,6 +32,8 @@ _FUSED_BLOCK_CELLS = 1 << 23
 _ROW_MULTIPLE = 256
 # Past these, a score kernel's buffers leave the cache, and BLAS is as quick in less memory.
 _MAX_SCORED_WIDTH, _MAX_SCORE_MATRIX_CELLS = 1 << 15, 1 << 21
+# Only the choice of solver rests on these.
+_GPU_SPEEDUP, _BY_COLUMN_SPEED = 30.0, 0.45
 HUGE_INTEGER, LOW_BITS = 2.0**52, 0x7FF
 """Integers from here on lose digits as floats, so they are subtracted in two parts."""
 
@@ -137,6 +139,13 @@ class Storage(ABC):
     def is_by_column(self) -> bool:
         """Whether each column, rather than each row, lies together in memory."""
         return False
+
+    @property
+    def relative_speed(self) -> float:
+        """Of a pass, beside one over rows that lie together in the host's memory."""
+        if not self.uses_host_memory:
+            return _GPU_SPEEDUP
+        return _BY_COLUMN_SPEED if self.is_by_column else 1.0
 
     @abstractmethod
     def take(self, rows: Rows) -> Self:
