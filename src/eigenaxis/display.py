@@ -12,7 +12,7 @@ import numpy as np
 
 from eigenaxis.errors import require_choice
 from eigenaxis.names import printable
-from eigenaxis.wording import LANGUAGES, say
+from eigenaxis.wording import LANGUAGES, format_share, say
 
 CellKind: TypeAlias = Literal["text", "count", "number", "decimal", "loading", "share", "p"]
 
@@ -29,13 +29,6 @@ def format_number(value: float, digits: int = 4, padded: bool = False) -> str:
     if 10 ** (digits - 1) - 0.5 <= abs(value) < 1e10:
         return f"{value:,.0f}"
     return format(value, f"z{'#' if padded and value else ''},.{digits}g")
-
-
-def format_share(share: float) -> str:
-    """A percentage that never rounds some variance to none, or most of it to all."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
 
 
 _FORMATS: dict[CellKind, Callable[[Any], str]] = {

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.analysis.interpreting.associations import Associations, associations
 from eigenaxis.analysis.interpreting.supplementary import Supplementary, relate
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import (
@@ -17,11 +18,12 @@ from eigenaxis.analysis.loadings import (
     require_model,
 )
 from eigenaxis.analysis.uncertainty import close_axes_notes, standard_errors
+from eigenaxis.display import Displayed, ResultTable, TableColumn
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.model import Model, scorer_of
-from eigenaxis.names import component_names, printable
+from eigenaxis.names import component_names
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import as_weights
@@ -33,7 +35,7 @@ _EAGER_CELLS = 1 << 17
 _MAX_COMPONENTS_SHOWN = 10
 
 
-class Interpretation:
+class Interpretation(Displayed):
     """Labelled tables, each with a column for each component. `interpret` makes one.
 
     Results for the rows of large data are computed when they are first asked for, so the data
@@ -50,16 +52,20 @@ class Interpretation:
         if data is None and (supplementary is not None or weights is not None):
             raise EigenaxisError("interpreting.options_without_rows")
         self._dataset, self._weights, extra = None, None, Supplementary()
+        self._labelled_rows = None
         if data is not None:
             table = as_table(data)
             dataset = scorer_of(model).open(table or data)
             self._dataset = dataset = dataset if dataset.rereadable else dataset.for_fitting()
+            if dataset.rereadable and supplementary is None:
+                self._labelled_rows = table or data, None, weights
             if weights is not None:
                 self._weights = as_weights(dataset.column(weights, "weights").cells(), None)
             if supplementary is not None and (columns := dataset.columns(supplementary)):
-                extra = relate(model, dataset.with_row_numbers(), columns, self._weights)
+                extra = relate(model, dataset, columns, self._weights)
         self.supplementary_numbers, self.supplementary_categories = extra.numbers, extra.categories
         self._extra_notes, self._weight = extra.notes, extra.weight
+        self._associations = extra.associations
         n_rows = None if data is None or table else dataset.n_rows
         if n_rows is not None and n_rows * model.n_columns <= _EAGER_CELLS:
             _ = self._rows
@@ -88,6 +94,16 @@ class Interpretation:
     def leading_variables(self) -> tuple[tuple[LeadingVariable, ...], ...]:
         """For each component, the columns that correlate with it most."""
         return leading_variables(self.model)
+
+    @cached_property
+    def associations(self) -> Associations | None:
+        """η² or r, with p-values, for the supplementary columns, or else all unanalysed ones.
+
+        None without rows.
+        """
+        if self._labelled_rows is None:
+            return self._associations
+        return associations(self.model, *self._labelled_rows)
 
     @cached_property
     def standard_errors(self) -> Labelled:
@@ -133,21 +149,26 @@ class Interpretation:
             return notes
         return (*notes, Note("interpreting.other_rows", {"fitted": fitted, "given": given}))
 
-    def text(self, lang: str = "en") -> str:
-        """Each component's leading variables, and the notes."""
+    def tables(self, lang: str = "en") -> list[ResultTable]:
+        """Each component's leading variables with the notes, then the labels and categories."""
         model = self.model
-        lines = [say("interpreting.leading_heading", lang)]
-        leading = zip(self._headings, model.variance_ratio, self.leading_variables, strict=True)
-        for name, share, leaders in list(leading)[:_MAX_COMPONENTS_SHOWN]:
-            heading = say("interpreting.axis_heading", lang, axis=name, share=share)
-            listed = ", ".join(f"{leader.name} {leader.correlation:+.2f}" for leader in leaders)
-            lines.append(f"  {heading}: {listed or '–'}")
-        if (hidden := model.n_components - _MAX_COMPONENTS_SHOWN) > 0:
-            lines.append("  " + say("interpreting.more_axes", lang, count=hidden))
-        return "\n".join(map(printable, [*lines, *(note.text(lang) for note in self.notes)]))
-
-    def __repr__(self) -> str:
-        return self.text()
+        count = min(model.n_components, _MAX_COMPONENTS_SHOWN)
+        leaders = [
+            ", ".join(f"{leader.name} {leader.correlation:+.2f}" for leader in leading) or "–"
+            for leading in leading_variables(model.truncate(count))
+        ]
+        columns = [
+            TableColumn(say("display.component", lang), self._headings[:count], "text"),
+            TableColumn(say("display.share", lang), model.variance_ratio[:count], "share"),
+            TableColumn(say("interpreting.leading", lang), leaders, "text"),
+        ]
+        hidden = model.n_components - count
+        notes = [say("interpreting.more_axes", lang, count=hidden)] * bool(hidden)
+        tables = [ResultTable("", columns, [*notes, *(note.text(lang) for note in self.notes)])]
+        if self.associations is not None and (self.associations or self.associations.notes):
+            tables += self.associations.tables(lang)
+        categories = self.supplementary_categories
+        return tables if categories is None else tables + categories.tables(lang)
 
     @property
     def _has_variance(self) -> Floats:
@@ -189,12 +210,13 @@ def interpret(
         data: The rows that it was fitted to. Results for the columns need none.
         supplementary: Columns to relate to the components though they took no part in the fit:
             their names in the data, a frame, a mapping from names to values, or one value for each
-            row. Numbers are correlated with the scores, and anything else makes categories.
+            row. Numbers and dates are correlated with the scores, and the rest make categories.
             Rows are matched by a pandas index or a column of their names, or else by position.
         weights: Those of the fit, which a model does not keep.
 
     Returns:
         An `Interpretation`, whose tables are (d, k) for the columns and (n, k) for the rows.
+        Its `associations` tell which component goes with which label.
 
     Raises:
         EigenaxisError: If the data does not suit the model, or given values do not match its rows.
