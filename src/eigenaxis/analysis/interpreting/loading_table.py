@@ -42,7 +42,8 @@ def grouped_order(loadings: Floats, model: Model, most_each: int | None = None) 
     groups = np.where(strengths > 0, sizes.argmax(axis=1), sizes.shape[1])
     order = np.lexsort((-strengths, groups))
     ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return order[ranks < (most_each or len(order))]
+    shown: Floats = order[ranks < (most_each or len(order))]
+    return shown
 
 
 def ordered_table(

@@ -45,7 +45,7 @@ def oblimin_matrix(loadings: Floats) -> Floats:
         spreads = np.linalg.norm(scores := inverse @ factor, axis=1)
         squares = np.square(pattern := basis @ (mixing * spreads))
         slopes = basis.T @ (pattern * (squares @ (1 - np.eye(size)))) * spreads
-        parts = np.vecdot(slopes, mixing, axis=0)
+        parts = (slopes * mixing).sum(axis=0)
         gradient = slopes - (inverse.T * parts / np.square(spreads)) @ scores @ scores.T
         return np.log(parts.sum() + floor), 4 * gradient.ravel() / (parts.sum() + floor)
 

@@ -67,7 +67,7 @@ class _Summing:
         return _Sums(
             n_rows,
             weights @ terms,
-            weights @ weights,
+            float(weights @ weights),
             (is_present.T * weights) @ terms,
             (values.T * weights) @ terms,
             weights @ np.square(values),
