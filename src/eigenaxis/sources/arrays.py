@@ -63,16 +63,13 @@ class ArraySource(Dataset):
             return cls(np.empty((0, read_from.n_columns)), read_from.names)
         joined = Block.join(blocks)
         dataset = cls(joined.values, read_from.names, joined.weights, joined.precision)
-        dataset.locate, dataset.picked, dataset.read_from = (
-            read_from.locate,
-            read_from.picked,
-            read_from,
-        )
+        dataset.locate, dataset.read_from = read_from.locate, read_from
+        dataset.picked, dataset.grid = read_from.picked, read_from.grid
         return dataset
 
     @property
     def notes(self) -> Sequence[Note]:
-        return () if self.read_from is None else self.read_from.notes
+        return self.own_notes if self.read_from is None else self.read_from.notes
 
     def parts(self) -> Iterator[Block]:
         yield Block(self.values, self.weights, range(self.n_rows), self.precision, {})

@@ -1,12 +1,13 @@
 """Opening data that is all in memory, be it the whole input or one batch of it."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.blocks import Step
-from eigenaxis.sources.checks import is_frame
+from eigenaxis.sources.checks import is_field, is_frame
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import concatenate_arrays
@@ -38,6 +39,8 @@ def join_results(results: Sequence[Any]) -> Any:
     """Join what `map` gave for each batch."""
     if any(type(result) is not type(results[0]) for result in results):
         raise EigenaxisError("input.mixed_batches")
+    if is_field(results[0]):
+        return sys.modules["xarray"].concat(results, results[0].dims[0])
     if not is_frame(results[0]):
         return concatenate_arrays(results)
     from eigenaxis.sources.frames import concatenate

@@ -2,6 +2,7 @@
 
 import copy
 import numbers
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -35,6 +36,31 @@ def _is_frame_type(own: type) -> bool:
     )
 
 
+def is_dask(data: object) -> bool:
+    """Whether this is a Dask collection, without importing Dask to find out."""
+    return hasattr(type(data), "__dask_graph__") and not is_field(data)
+
+
+def is_field(data: object) -> bool:
+    """Whether this is an xarray DataArray or Dataset. Only a program that has xarray has one."""
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(data, xarray.DataArray | xarray.Dataset)
+
+
+def is_anndata(data: object) -> bool:
+    """Whether this is an AnnData, or its `raw`."""
+    anndata = sys.modules.get("anndata")
+    return anndata is not None and isinstance(data, anndata.AnnData | anndata.Raw)
+
+
+def is_sliced(data: Any) -> bool:
+    """Whether this is a matrix with rows, of which we know only how to take slices."""
+    is_known = isinstance(data, np.ndarray) or is_scipy_sparse(data) or is_device_array(data)
+    if is_known or is_frame(data) or not (hasattr(data, "dtype") and hasattr(data, "__getitem__")):
+        return False
+    return len(getattr(data, "shape", ())) == 2 and bool(data.shape[0])
+
+
 def require_names(names: Sequence[str], count: int) -> tuple[str, ...]:
     """Names for the columns of an array, checked."""
     if len(set(names)) != count or len(names) != count:
@@ -43,7 +69,12 @@ def require_names(names: Sequence[str], count: int) -> tuple[str, ...]:
 
 
 def as_positions(columns: Sequence[Any], count: int) -> list[int]:
-    """Column positions, checked and counted from the front."""
+    """Column positions, checked and counted from the front; or those that a mask chooses."""
+    if all(isinstance(column, bool | np.bool_) for column in columns):
+        if len(columns) != count or not any(columns):
+            code = "containers.mask_length" if len(columns) != count else "containers.empty_mask"
+            raise EigenaxisError(code, given=len(columns), count=count)
+        return [at for at, is_chosen in enumerate(columns) if is_chosen]
     for column in columns:
         is_whole = isinstance(column, numbers.Integral) and not isinstance(column, bool)
         if not is_whole or not -count <= column < count:
@@ -111,6 +142,8 @@ def as_if_canonical(data: Any) -> Any:
 
 
 def _from_host(data: Any) -> Any:
+    if len(shape := getattr(data, "shape", ())) > 2:  # Before it is read from any file.
+        raise EigenaxisError("input.not_a_table", shape=tuple(shape))
     if hasattr(data, "mask") and np.ma.is_masked(data):
         _require_real(data.dtype)
         return data

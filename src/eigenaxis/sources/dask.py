@@ -11,6 +11,7 @@ import dask
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.slices import pick_columns
 from eigenaxis.sources.arrays import choose_columns, column_blocks
 from eigenaxis.sources.batches import map_batch, open_batch
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe
@@ -136,6 +137,12 @@ class DaskArraySource(DaskSource):
         self._data = data if data.numblocks[1] == 1 else self._whole_along(data, 1)
         self._counts = None if self.n_rows is None else self._data.chunks[0]
 
+    def picking(self, columns: Any) -> Any:
+        """A Dask array of these columns, each chunk of which is picked from whole rows."""
+        data = self._data
+        chunks = data.chunks[0], (len(columns),)
+        return data.map_blocks(partial(_pick, columns), chunks=chunks, meta=data._meta)
+
     def _whole_along(self, data: Any, axis: int) -> Any:
         other = 1 - axis
         size = max(data.chunks[other]) * data.shape[axis] * data.dtype.itemsize
@@ -238,6 +245,10 @@ def _length(chunk: Any) -> int:
 def _plain(chunk: Any) -> Any:
     """Chunks from the `sparse` package convert themselves to SciPy's."""
     return chunk.tocsr() if hasattr(chunk, "tocsr") else chunk
+
+
+def _pick(columns: Any, chunk: Any) -> Any:
+    return pick_columns(_plain(chunk), columns)
 
 
 def _reduce_chunk(

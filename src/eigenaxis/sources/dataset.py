@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
+from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64, Dtype, Floats
 from eigenaxis.names import default_names
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe, locate_in_memory
@@ -25,6 +26,9 @@ from eigenaxis.storage.sparse import MIN_FLOAT32_DENSITY
 from eigenaxis.threads import Workers
 from eigenaxis.wording import Note
 
+if TYPE_CHECKING:
+    from eigenaxis.files.grid import Grid
+
 T = TypeVar("T")
 
 MEMORY_BYTES_PER_SECOND = 30e9
@@ -40,11 +44,24 @@ class Schema(NamedTuple):
     names: tuple[str, ...] | None = None
     picked: tuple[int, ...] | None = None
     """Their positions, if they were picked by position from an array."""
+    grid: "Grid | None" = None
+    """Where they lie, if they are the cells of an xarray field."""
+
+    def latitudes(self) -> Floats:
+        """Of each column, in degrees."""
+        if self.grid is None:
+            raise EigenaxisError("containers.no_grid")
+        return self.grid.latitudes()
+
+    def per_column(self, values: Any) -> Any:
+        """A caller's values for the columns, in their order if they were given as a map."""
+        return values if self.grid is None else self.grid.per_column(values)
 
     def as_facts(self) -> dict[str, Any]:
         """As format version 1 has it, where names such as #2 stand for positions by default."""
         is_unclear = self.picked is None and positions_in_names(self.names) is not None
-        return {"columns": self.names} | ({"columns_are_positions": False} if is_unclear else {})
+        facts = {"columns": self.names} | ({"columns_are_positions": False} if is_unclear else {})
+        return facts if self.grid is None else facts | {"grid": self.grid.as_facts()}
 
 
 def positions_in_names(names: Sequence[str] | None) -> tuple[int, ...] | None:
@@ -71,6 +88,8 @@ class Dataset(SideColumns, ABC):
     """Before any step has dropped rows; None if only a pass would tell."""
     names: tuple[str, ...] | None = None
     picked: tuple[int, ...] | None = None
+    grid: "Grid | None" = None
+    own_notes: Sequence[Note] = ()
     labels: Sequence[str] = ()
     """The columns that are not numbers."""
     has_text_keys = False
@@ -95,13 +114,13 @@ class Dataset(SideColumns, ABC):
     @property
     def schema(self) -> Schema:
         """What a model keeps of the columns."""
-        return Schema(self.n_columns, self.names, self.picked)
+        return Schema(self.n_columns, self.names, self.picked, self.grid)
 
     @property
     def notes(self) -> Sequence[Note]:
         """What was assumed or left out in reading. Complete only after a pass."""
         if not self.labels:
-            return ()
+            return self.own_notes
         return [Note("fit.labels", {"columns": list(self.labels), "count": len(self.labels)})]
 
     @property
@@ -152,7 +171,7 @@ class Dataset(SideColumns, ABC):
         """As `reduce`, for sums that keep state. `passes` counts those like it that will follow."""
         total: T | None = None
         # Where parsing takes most of the time, only wide products gain from a kernel.
-        may_compile = self.bytes_per_second > 2e9 or products >= 256
+        may_compile = self.bytes_per_second > 2e9 or products >= 256 or self.density is not None
         products = products_with(self.steps, products)
         with Progress() as progress:
             progress.start_pass(self.expected_rows)
@@ -232,6 +251,7 @@ class Dataset(SideColumns, ABC):
         narrow = self.with_steps(partial(_pick_columns, list(positions)))
         narrow.n_columns = len(positions)
         narrow.names = self.names and tuple(self.names[at] for at in positions)
+        narrow.grid = self.grid and self.grid.narrowed(positions)
         return narrow
 
     def for_fitting(self) -> "Dataset":

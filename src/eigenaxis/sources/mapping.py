@@ -8,9 +8,9 @@ import numpy as np
 from eigenaxis.floats import float_type_for
 from eigenaxis.sources.batches import as_one_row
 from eigenaxis.sources.blocks import Block, DataError, Step
-from eigenaxis.sources.checks import as_if_canonical, is_number
+from eigenaxis.sources.checks import as_if_canonical, is_dask, is_number
 from eigenaxis.sources.dataset import Schema
-from eigenaxis.sources.opening import is_dask, open_rows
+from eigenaxis.sources.opening import open_rows
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import Dense, store
 from eigenaxis.storage.device import is_device_array

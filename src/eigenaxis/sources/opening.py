@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.batches import open_batch
-from eigenaxis.sources.checks import is_frame
+from eigenaxis.sources.checks import is_anndata, is_dask, is_field, is_frame, is_sliced
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.streams import StreamSource
 
@@ -40,28 +41,58 @@ def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any =
 
         return open_dask(data, chosen, weights)
     if is_batches(data):
-        return StreamSource(data, chosen, weights)
-    return open_batch(data, chosen, weights)
+        return StreamSource(data, chosen, weights, partial(_open_container, is_batch=True))
+    return _open_container(data, chosen, weights)
+
+
+def _open_container(
+    data: Any, columns: Sequence[Any] | None, weights: Any, is_batch: bool = False
+) -> Dataset:
+    """One frame, matrix, AnnData or field: the whole data, or a batch of it."""
+    if is_anndata(data):
+        from eigenaxis.sources.annotated import open_anndata
+
+        return open_anndata(data, columns, weights)
+    if is_field(data):
+        from eigenaxis.sources.fields import open_field
+
+        return open_field(data, columns, weights, is_batch)
+    if is_sliced(data):
+        from eigenaxis.sources.sliced import SlicedSource
+
+        return SlicedSource(data, columns, weights)
+    return open_batch(data, columns, weights)
 
 
 def open_rows(rows: Any, schema: Schema) -> Dataset:
     """Open rows to be scored: by name where both sides have names, otherwise by position."""
-    rows = as_table(rows) or rows
-    n_columns, names, picked = schema
-    is_named = is_frame(rows) or hasattr(rows, "map_partitions") or getattr(rows, "named", False)
-    # A stream may yield frames. Arrays take the names as their own, which checks their width.
-    columns: Sequence[Any] | None = names if is_named or is_batches(rows) else None
-    # Columns that were picked from an array by position are picked from it again.
-    if picked and np.shape(getattr(rows, "shape", ())) == (2,):
-        columns = picked if max(picked) < rows.shape[1] and not is_named else columns
-    dataset = open_dataset(rows, columns)
-    if dataset.n_columns != n_columns:
-        code = "input.other_columns" if names else "input.other_width"
-        raise EigenaxisError(
-            code, count=dataset.n_columns, expected=n_columns, names=list(names or ())
-        )
-    dataset.names = dataset.names or names
+    if is_field(rows):
+        from eigenaxis.sources.fields import open_field_rows
+
+        dataset: Dataset = open_field_rows(rows, schema)
+    else:
+        rows = as_table(rows) or rows
+        dataset = open_dataset(rows, _columns_in(rows, schema))
+    if dataset.n_columns != schema.n_columns:
+        code = "input.other_columns" if schema.names else "input.other_width"
+        counts = {"count": dataset.n_columns, "expected": schema.n_columns}
+        raise EigenaxisError(code, **counts, names=list(schema.names or ()))
+    dataset.names = dataset.names or schema.names
     return dataset
+
+
+def _columns_in(rows: Any, schema: Schema) -> Sequence[Any] | None:
+    is_named = is_frame(rows) or hasattr(rows, "map_partitions") or getattr(rows, "named", False)
+    if is_named or is_anndata(rows):
+        return schema.names
+    if np.shape(getattr(rows, "shape", ())) == (2,):
+        # Columns that were picked from an array, or from a grid, are picked from it again.
+        if schema.picked and max(schema.picked) < rows.shape[1]:
+            return schema.picked
+        if schema.grid is not None and schema.grid.size == rows.shape[1] != schema.n_columns:
+            return list(schema.grid.cells)
+    # A stream may yield frames. Arrays take the names as their own, which checks their width.
+    return schema.names if is_batches(rows) else None
 
 
 def as_table(data: Any) -> Any:
@@ -77,16 +108,11 @@ def as_table(data: Any) -> Any:
     return read(data)
 
 
-def is_dask(data: object) -> bool:
-    """Whether this is a Dask collection, without importing Dask to find out."""
-    return hasattr(type(data), "__dask_graph__")
-
-
 def is_batches(data: Any) -> bool:
     """Whether the data comes as batches: a list or iterator of them, or a function giving one."""
     if isinstance(data, list | tuple):
         first = data[0] if data else None
-        return len(getattr(first, "shape", ())) == 2 or hasattr(first, "iloc")
+        return len(getattr(first, "shape", ())) == 2 or hasattr(first, "iloc") or is_field(first)
     is_matrix = hasattr(data, "shape") or hasattr(data, "__array__") or is_frame(data)
     is_plain = isinstance(data, dict | set | range | bytes)
     return (callable(data) or isinstance(data, Iterable)) and not (is_matrix or is_plain)

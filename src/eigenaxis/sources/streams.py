@@ -13,8 +13,8 @@ from eigenaxis.limits import memory_size
 from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.batches import as_one_row, join_results, map_batch, open_batch
 from eigenaxis.sources.blocks import Block
-from eigenaxis.sources.checks import as_weights, is_frame, wrong_weight_count
-from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.checks import as_weights, is_anndata, is_field, is_frame, wrong_weight_count
+from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.passes import RowFunction, require_out_array
 from eigenaxis.sources.progress import Progress
 
@@ -40,10 +40,18 @@ class StreamSource(Dataset):
 
     bytes_per_second = 3e9
     runs_user_code = True
+    _first: Schema | None = None
+    """The columns as they are read, which a step may then narrow."""
 
-    def __init__(self, data: Any, columns: Sequence[Any] | None, weights: Any) -> None:
+    def __init__(
+        self,
+        data: Any,
+        columns: Sequence[Any] | None,
+        weights: Any,
+        open_one: Callable[[Any, Sequence[Any] | None, Any], Dataset] = open_batch,
+    ) -> None:
         start: Callable[[], Iterable[Any]] = data if callable(data) else lambda: data
-        self._start, self._columns = start, columns
+        self._start, self._columns, self._open_one = start, columns, open_one
         self.rereadable = not isinstance(data, Iterator)
         self._weight_column = weights if isinstance(weights, str) else None
         batches = self._open(start)
@@ -53,6 +61,7 @@ class StreamSource(Dataset):
         self.n_columns, self.names, self.labels = first.n_columns, first.names, first.labels
         self.float_type, self.density = first.float_type, first.density
         self.has_true_float32, self.picked = first.has_true_float32, first.picked
+        self.grid, self._first = self.grid or first.grid, first.schema
         if not self.headings:
             self.headings, self.numeric_headings = first.headings, first.numeric_headings
         self._reading = _Reading(itertools.chain([first], batches))
@@ -80,18 +89,19 @@ class StreamSource(Dataset):
         # As a DataLoader gives the batches of a TensorDataset of one tensor.
         is_wrapped = isinstance(batch, list | tuple) and len(batch) == 1
         batch = batch[0] if is_wrapped and getattr(batch[0], "ndim", 0) == 2 else batch
-        framed = is_frame(batch)
+        is_named = is_frame(batch) or is_anndata(batch) or is_field(batch)
         is_flat_list = isinstance(batch, list | tuple) and not hasattr(batch[0], "__len__")
         if is_flat_list or getattr(batch, "ndim", None) == 1:
             batch = as_one_row(batch)
-        columns = self.names if framed and self.names else self._columns
+        first = self._first
+        columns = first.names if is_named and first and first.names else self._columns
         try:
-            dataset = open_batch(batch, columns, self._weight_column)
+            dataset = self._open_one(batch, columns, self._weight_column)
         except EigenaxisError as error:
             raise EigenaxisError("input.in_batch", number=number, error=error) from None
-        if dataset.n_columns != getattr(self, "n_columns", dataset.n_columns):
+        if first and dataset.n_columns != first.n_columns:
             raise EigenaxisError(
-                "input.batch_width", number=number, count=dataset.n_columns, first=self.n_columns
+                "input.batch_width", number=number, count=dataset.n_columns, first=first.n_columns
             )
         return dataset
 
@@ -159,7 +169,7 @@ class StreamSource(Dataset):
                 return self
             kept.append(part.copy())
         dataset = ArraySource.of_blocks(list(kept), self)
-        dataset.steps = self.steps
+        dataset.steps, dataset.n_columns = self.steps, self.n_columns
         return dataset
 
     def map_batches(self, function: RowFunction) -> Iterator[Any]:
