@@ -13,7 +13,7 @@ from eigenaxis.floats import Dtype, Floats, Precision, float_type_for
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.sources.blocks import Block, DataError, Stripe, drop_incomplete_rows
 from eigenaxis.sources.checks import as_positions, as_storage, as_weights, require_names
-from eigenaxis.sources.dataset import ColumnReader, Dataset
+from eigenaxis.sources.dataset import MEMORY_BYTES_PER_SECOND, ColumnReader, Dataset
 from eigenaxis.sources.passes import (
     OnBlock,
     RowFunction,
@@ -55,6 +55,7 @@ class ArraySource(Dataset):
         self.precision = values.precision if precision is None else precision
         self.float_type = float_type_for(self.precision)
         self.has_true_float32, self.density = values.has_true_float32, values.density
+        self.bytes_per_second = MEMORY_BYTES_PER_SECOND * values.relative_speed
 
     @classmethod
     def of_blocks(cls, blocks: Sequence[Block], read_from: Dataset) -> "ArraySource":
