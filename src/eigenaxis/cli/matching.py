@@ -18,7 +18,8 @@ _MAX_SEARCHED = 20
 def read_for(model: Model, files: Sequence[str], reading: dict[str, Any]) -> Table:
     """Read with the fit's missing markers, and transposed as it was unless the names are on top."""
     markers = [*model.provenance.missing_markers, *reading.get("missing_markers", ())]
-    table = read(files, **reading | {"missing_markers": markers})
+    options: dict[str, Any] = reading | {"missing_markers": markers}
+    table = read(files, **options)
     if "transpose" in reading or not model.provenance.transposed:
         return table
     is_upright = has_own_names(model) and not _absent(model.column_names[:3], table)

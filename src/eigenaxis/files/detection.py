@@ -1,7 +1,9 @@
 """Which files a path stands for, and the format of each."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import FOLDER_SUFFIXES, PathLike
@@ -12,10 +14,14 @@ from eigenaxis.files.formats.npy import open_npy
 from eigenaxis.files.parsing.text_file import TextFile
 from eigenaxis.files.part import Part
 from eigenaxis.files.read_options import ReadOptions
+from eigenaxis.files.signatures import format_of, not_read
 from eigenaxis.files.stored import Stored
 
-_COLUMNAR = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+if TYPE_CHECKING:
+    from eigenaxis.files.formats.typed import Typed
+
+# These keep replaced and deleted rows in their folders. Only the log says which files count.
+_LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
 
 
 def files_in(path: PathLike) -> list[PathLike]:
@@ -33,22 +39,70 @@ def files_in(path: PathLike) -> list[PathLike]:
         # Spark and others keep their own records under such names.
         and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
     ]
+    _refuse_logged_tables(path, files)
+    if not files and any((folder / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
+        raise not_read(os.fspath(path), "Zarr", "load")
     if not files:
         raise EigenaxisError("read.empty_folder", folder=os.fspath(path))
     return files
 
 
+def _refuse_logged_tables(path: PathLike, files: list[PathLike]) -> None:
+    parents = {Path(file).parent for file in files}
+    for folder in {above for own in map(Path.resolve, parents) for above in (own, *own.parents)}:
+        for name, log in _LOGS.items():
+            if any(folder.glob(log)):
+                code = "formats.delta_lake" if name == "Delta Lake" else "formats.logged_table"
+                raise EigenaxisError(code, folder=os.fspath(path), name=name, root=str(folder))
+
+
 def open_file(stored: Stored, options: ReadOptions) -> Part:
     """Open a file as what its first bytes say that it is, whatever its name."""
-    if kind := _COLUMNAR.get(stored.magic[:4]):
-        from eigenaxis.files.formats.columnar import Columnar
+    if (kind := format_of(stored)) != "zip":
+        return _open_as(kind, stored, options)
+    from eigenaxis.files.formats.zipped import enter_table
 
-        return Columnar(stored.uncompressed(), kind, options)
-    if stored.magic.startswith(b"\x93NUMPY"):
+    member, notes = enter_table(stored, options.sheet)
+    kind = "workbook" if member is None else format_of(stored)
+    if member is not None and str(options.sheet) in (member, Path(member).name, Path(member).stem):
+        options = replace(options, sheet=None)
+    part = _open_as("workbook" if kind == "zip" else kind, stored, options)
+    part.notes[:0] = notes
+    return part
+
+
+def _open_as(kind: str, stored: Stored, options: ReadOptions) -> Part:
+    """Each reader is imported only when its format arrives."""
+    if kind == "npy":
         return open_npy(stored, options)
-    require_polars()
-    if stored.magic.startswith(_WORKBOOKS):
+    if kind not in ("parquet", "arrow"):
+        require_polars()
+    if kind == "text":
+        return Delimited(TextFile(stored, options.encoding), options)
+    if kind == "workbook":
         from eigenaxis.files.formats.workbook import open_workbook
 
         return open_workbook(stored, options)
-    return Delimited(TextFile(stored, options.encoding), options)
+    from eigenaxis.files.formats.columnar import Columnar
+    from eigenaxis.files.formats.typed import explained
+
+    with explained(stored.name, kind):
+        return Columnar(_read_typed(kind, stored, options), stored, kind, options)
+
+
+def _read_typed(kind: str, stored: Stored, options: ReadOptions) -> "Typed":
+    if kind in ("parquet", "arrow"):
+        from eigenaxis.files.formats.typed import read_in_place
+
+        return read_in_place(stored, kind)
+    if kind == "json_lines":
+        from eigenaxis.files.formats.json_lines import read_json_lines
+
+        return read_json_lines(stored, options)
+    if kind == "arff":
+        from eigenaxis.files.formats.arff import read_arff
+
+        return read_arff(stored, options)
+    from eigenaxis.files.formats.statistical import read_statistical
+
+    return read_statistical(stored, kind, options)

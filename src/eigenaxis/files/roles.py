@@ -1,74 +1,70 @@
 """Naming columns, and deciding which hold measurements and which label the rows."""
 
-import re
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from enum import StrEnum
-
-import numpy as np
+from typing import Any
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.identifiers import Naming, are_dates, are_identifiers, naming_of
+from eigenaxis.files.identifiers import are_group_codes as are_group_codes
+from eigenaxis.files.identifiers import counts_rows as counts_rows
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.names import default_names, find_columns
 from eigenaxis.wording import Note
 
-_NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
-_IDENTIFIER = re.compile(r"(?i:(?:.*[\W_])?id|id[\W_].*|.*아이디|학번|사번)|.*[a-z가-힣](?:Id|ID)")
-# These may also name a measurement, so their values must count the rows one by one.
-_COUNTER = re.compile(
-    r"(?:.*[\W_])?(?:no|nr|num|number|index|idx|key|code)\.?|#|n[°º]|s/?n|seq|serial|record"
-    r"|(?:row|obs|case|sample|subject|patient|participant|respondent|item|observation|individual)"
-    r"(?:s|id|names?|num|no)?|.*번호|순번|연번",
-    re.IGNORECASE,
-)
-_DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datum|fecha|ymd)(?![a-z])|Date$|일자|날짜|[월준]일$")
-# A spreadsheet's count of days, from 1954 to 2064.
-_SERIAL_DATE = re.compile(r"[2-5]\d{4}")
-_COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
+SAMPLE_ROWS = 1000
+"""How many of a typed column's first values decide its role."""
+MAX_SEARCHED_FOR_DATES = 200
+"""In a wider table of typed columns, only those named as dates are looked at."""
 
 
 class Role(StrEnum):
-    """What a column is for. Each value but the first is also the name of a phrase."""
+    """What a column is for. Each value but the first is the code of the note that says so."""
 
     NUMBER = "number"
-    TEXT = "text_columns"
-    MIXED = "mixed_columns"
-    CODE = "code_columns"
-    COUNTER = "counter_columns"
-    CHOSEN = "chosen_labels"
-    EMPTY = "empty_columns"
+    TEXT = "files.text_columns"
+    MIXED = "files.mixed_columns"
+    CODE = "files.code_columns"
+    COUNTER = "files.counter_columns"
+    IDENTIFIER = "formats.identifier_columns"
+    GROUP = "formats.group_columns"
+    INDEX = "formats.index_columns"
+    PARTITION = "formats.partition_columns"
+    NOMINAL = "formats.nominal_columns"
+    BESIDE_VECTORS = "formats.beside_vectors"
+    SHOWN = "formats.shown_columns"
+    METADATA = "formats.metadata_columns"
+    CHOSEN = "files.chosen_labels"
+    OTHER_VECTORS = "formats.other_vectors"
+    EMPTY = "files.empty_columns"
+
+    @property
+    def is_label(self) -> bool:
+        """Whether such a column goes along with the rows' results."""
+        return self not in (Role.NUMBER, Role.OTHER_VECTORS, Role.EMPTY)
 
 
 def role_of_whole_numbers(name: str, cells: Sequence[str]) -> Role:
     """The role of a column under a header whose cells are all unsigned whole numbers."""
-    if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
+    if any(len(cell) > 1 and cell[0] == "0" for cell in cells) or are_dates(name, cells):
         return Role.CODE
-    if _DATE_NAME.search(name) and all(map(_SERIAL_DATE.fullmatch, cells)):
-        return Role.CODE
-    dated = _DATE_NAME.search(name) or (len(cells) > 9 and len(set(cells)) > 1)
-    if dated and all(map(_COMPACT_DATE.fullmatch, cells)):
-        return Role.CODE
-    if _NAMELESS.fullmatch(name) or _IDENTIFIER.fullmatch(name):
-        return Role.COUNTER if len(set(cells)) == len(cells) else Role.NUMBER
-    if _COUNTER.fullmatch(name) and counts_rows(cells):
-        return Role.COUNTER
-    return Role.NUMBER
+    if not are_identifiers(name, cells):
+        return Role.NUMBER
+    return Role.COUNTER if naming_of(name) is Naming.NONE or counts_rows(cells) else Role.IDENTIFIER
+
+
+def role_of_values(name: str, values: Iterable[Any]) -> Role:
+    """The same rule for numbers of any type, with None or NaN for missing cells."""
+    numbers = [value for value in values if value is not None and value == value]
+    if not numbers or not all(0 <= value < 1e30 and value % 1 == 0 for value in numbers):
+        return Role.NUMBER
+    return role_of_whole_numbers(name, [str(int(value)) for value in numbers])
 
 
 def may_hold_labels(name: str) -> bool:
-    """Whether whole numbers under this name may be dates or row numbers."""
-    return may_number_rows(name) or _DATE_NAME.search(name) is not None
-
-
-def may_number_rows(name: str) -> bool:
     """Whether a column's name is reason to look at its values."""
-    return any(pattern.fullmatch(name) for pattern in (_NAMELESS, _IDENTIFIER, _COUNTER))
-
-
-def counts_rows(cells: Sequence[str]) -> bool:
-    """Whether whole numbers go up by one, but for a few deleted rows."""
-    steps = np.diff([float(cell) for cell in cells])
-    return len(steps) > 1 and bool((steps > 0).all() and np.mean(steps == 1) >= 0.75)
+    return naming_of(name) is not Naming.QUANTITY
 
 
 def unique_names(given: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -101,8 +97,10 @@ def overridden(roles: list[Role], names: Sequence[str], options: ReadOptions) ->
 
 def without_columns(notes: Iterable[Note], used: Iterable[str]) -> list[Note]:
     """The notes, without calling a column a label or empty if it was analysed after all."""
-    codes, taken = {f"files.{role}" for role in Role}, set(used)
-    kept = (_unnamed(taken, note) if note.code in codes else note for note in notes)
+    codes, taken = set(Role), set(used)
+    vectors = {name.removesuffix("_0") for name in taken if name.endswith("_0")}
+    gone = dict.fromkeys(codes, taken) | {Role.OTHER_VECTORS: vectors}
+    kept = (_unnamed(gone[Role(note.code)], note) if note.code in codes else note for note in notes)
     return [note for note in kept if note is not None]
 
 
@@ -127,5 +125,5 @@ def role_notes(roles: Sequence[Role], names: Sequence[str]) -> list[Note]:
     notes = []
     for role in list(Role)[1:]:
         if columns := [name for name, own in zip(names, roles, strict=True) if own is role]:
-            notes.append(Note(f"files.{role}", {"columns": columns, "count": len(columns)}))
+            notes.append(Note(role.value, {"columns": columns, "count": len(columns)}))
     return notes

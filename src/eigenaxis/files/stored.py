@@ -1,26 +1,40 @@
-"""A file, pipe or gzip file as bytes that can be read again and again."""
+"""A file or pipe, compressed or not, as bytes that can be read again and again."""
 
+import bz2
 import gzip
+import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
 import weakref
+import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, Any, TypeVar
 
 from eigenaxis.errors import EigenaxisError, Phrase, closest_name
 from eigenaxis.files.atomic import PathLike, is_stream
 
 _Item = TypeVar("_Item")
 _EDGE_BYTES = 1 << 14
+_MEASURED_BYTES = 4 << 20
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bz2": (rb"BZh[1-9]1AY&SY", bz2.open),
+    "xz": (rb"\xfd7zXZ\x00", lzma.open),
+}
 
 
 class Stored:
     """Bytes that can be read repeatedly. A pipe is first copied to a temporary file."""
+
+    compression: str | None = None
+    _decompress: Callable[[IO[bytes]], Any]
 
     def __init__(self, path: PathLike) -> None:
         piped = os.fspath(path) == "-"
@@ -37,16 +51,32 @@ class Stored:
                     self._spool(pipe)
             self.path = self.path.absolute()  # The working directory may change between passes.
             self.size, self._fingerprint = self.path.stat().st_size, _fingerprint(self.path)
-            with self.path.open("rb") as file:
-                self.compressed = file.read(2) == b"\x1f\x8b"
-        with self.open() as file:
-            self.magic = file.read(8)
+        self._find_compression()
+
+    def _find_compression(self) -> None:
+        self.compression, self._decompress = None, nullcontext
+        start = self.head(16)
+        for name, (signature, decompress) in _COMPRESSIONS.items():
+            if re.match(signature, start):
+                self.compression, self._decompress = name, decompress
+
+    def enter(self, member: str) -> None:
+        """From now on, stand for one of the files in this ZIP archive."""
+        self.uncompressed()
+        self.compression, self._decompress = "zip", partial(_open_member, member)
+        if any(re.match(signature, self.head(16)) for signature, _ in _COMPRESSIONS.values()):
+            self.uncompressed()._find_compression()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, uncompressed."""
-        with self._explained(), (gzip.open if self.compressed else open)(self.path, "rb") as file:
-            yield cast("IO[bytes]", file)
+        with self._explained(), self.path.open("rb") as raw, self._decompress(raw) as file:
+            yield file
+
+    def head(self, size: int) -> bytes:
+        """The first of the uncompressed bytes."""
+        with self.open() as file:
+            return file.read(size)
 
     @contextmanager
     def open_for_mapping(self) -> Iterator[IO[bytes]]:
@@ -55,7 +85,7 @@ class Stored:
         Windows cannot delete a mapped file, so the system is left to delete the copy afterwards.
         """
         with self.open() as file:
-            if not (self.compressed or self.is_temporary):
+            if not (self.compression or self.is_temporary):
                 yield file
                 return
             with tempfile.TemporaryFile(prefix="eigenaxis-") as copy:
@@ -85,19 +115,22 @@ class Stored:
 
     def uncompressed(self) -> "Stored":
         """The same bytes in a plain file, for formats that are read out of order."""
-        if self.compressed:
+        if self.compression:
             with self.open() as file:
                 self._spool(file)
-            self.compressed, self.size = False, self.path.stat().st_size
+            self.compression, self._decompress = None, nullcontext
+            self.size = self.path.stat().st_size
         return self
 
     def estimated_size(self) -> int:
         """About how many bytes `open` gives."""
-        if not self.compressed:
+        if not self.compression:
             return self.size
-        with self.path.open("rb") as file:
-            start = file.read(1 << 16)
-        return self.size * len(zlib.decompressobj(wbits=31).decompress(start)) // len(start)
+        with self._explained(), self.path.open("rb") as raw, self._decompress(raw) as file:
+            first, count = raw.tell(), len(file.read(_MEASURED_BYTES))
+            if count < _MEASURED_BYTES:
+                return count
+            return self.size * count // max(1, raw.tell() - first)
 
     def _spool(self, pipe: IO[bytes]) -> None:
         descriptor, name = tempfile.mkstemp(prefix="eigenaxis-")
@@ -114,11 +147,17 @@ class Stored:
             close = closest_name(self.path.name, [path.name for path in self.path.parent.glob("*")])
             code = "read.no_such_file" if close is None else "read.misspelt_file"
             raise EigenaxisError(code, file=self.name, close=close) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise damaged(self.name, "gzip", error) from error
+        except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise damaged(self.name, self.compression or "zip", error) from error
         except OSError as error:
+            if self.compression and error.errno is None:
+                raise damaged(self.name, self.compression, error) from error
             reason = error.strerror or str(error)
             raise EigenaxisError("read.unreadable", file=self.name, reason=reason) from error
+
+
+def _open_member(member: str, raw: IO[bytes]) -> IO[bytes]:
+    return zipfile.ZipFile(raw).open(member)
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int]:
@@ -133,4 +172,6 @@ def _fingerprint(path: Path) -> tuple[int, int, int]:
 def damaged(name: str, kind: str, error: BaseException) -> EigenaxisError:
     """The error for a file that its format's reader gave up on."""
     reason = str(error).strip().partition("\n")[0][:200]
-    return EigenaxisError("read.damaged", file=name, kind=Phrase(f"read.as_{kind}"), reason=reason)
+    return EigenaxisError(
+        "read.damaged", file=name, kind=Phrase(f"formats.as_{kind}"), reason=reason
+    )

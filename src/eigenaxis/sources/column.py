@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,6 +100,18 @@ class Column:
             series: pl.Series = (values.cast(nw.String) if is_coded else values).to_polars()
             return series.dt.to_string("polars") if series.dtype == pl.Duration else series
         return pl.Series(list(map(str, cells)), dtype=pl.String).set(pl.Series(missing), None)
+
+
+def unmasked(columns: Sequence[Any], every: Sequence[str], numeric: Sequence[str]) -> Sequence[Any]:
+    """The names that a Boolean mask picks from either list. Other choices stay as they are."""
+    if not all(isinstance(item, bool | np.bool_) for item in columns):
+        return columns
+    if len(columns) not in (len(every), len(numeric)):
+        counts = {"given": len(columns), "count": len(every), "numeric": len(numeric)}
+        raise EigenaxisError("formats.mask_length", **counts)
+    if not any(columns):
+        raise EigenaxisError("input.no_columns_listed")
+    return list(compress(every if len(columns) == len(every) else numeric, columns))
 
 
 def as_cells(values: Any) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Which of a frame's columns hold numbers, and those numbers as NumPy arrays."""
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -7,12 +8,21 @@ import numpy as np
 from narwhals.dtypes import DType
 from numpy.typing import NDArray
 
+from eigenaxis.files.identifiers import Naming, are_group_codes, may_be_date, naming_of
+from eigenaxis.files.roles import (
+    MAX_SEARCHED_FOR_DATES,
+    SAMPLE_ROWS,
+    Role,
+    may_hold_labels,
+    role_of_values,
+)
 from eigenaxis.sources.checks import column_from_objects, is_number
 
 Kind: TypeAlias = type[DType]
 
 FLOATS = {nw.Float32, nw.Float64}
 BEYOND_NUMPY = {nw.Int128, nw.UInt128, nw.Decimal}
+_LONG_INTEGERS = {nw.Int32, nw.UInt32, nw.Int64, nw.UInt64}
 _TRANSLATED: dict[tuple[nw.Implementation, Any], Kind] = {}
 
 
@@ -34,27 +44,64 @@ def kinds_of(native: Any, library: nw.Implementation) -> list[Kind]:
 
 
 def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:
-    """What a column holds: "numbers", "labels", a "mixture" of both, or "vectors" of numbers."""
+    """What a column holds: "numbers", "labels", a "mixture" of both, or "lists"."""
     if kind.is_numeric() or kind == nw.Boolean:
         return "numbers"
-    if kind not in (nw.Object, nw.String, nw.Unknown, nw.List, nw.Array):
+    if kind in (nw.List, nw.Array):
+        return "lists"
+    if kind not in (nw.Object, nw.String, nw.Unknown):
         return "labels"
     column = frame[:, at]
-    if kind in (nw.List, nw.Array):
-        return "vectors" if column.dtype.inner.is_float() else "labels"  # type: ignore[attr-defined]
     native = column.to_native()
     if not (frame.implementation.is_pandas() and native.dtype == object):
         # Narwhals has no name for pandas' sparse, big-endian and long floats, nor for all-null.
         is_real = getattr(getattr(native, "dtype", None), "kind", "O") in "fiub"
         is_blank = kind == nw.Unknown and 0 < len(column) == column.null_count()
-        return "numbers" if is_real or is_blank else "labels"
+        return "numbers" if is_real or is_blank else "lists" if kind == nw.Unknown else "labels"
     cells = native.dropna()
-    if len(cells) and getattr(cells.iloc[0], "ndim", 0) == 1:
-        return "vectors"
+    if len(cells) and (
+        isinstance(first := cells.iloc[0], list | tuple) or getattr(first, "ndim", 0)
+    ):
+        return "lists"
     found = {is_number(cell) for cell in cells}
     if not len(column) or found == {False}:
         return "labels"
-    return "mixture" if len(found) == 2 else "numbers"
+    if len(found) == 1:
+        return "numbers"
+    texts = [str(cell).removesuffix(".0") for cell in cells.iloc[:SAMPLE_ROWS]]
+    return "labels" if are_group_codes(str(native.name), texts) else "mixture"
+
+
+@lru_cache(maxsize=16)
+def suspects_among(names: tuple[str, ...]) -> list[int]:
+    """The columns whose names allow that their numbers are ids, codes or dates."""
+    return [at for at, name in enumerate(names) if may_hold_labels(name)]
+
+
+def dated_columns(native: Any, library: nw.Implementation, kinds: list[Kind]) -> list[int]:
+    """The columns of whole numbers whose first could be a date, such as 20240131."""
+    if len(kinds) > MAX_SEARCHED_FOR_DATES or _LONG_INTEGERS.isdisjoint(kinds) or not len(native):
+        return []
+    if library.is_pandas():
+        first = native.iloc[:1].to_numpy()[0].tolist()
+    else:
+        first = (native if library.is_polars() else nw.from_native(native)).row(0)
+    return [
+        at for at, kind in enumerate(kinds) if kind in _LONG_INTEGERS and may_be_date(first[at])
+    ]
+
+
+def holds_identifiers(column: nw.Series[Any], name: str) -> bool:
+    """By the rule for files. With no rows to look at, as on Dask, the name and type decide."""
+    if not len(column):
+        return column.dtype.is_integer() and naming_of(name) is Naming.KEY
+    head = column.head(SAMPLE_ROWS).alias("").drop_nulls()
+    return role_of_values(name, head.to_list()) is not Role.NUMBER
+
+
+def is_named_as_label(name: str, kind: Kind) -> bool:
+    """For a numeric column that was not chosen. Every batch of a stream must get one answer."""
+    return naming_of(name) in (Naming.KEY, Naming.NONE) or kind.is_integer()
 
 
 def values_of(column: nw.Series[Any], kind: Kind) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -16,19 +16,27 @@ from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import ArraySource, map_into
 from eigenaxis.sources.blocks import Block, DataError
 from eigenaxis.sources.checks import as_positions, as_weights, is_number
-from eigenaxis.sources.column import Column
+from eigenaxis.sources.column import Column, unmasked
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.frame_columns import (
     BEYOND_NUMPY,
     FLOATS,
     Kind,
     contents_of,
+    dated_columns,
+    holds_identifiers,
+    is_named_as_label,
     kinds_of,
+    suspects_among,
     values_of,
 )
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import Dense, Storage
 from eigenaxis.storage.columns import Columns
+from eigenaxis.wording import Note
+
+if TYPE_CHECKING:
+    from eigenaxis.sources.frame_vectors import FrameVectors
 
 # Columns that cannot be read in place (chunked, or with nulls) are copied a slice at a time.
 _SLICE_CELLS = 1 << 22
@@ -42,7 +50,20 @@ class FrameSource(Dataset):
     names: tuple[str, ...]
     bytes_per_second = 5e9
 
-    def __init__(self, data: Any, columns: Sequence[Any] | None = None, weights: Any = None):
+    _vectors: "FrameVectors | None" = None
+    _entries: list[int] | None = None
+    """Where only some entries of the vectors are analysed, their places."""
+    _text_columns: list[str]
+    _set_aside: Sequence[Note] = ()
+
+    def __init__(
+        self,
+        data: Any,
+        columns: Sequence[Any] | None = None,
+        weights: Any = None,
+        as_given: bool = True,
+    ):
+        """Unless `as_given`, ids and codes are labels, and a column of vectors stands alone."""
         self._native, self._library, keys = _opened(data)
         self._keys, self._dtypes = keys, kinds_of(self._native, self._library)
         self._is_pandas = self._library.is_pandas()
@@ -59,21 +80,23 @@ class FrameSource(Dataset):
         except DataError as error:
             raise error.located(None, self.locate) from None
         dtypes = set(self._dtypes)
-        self._is_whole = weight_at is None and self._takes_all(columns, dtypes)
+        codes = [] if as_given or columns is not None else self._identifiers(weight_at)
+        self._is_whole = weight_at is None and not codes and self._takes_all(columns, dtypes)
         if self._is_whole:
             self._positions: Sequence[int] = range(len(keys))
             self._label_positions: list[int] = []
             self.names = self._all_names
         else:
-            self._choose(columns, weight_at)
-            self.names = tuple(self._all_names[at] for at in self._positions)
+            self._choose(columns, weight_at, codes, as_given)
             self.labels = tuple(self._all_names[at] for at in self._label_positions)
             dtypes = {self._dtypes[at] for at in self._positions}
-        self.n_columns = len(self._positions)
+        self.n_columns = len(self.names)
         # What a frame of one dtype converts to, unless nulls make it objects or rounded floats.
         is_uniform = len(dtypes) == 1 and dtypes.isdisjoint(BEYOND_NUMPY)
         self._kinds = ("f" if dtypes <= FLOATS else "iub") if is_uniform else ""
         is_single = all(dtype.__name__ in ("Float16", "Float32") for dtype in dtypes)
+        if self._vectors is not None:
+            self._kinds, is_single = "", all(map(self._vectors.is_single, self._positions))
         self.float_type = float_type_for(EPS32 if is_single else EPS64)
 
     @cached_property
@@ -108,36 +131,104 @@ class FrameSource(Dataset):
             raise self._not_numeric(at)
         return values_of(self._frame[:, at], self._dtypes[at])
 
-    def _choose(self, columns: Sequence[Any] | None, weight_at: int | None) -> None:
+    def _identifiers(self, weight_at: int | None) -> list[int]:
+        """Numeric columns that a file's reader would keep as labels, unless there are no others."""
+        names, kinds = self._all_names, self._dtypes
+        suspects = suspects_among(names) + dated_columns(self._native, self._library, kinds)
+        if not suspects or len(names) == 1:
+            return []
+        numeric = (at for at in sorted(set(suspects)) if kinds[at].is_numeric() and at != weight_at)
+        return [at for at in numeric if holds_identifiers(self._frame[:, at], names[at])]
+
+    def _choose(
+        self, columns: Sequence[Any] | None, weight_at: int | None, codes: list[int], as_given: bool
+    ) -> None:
+        """Find the `names`, the `_positions` behind them, and the labels."""
+        headings = self._all_names
         contents = [
             "numbers" if dtype in FLOATS else contents_of(self._frame, at, dtype)
             for at, dtype in enumerate(self._dtypes)
         ]
-        numeric = [content == "numbers" for content in contents]
-        self._label_positions = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
+        lists = [at for at, content in enumerate(contents) if content == "lists" and not as_given]
+        if lists:
+            from eigenaxis.sources.frame_vectors import FrameVectors
+
+            self._vectors = FrameVectors.among(self._frame, headings, lists)
+        vectors = set(self._vectors.lengths if self._vectors else ())
+        numeric = [at for at, kind in enumerate(contents) if kind == "numbers" or at in vectors]
         if columns is None:
-            self._positions = [at for at, yes in enumerate(numeric) if yes and at != weight_at]
-        elif tuple(columns) == self._all_names:
-            self._positions = list(range(len(columns)))
-        elif all(isinstance(name, str) for name in columns) or set(columns) <= set(self._keys):
-            self._positions = find_columns(map(str, columns), self._all_names)
+            self._positions = self._by_default([at for at in numeric if at != weight_at], codes)
         else:
-            self._positions = as_positions(columns, len(self._keys))
-        for at in self._label_positions:
+            self._positions = self._as_asked(columns, numeric)
+            codes = [at for at in suspects_among(headings) if at != weight_at]
+            codes = [at for at in codes if is_named_as_label(headings[at], self._dtypes[at])]
+        chosen = set(self._positions)
+        for at in (
+            at for at, kind in enumerate(contents) if kind != "numbers" and at not in vectors
+        ):
             # Leaving out a column that is mostly numbers must be the caller's own choice.
-            if contents[at] != "labels" if columns is None else at in self._positions:
-                if contents[at] == "vectors":
-                    raise EigenaxisError("input.vector_column", name=self._all_names[at])
+            if contents[at] == "mixture" if columns is None else at in chosen:
                 raise self._not_numeric(at)
-        if not self._positions:
-            raise EigenaxisError("input.no_numeric_columns", names=list(self._all_names))
+        if not chosen:
+            raise EigenaxisError("input.no_numeric_columns", names=list(headings))
+        others = {at for at, content in enumerate(contents) if content != "numbers"}
+        self._label_positions = sorted((others | set(codes)) - chosen)
+        self._text_columns = [headings[at] for at in sorted(others - vectors)]
+        if self._vectors is None or not chosen & vectors:
+            self._vectors, self.names = None, tuple(headings[at] for at in self._positions)
+        else:
+            names = self._vectors.variables(self._positions)
+            self.names = tuple(names[at] for at in self._entries or range(len(names)))
+
+    def _by_default(self, numeric: list[int], codes: list[int]) -> list[int]:
+        numeric = [at for at in numeric if at not in codes]
+        set_aside = {"formats.frame_identifiers": codes}
+        if (vectors := self._vectors) is not None:
+            others = [at for at in numeric if at not in vectors.lengths]
+            if (main := vectors.main(len(others))) is not None:
+                set_aside["formats.frame_vectors"] = [at for at in numeric if at != main]
+                numeric = [main]
+        self._set_aside = [
+            _note(code, [self._all_names[at] for at in some])
+            for code, some in set_aside.items()
+            if some
+        ]
+        return numeric
+
+    def _as_asked(self, columns: Sequence[Any], numeric: list[int]) -> list[int]:
+        headings, vectors = self._all_names, self._vectors
+        if vectors is not None and vectors.lengths:
+            main = vectors.main(len(numeric) - len(vectors.lengths))
+            variables = vectors.variables(numeric if main is None else [main])
+        else:
+            variables = [headings[at] for at in numeric]
+        columns = unmasked(columns, headings, variables)
+        if tuple(columns) == headings and vectors is None:
+            return list(range(len(columns)))
+        if not (all(isinstance(name, str) for name in columns) or set(columns) <= set(self._keys)):
+            return as_positions(columns, len(headings))
+        if vectors is None:
+            return find_columns(map(str, columns), headings)
+        positions, entries = vectors.find(list(map(str, columns)))
+        is_all = entries == list(range(len(vectors.variables(positions))))
+        self._entries = None if is_all else entries
+        return positions
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        if self._is_whole:
+            return ()
+        return [
+            *([_note("fit.labels", self._text_columns)] if self._text_columns else ()),
+            *self._set_aside,
+        ]
 
     def _numbers(self, rows: range) -> Any:
         """A native frame. Rows are cut first, since pandas copies scattered columns."""
         if self._is_whole and len(rows) == self.n_rows:
             return self._native
         piece = self._frame if len(rows) == self.n_rows else self._frame[rows.start : rows.stop]
-        first, count = self._positions[0], self.n_columns
+        first, count = self._positions[0], len(self._positions)
         if not self._is_whole:
             is_run = self._positions == list(range(first, first + count))
             piece = piece[:, first : first + count] if is_run else piece[:, self._positions]
@@ -179,6 +270,10 @@ class FrameSource(Dataset):
 
     def _storage(self, rows: range) -> Storage:
         piece = self._numbers(rows)
+        if self._vectors is not None:
+            frame = nw.from_native(piece, eager_only=True)
+            matrix = self._vectors.matrix(frame, self._positions, lambda at: self.locate(rows[at]))
+            return Dense(matrix if self._entries is None else matrix[:, self._entries])
         if self._kinds and len(rows) < _LONG_COLUMN_ROWS:
             is_arrow = self._library.is_pyarrow()
             values = (nw.from_native(piece, eager_only=True) if is_arrow else piece).to_numpy()
@@ -204,9 +299,7 @@ class FrameSource(Dataset):
         )
         if out is not None:
             return out
-        names = function.names or (
-            self._keys if self._is_whole else [self._keys[at] for at in self._positions]
-        )
+        names = function.names or (self._keys if self._is_whole else self._own_keys)
         if self._is_pandas:
             return self._as_pandas(result, names)
         backend: Any = self._library
@@ -221,6 +314,10 @@ class FrameSource(Dataset):
             return computed
         parts = [self._label_frame(names), nw.from_native(computed, eager_only=True)]
         return nw.concat(parts, how="horizontal").to_native()
+
+    @property
+    def _own_keys(self) -> Sequence[Any]:
+        return self.names if self._vectors else [self._keys[at] for at in self._positions]
 
     def _as_pandas(self, result: NDArray[Any], names: Sequence[Any]) -> Any:
         pandas, index = sys.modules["pandas"], self.index
@@ -237,6 +334,10 @@ class FrameSource(Dataset):
         labels = self._frame[:, self._label_positions]
         clashes = set(labels.columns).intersection(taken)
         return labels.rename({name: f"{name}_label" for name in clashes}) if clashes else labels
+
+
+def _note(code: str, columns: list[str]) -> Note:
+    return Note(code, {"columns": columns, "count": len(columns)})
 
 
 def _locate(index: Any, row: int) -> str:

@@ -124,11 +124,11 @@ class SideColumns:
 
     def _names_like(self, key: Column) -> list[str] | None:
         """If a given column names rows, the data's names: with its heading, or else its texts."""
-        from eigenaxis.files.roles import may_number_rows
+        from eigenaxis.files.roles import may_hold_labels
 
         is_text = all(isinstance(cell, str) for cell in key[:_HEAD_ROWS].cells())
         # Whole numbers that do not repeat may well be a measurement.
-        if not (len(key) and (is_text or may_number_rows(key.name)) and _is_unique(key)):
+        if not (len(key) and (is_text or may_hold_labels(key.name)) and _is_unique(key)):
             return None
         if (names := self._texts(key.name)) is not None:
             return names

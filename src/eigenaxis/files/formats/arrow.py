@@ -1,6 +1,6 @@
 """Streaming an Arrow file, in the random-access (Feather) or the streaming form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,17 @@ def describe(path: Path) -> tuple[Any, int]:
 
 
 def batches(path: Path, fields: list[int], rows: int) -> Iterator[Any]:
-    """Record batches of some fields, cut or joined to about `rows` rows each."""
+    """Record batches of some fields, with about `rows` rows each."""
+    return resized((batch.select(fields) for batch in _stored_batches(path)), rows)
+
+
+def resized(stored: Iterable[Any], rows: int) -> Iterator[Any]:
+    """Record batches, cut or joined to about `rows` rows each."""
     held: list[Any] = []
     count = 0
-    for batch in _stored_batches(path):
+    for batch in stored:
         for start in range(0, len(batch), rows):
-            held.append(batch.select(fields).slice(start, rows))
+            held.append(batch.slice(start, rows))
             count += len(held[-1])
             if 2 * count >= rows:
                 yield from pa.Table.from_batches(held).combine_chunks().to_batches()

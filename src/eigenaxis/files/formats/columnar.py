@@ -1,11 +1,11 @@
-"""Typed columns, as Parquet and Arrow files hold them.
+"""Typed columns, as all formats but text, workbooks and matrices hold them.
 
 PyArrow reads them because it decodes a page at a time. Polars holds a whole row group, and one
 row group of embeddings is commonly gigabytes.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.cells import Spelling
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.formats import arrow, parquet
+from eigenaxis.files.formats.typed import Typed, explained
 from eigenaxis.files.part import (
     BATCH_BYTES,
     Layout,
@@ -29,70 +29,97 @@ from eigenaxis.files.part import (
 )
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import (
+    MAX_SEARCHED_FOR_DATES,
+    SAMPLE_ROWS,
     Role,
-    may_number_rows,
+    may_hold_labels,
     overridden,
     role_notes,
-    role_of_whole_numbers,
+    role_of_values,
     unique_names,
 )
-from eigenaxis.files.stored import Stored, damaged
+from eigenaxis.files.stored import Stored
+from eigenaxis.files.vectors import as_matrix, entry_names, main_vector, spread, usual_length
 
-_SAMPLE_ROWS = 1000
+_NUMBERED_LABELS = (Role.CODE, Role.COUNTER, Role.IDENTIFIER)
 
 
 class Columnar(Part):
     """Typed columns, with each list of numbers of one length spread into columns of its own."""
 
-    def __init__(self, stored: Stored, kind: str, options: ReadOptions) -> None:
-        self._stored, self.layout = stored, Layout(stored.name, kind)
-        self._format = parquet if kind == "parquet" else arrow
+    def __init__(self, typed: Typed, stored: Stored, kind: str, options: ReadOptions) -> None:
+        self._typed, self._size, self.layout = typed, stored.size, Layout(stored.name, kind)
+        self._types = [_plain_type(kind) for kind in typed.schema.types]
         self._spelling = Spelling(options.decimal or ".", "", tuple(options.missing_markers))
-        with self._explained():
-            self._schema, self.n_rows = self._format.describe(stored.path)
-            self.estimated_rows = self.n_rows
-            self._lengths: dict[int, int] = {}
-            names, roles = self._name_columns()
-        self.names, _ = unique_names(names)
-        self.roles = overridden(roles, self.names, options)
-        self.notes = role_notes(self.roles, self.names)
+        self.n_rows = self.estimated_rows = typed.n_rows
+        self.variable_labels, self.value_labels = typed.variable_labels, typed.value_labels
+        self._lengths: dict[int, int] = {}
+        roles = self._field_roles(options)
+        self._name_columns()
+        options = replace(options, numeric=spread(options.numeric, self.vectors))
+        self.roles = overridden([roles[at] for at, _ in self._sources], self.names, options)
+        firsts = [at for at, (_, entry) in enumerate(self._sources) if not entry]
+        names = [typed.schema.field(self._sources[at][0]).name for at in firsts]
+        self.notes = [*typed.notes, *role_notes([self.roles[at] for at in firsts], names)]
 
-    def _name_columns(self) -> tuple[list[str], list[Role]]:
-        """Name the columns, and note in `_sources` the field and list entry behind each."""
-        fields = list(self._schema)
+    def _field_roles(self, options: ReadOptions) -> list[Role]:
+        """Also finds the `_lengths` of the columns of vectors."""
+        names, types = self._typed.schema.names, self._types
+        is_narrow = len(names) <= MAX_SEARCHED_FOR_DATES
         doubtful = [
             at
-            for at, field in enumerate(fields)
-            if _is_vector(field.type)
-            or (pa.types.is_integer(field.type) and may_number_rows(field.name))
+            for at, (name, kind) in enumerate(zip(names, types, strict=True))
+            if (_is_vector(kind) and name not in options.labels)
+            or (_is_number(kind) and may_hold_labels(name))
+            or (is_narrow and pa.types.is_integer(kind) and kind.bit_width > 16)
         ]
-        if doubtful:
-            require_polars()
-        head = next(self._read(doubtful, _SAMPLE_ROWS), None) if doubtful else None
-        samples = {} if head is None else dict(zip(doubtful, head.columns, strict=True))
-        names, roles = [], []
+        head = next(self._read(doubtful, SAMPLE_ROWS), None) if doubtful else None
+        roles = [_role_of_type(kind) for kind in types]
+        for at, sample in zip(doubtful, () if head is None else head.columns, strict=False):
+            if not _is_vector(types[at]):
+                roles[at] = role_of_values(names[at], sample.to_pylist())
+            elif length := usual_length(sample.value_lengths().to_pylist()):
+                roles[at], self._lengths[at] = Role.NUMBER, length
+        for at, name in enumerate(names):
+            declared = self._typed.roles.get(name)
+            if declared and not (declared is Role.INDEX and roles[at] is Role.TEXT):
+                roles[at] = declared
+        others = [at for at, r in enumerate(roles) if r is Role.NUMBER and at not in self._lengths]
+        vectors = {
+            at: (not pa.types.is_integer(types[at].value_type), length)
+            for at, length in self._lengths.items()
+        }
+        if (main := main_vector(vectors, len(others))) is not None:
+            for at in {*others, *vectors} - {main}:
+                roles[at] = Role.OTHER_VECTORS if at in vectors else Role.BESIDE_VECTORS
+        return roles
+
+    def _name_columns(self) -> None:
+        """Name the columns, and note in `_sources` the field and list entry behind each."""
+        fields, names, starts = self._typed.schema.names, list[str](), {}
         self._sources: list[tuple[int, int | None]] = []
-        for at, field in enumerate(fields):
-            if _is_vector(field.type) and (length := _usual_length(field.type, samples.get(at))):
-                self._lengths[at] = length
-                names += [f"{field.name}_{entry}" for entry in range(length)]
-                roles += [Role.NUMBER] * length
-                self._sources += [(at, entry) for entry in range(length)]
-            else:
-                names.append(field.name)
-                roles.append(_role(field, samples.get(at)))
-                self._sources.append((at, None))
-        return names, roles
+        for at, name in enumerate(fields):
+            starts[at], length = len(names), self._lengths.get(at)
+            names += entry_names(name, length) if length else [name]
+            self._sources += [(at, entry) for entry in (range(length) if length else [None])]
+        self.names, _ = unique_names(names)
+        self.vectors = {
+            fields[at]: self.names[starts[at] : starts[at] + length]
+            for at, length in self._lengths.items()
+        }
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
         require_polars()
         asked = [self._sources[at] for at in (*labels, *numbers)]
         fields = sorted({field for field, _ in asked})
         start = 0
-        with self._explained():
+        with explained(self.layout.file, self.layout.format):
             for batch in self._read(fields, self._batch_rows(fields)):
                 columns = self._columns(batch, fields, start)
                 chosen = [columns[field][entry or 0] for field, entry in asked]
+                for slot, position in enumerate(labels):
+                    if self._is_float_code(position):
+                        chosen[slot] = chosen[slot].cast(pl.String).str.strip_suffix(".0")
                 for slot, position in enumerate(numbers, len(labels)):
                     if asked[slot][1] is None or self._spelling.numeric_markers:
                         chosen[slot] = self._as_numbers(chosen[slot], self.names[position], start)
@@ -103,14 +130,14 @@ class Columnar(Part):
         """Plain columns of floats need no Polars, and so can be fitted in a forked process."""
         asked = [self._sources[at] for at in numbers]
         fields = sorted({field for field, _ in asked})
-        types = {self._schema.field(field).type for field in fields}
+        types = {self._types[field] for field in fields}
         one_list = len(fields) == 1 and len(asked) == self._lengths.get(fields[0])
         floats = types in ({pa.float32()}, {pa.float64()})
         if not (one_list or floats) or asked != sorted(asked) or self._spelling.numeric_markers:
             yield from self.batches([], numbers)
             return
         start = 0
-        with self._explained():
+        with explained(self.layout.file, self.layout.format):
             for batch in self._read(fields, self._batch_rows(fields)):
                 if one_list:
                     yield self._matrix(batch.column(0), fields[0], start)
@@ -119,14 +146,21 @@ class Columnar(Part):
                 start += len(batch)
 
     def label_type(self, position: int) -> pl.DataType:
+        if self._is_float_code(position):
+            return pl.String()
         field, entry = self._sources[position]
-        kind = self._schema.field(field).type
+        kind = self._types[field]
         return pl.Series(pa.nulls(0, kind if entry is None else kind.value_type)).dtype
+
+    def _is_float_code(self, position: int) -> bool:
+        """SPSS and SAS have only floats, but an id should not read 17.0."""
+        kind = self._types[self._sources[position][0]]
+        return self.roles[position] in _NUMBERED_LABELS and bool(pa.types.is_floating(kind))
 
     def _batch_rows(self, fields: list[int]) -> int:
         width = sum(self._lengths.get(field, 1) for field in fields)
         # Text may be long, so a row is also taken to be as large as it is on disk.
-        row_bytes = max(8 * width, self._stored.size // max(1, self.estimated_rows), 8)
+        row_bytes = max(8 * width, self._size // max(1, self.estimated_rows), 8)
         return max(64, BATCH_BYTES // row_bytes)
 
     def _columns(self, batch: Any, fields: list[int], start: int) -> dict[int, list[pl.Series]]:
@@ -140,25 +174,9 @@ class Columnar(Part):
                 columns[field] = columns_of(matrix)
         return columns
 
-    def _matrix(self, vectors: Any, field: int, start: int) -> NDArray[Any]:
-        require_polars()
-        length = self._lengths[field]
-        lengths = pl.Series(vectors.value_lengths())
-        if len(wrong := (lengths != length).arg_true()):
-            sizes, place = (
-                {"found": lengths[wrong[0]], "length": length},
-                self.locate(start + wrong[0]),
-            )
-            raise EigenaxisError(
-                "read.list_length", name=self._schema.names[field], place=place, **sizes
-            )
-        entries = pl.Series(vectors.flatten())
-        values: NDArray[Any] = _plain_numbers(entries).to_numpy().reshape(-1, length)
-        if not vectors.null_count:
-            return values
-        padded = np.full((len(vectors), length), np.nan, np.result_type(values, np.float32))
-        padded[lengths.is_not_null().to_numpy()] = values
-        return padded
+    def _matrix(self, lists: Any, field: int, start: int) -> NDArray[Any]:
+        name = self._typed.schema.field(field).name
+        return as_matrix(lists, name, self._lengths[field], lambda row: self.locate(start + row))
 
     def _as_numbers(self, column: pl.Series, name: str, start: int) -> pl.Series:
         if column.dtype in (pl.String, pl.Categorical):
@@ -170,25 +188,22 @@ class Columnar(Part):
         column = _plain_numbers(column)
         if not column.dtype.is_numeric():
             raise EigenaxisError(
-                "read.not_numeric_type", name=name, file=self._stored.name, dtype=column.dtype
+                "read.not_numeric_type", name=name, file=self.layout.file, dtype=column.dtype
             )
         if markers := self._spelling.numeric_markers:
             column = column.clone().scatter(np.flatnonzero(np.isin(column, markers)), None)
         return without_nan(column)
 
     def _read(self, fields: list[int], rows: int) -> Iterator[Any]:
-        return self._stored.while_unchanged(self._format.batches(self._stored.path, fields, rows))
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
-            if isinstance(error, OSError) and error.errno:
-                raise EigenaxisError(
-                    "read.unreadable", file=self._stored.name, reason=str(error)
-                ) from error
-            raise damaged(self._stored.name, self.layout.format, error) from error
+        stored = self._typed.schema.types
+        changed = [slot for slot, at in enumerate(fields) if self._types[at] != stored[at]]
+        for batch in self._typed.batches(fields, rows):
+            if changed:
+                columns = batch.columns
+                for slot in changed:
+                    columns[slot] = _as_type(columns[slot], self._types[fields[slot]])
+                batch = pa.record_batch(columns, batch.schema.names)
+            yield batch
 
 
 def _is_number(kind: Any) -> bool:
@@ -201,25 +216,29 @@ def _is_vector(kind: Any) -> bool:
     return isinstance(kind, lists) and not pa.types.is_map(kind) and _is_number(kind.value_type)
 
 
-def _usual_length(kind: Any, sample: Any) -> int:
-    """The length of a column's lists, or 0 if they have many, as lists of tokens do."""
-    if pa.types.is_fixed_size_list(kind):
-        return int(kind.list_size)
-    lengths = pl.Series([] if sample is None else sample.value_lengths()).drop_nulls()
-    if lengths.is_empty():
-        return 0
-    usual = int(lengths.mode().sort()[-1])
-    return usual if (lengths == usual).sum() > len(lengths) / 2 else 0
-
-
-def _role(field: Any, sample: Any) -> Role:
-    if pa.types.is_null(field.type):
+def _role_of_type(kind: Any) -> Role:
+    if pa.types.is_null(kind):
         return Role.EMPTY
-    if not (_is_number(field.type) or pa.types.is_boolean(field.type)):
-        return Role.TEXT
-    if sample is None:
-        return Role.NUMBER
-    return role_of_whole_numbers(field.name, pl.Series(sample).drop_nulls().cast(str).to_list())
+    return Role.NUMBER if _is_number(kind) or pa.types.is_boolean(kind) else Role.TEXT
+
+
+def _plain_type(kind: Any) -> Any:
+    """For numbers in a wrapping, or of a type that Polars lacks, the one that they are read as."""
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return kind.storage_type
+    if isinstance(kind, pa.DictionaryType) and _role_of_type(kind.value_type) is Role.NUMBER:
+        return _plain_type(kind.value_type)
+    if _is_vector(kind) and pa.types.is_decimal256(kind.value_type):
+        return pa.large_list(pa.float64())
+    return pa.float64() if isinstance(kind, pa.Decimal256Type) else kind
+
+
+def _as_type(column: Any, kind: Any) -> Any:
+    if isinstance(column, pa.ExtensionArray):
+        return column.storage
+    column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+    # By way of text, a decimal becomes the nearest float.
+    return (column.cast(pa.string()) if pa.types.is_decimal256(column.type) else column).cast(kind)
 
 
 def _plain_numbers(column: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """A .npy file, mapped into memory."""
 
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -29,16 +29,21 @@ def open_npy(stored: Stored, options: ReadOptions) -> Part:
     return part
 
 
+def read_header(file: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The array's shape, whether it is in column order, and its type."""
+    try:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
+        raise damaged(name, "npy", error) from error
+
+
 def _mapped(stored: Stored) -> NDArray[Any]:
     with stored.open_for_mapping() as file:
+        shape, is_fortran, dtype = read_header(file, stored.name)
+        if len(shape) != 2 or dtype.kind not in "biuf":
+            raise EigenaxisError("read.not_a_matrix", file=stored.name, dtype=dtype, shape=shape)
         try:
-            is_first_version = npy.read_magic(file) == (1, 0)
-            read_header = (
-                npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-            )
-            shape, is_fortran, dtype = read_header(file)
-            if len(shape) == 2 and dtype.kind in "biuf":
-                return np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C")
-        except (ValueError, EOFError, SyntaxError, TokenError) as error:
+            return np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C")
+        except ValueError as error:
             raise damaged(stored.name, "npy", error) from error
-    raise EigenaxisError("read.not_a_matrix", file=stored.name, dtype=dtype, shape=shape)

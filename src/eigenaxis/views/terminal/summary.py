@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from eigenaxis.analysis.loadings import leading_variables
+from eigenaxis.files.roles import Role
 from eigenaxis.model import Model
 from eigenaxis.names import component_names
 from eigenaxis.stats.moments import divisor_name
@@ -22,17 +23,22 @@ _MAX_NAME_LENGTH = 48
 _WIDTH_OF_FIGURES = 53
 _LEFT_OUT = (
     "fit.rows_dropped fit.constant_columns fit.labels fit.excluded outliers.left_out "
-    "imputing.empty_columns "
-    "files.text_columns files.mixed_columns files.code_columns files.counter_columns "
-    "files.chosen_labels files.empty_columns files.extra_columns files.titles files.units "
-    "files.footnotes files.first_total files.last_total files.unturned"
+    "imputing.empty_columns files.extra_columns files.titles files.units files.footnotes "
+    "files.first_total files.last_total files.totals files.excluded_rows files.codes_row "
+    "files.unturned"
+)
+_ON_INCOMPLETE_ROWS = (
+    "fit.rows_dropped",
+    "formats.incomplete_rows",
+    "formats.incomplete_row_numbers",
 )
 _METHOD = "fit.weighted files.transposed outliers.none_left_out imputing"
 # A note goes by its code, or else by its area. One that has no topic is a remark.
 _TOPICS = {
-    **dict.fromkeys(_LEFT_OUT.split(), "left_out"),
+    **dict.fromkeys([*_LEFT_OUT.split(), *_ON_INCOMPLETE_ROWS, *Role], "left_out"),
     **dict.fromkeys(_METHOD.split(), "method"),
-    "files.sheet": "analysed",
+    **dict.fromkeys(["files.sheet", "files.joined_header", "formats.member"], "analysed"),
+    Role.METADATA: "metadata",
     "fit.chose_to_standardize": "scaling",
     "choosing": "components",
 }
@@ -62,11 +68,12 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, list[str]]:
     facts = {
         "scaling": [],
         "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
+        "metadata": [],
         "left_out": [],
         "method": [say("log1p")] * model.log1p + [say(treatment, divisor=divisor_name(model.ddof))],
         "components": [],
     }
-    for note in sorted(model.notes, key=lambda note: note.code != "fit.rows_dropped"):
+    for note in sorted(model.notes, key=lambda note: note.code not in _ON_INCOMPLETE_ROWS):
         if topic := _topic(note):
             facts[topic].append(note.with_flags(terminal.lang))
     if not facts["components"]:

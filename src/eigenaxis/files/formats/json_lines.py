@@ -1,0 +1,55 @@
+"""JSON lines: an object on each line, or a list of numbers."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import json
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.formats.typed import Typed, converted
+from eigenaxis.files.parsing.text_file import TextFile
+from eigenaxis.files.read_options import ReadOptions
+from eigenaxis.files.stored import Stored
+
+BLOCK_BYTES = 8 << 20
+
+
+def read_json_lines(stored: Stored, options: ReadOptions) -> Typed:
+    """A key may first appear on any line. Those of nested objects are joined with dots."""
+    try:
+        return converted(_pieces(TextFile(stored, options.encoding or "utf-8")))
+    except pa.ArrowTypeError as error:
+        raise EigenaxisError("formats.json_line", place=stored.name, reason=str(error)) from error
+
+
+def _pieces(text: TextFile) -> Iterator[Any]:
+    first_line = 1
+    for block in text.blocks(BLOCK_BYTES):
+        block = block.removeprefix(codecs.BOM_UTF8)
+        if re.match(rb"\s*\[", block):
+            block = re.sub(rb"(?m)^.*\S", rb'{"x":\g<0>}', block)
+        try:
+            piece = None if block.isspace() else _parse(block)
+        except pa.ArrowInvalid as error:
+            reason, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
+            lines = [at for at, line in enumerate(block.split(b"\n"), first_line) if line.strip()]
+            place = text.place(lines[min(int(row), len(lines) - 1)]) if row else text.name
+            raise EigenaxisError("formats.json_line", place=place, reason=reason) from error
+        if piece is not None:
+            yield piece
+        first_line += block.count(b"\n")
+
+
+def _parse(block: bytes) -> Any:
+    whole = json.ReadOptions(block_size=len(block) + 1)
+    piece = json.read_json(pa.BufferReader(block), whole)
+    # Arrow takes some texts for times, but a label stays as it was written.
+    if times := [(f.name, pa.string()) for f in piece.schema if pa.types.is_timestamp(f.type)]:
+        as_text = json.ParseOptions(explicit_schema=pa.schema(times))
+        piece = json.read_json(pa.BufferReader(block), whole, as_text).select(piece.column_names)
+    while any(map(pa.types.is_struct, piece.schema.types)):
+        piece = piece.flatten()
+    return piece

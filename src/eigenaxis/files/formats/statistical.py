@@ -1,0 +1,85 @@
+"""SPSS, Stata and SAS files. Numeric codes are the data, and user-missing codes are missing."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+import pyreadstat
+
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.formats.typed import Typed, converted
+from eigenaxis.files.read_options import ReadOptions
+from eigenaxis.files.stored import Stored, damaged
+from eigenaxis.names import find_columns
+from eigenaxis.wording import Note
+
+_READERS = {
+    "spss": "sav",
+    "spss_portable": "por",
+    "stata": "dta",
+    "sas": "sas7bdat",
+    "xport": "xport",
+}
+# Each cell is a Python object on its way, and each piece skips over all the rows before it.
+PIECE_CELLS = 1 << 22
+
+
+def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
+    """Columns in `options.numeric` keep their user-missing codes as numbers."""
+    reader = getattr(pyreadstat, f"read_{_READERS[kind]}")
+    read = partial(reader, str(stored.uncompressed().path), output_format="dict")
+    if options.encoding and kind != "spss_portable":
+        read = partial(read, encoding=options.encoding)
+    try:
+        _, about = read(metadataonly=True, **({"user_missing": True} if kind == "spss" else {}))
+        names = about.column_names
+        asked = [names[at] for at in find_columns(options.numeric, names)]
+        kept = [name for name in asked if name in about.missing_ranges]
+        typed = converted(stored.while_unchanged(_pieces(read, len(names), kept)))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        if isinstance(error, UnicodeError) or "encoding" in str(error):
+            raise EigenaxisError("formats.wrong_encoding", file=stored.name) from error
+        raise damaged(stored.name, kind, error) from error
+    except OverflowError as error:  # A date beyond any calendar.
+        raise damaged(stored.name, kind, error) from error
+    typed.variable_labels = {
+        name: label.strip()
+        for name, label in about.column_names_to_labels.items()
+        if label and label.strip() not in ("", name)
+    }
+    typed.value_labels = about.variable_value_labels
+    if coded := [name for name in about.missing_ranges if name not in kept]:
+        codes = {_as_text(**span): 0 for name in coded for span in about.missing_ranges[name]}
+        facts = {"columns": coded, "count": len(coded), "codes": list(codes)}
+        typed.notes.append(Note("formats.user_missing", facts))
+    return typed
+
+
+def _pieces(read: Callable[..., Any], width: int, with_codes: list[str]) -> Iterator[Any]:
+    size = max(1, PIECE_CELLS // max(1, width))
+    for start in count(0, size):
+        rows = {"row_offset": start, "row_limit": size}
+        columns, _ = read(**rows)
+        if with_codes:
+            columns |= read(**rows, usecols=with_codes, user_missing=True)[0]
+        piece = pa.table({name: _as_array(columns.pop(name)) for name in list(columns)})
+        yield piece
+        if len(piece) < size:
+            return
+
+
+def _as_array(cells: list[Any]) -> Any:
+    """These programs write missing text as an empty string."""
+    array = pa.array(cells, from_pandas=True)
+    return pa.array([cell or None for cell in cells]) if array.type == pa.string() else array
+
+
+def _as_text(lo: float | str, hi: float | str) -> str:
+    if isinstance(lo, str) or isinstance(hi, str):
+        return repr(lo)
+    if not (math.isfinite(lo) and math.isfinite(hi)):
+        return f"≥ {lo:.15g}" if math.isfinite(lo) else f"≤ {hi:.15g}"
+    return f"{lo:.15g}" if lo == hi else f"{lo:.15g}…{hi:.15g}"
