@@ -1,6 +1,5 @@
 """Columns that hold a vector in each row, such as embeddings."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.atomic import FOLDER_SUFFIXES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -64,16 +64,23 @@ def spread(names: Iterable[str], vectors: Mapping[str, Sequence[str]]) -> list[s
     ]
 
 
+def require_vector_format(path: str | None) -> None:
+    """Refuse an output that has no type for a column of vectors."""
+    if path is None:
+        raise EigenaxisError("formats.vector_without_scores")
+    if not path.lower().endswith(FOLDER_SUFFIXES):
+        raise EigenaxisError("formats.vector_format", path=path)
+
+
 def with_scores_as_vector(frame: "pl.DataFrame", name: str) -> "pl.DataFrame":
     """The frame with its last columns, PC1, PC2 and so on, as one column of vectors."""
     import polars as pl
 
-    last = re.fullmatch(r"PC(\d+)", frame.columns[-1])
-    count = int(last[1]) if last else frame.width
+    count = int(frame.columns[-1].removeprefix("PC"))
     scores = frame[:, -count:].to_numpy(order="c")
-    vectors = pl.Series(name, scores)
-    vectors = pl.select(pl.when(pl.Series(~np.isnan(scores).any(axis=1))).then(vectors)).to_series()
-    labels = [
-        c.alias(f"{name}_label") if c.name == name else c for c in frame.get_columns()[:-count]
-    ]
-    return pl.DataFrame([*labels, vectors.alias(name)])
+    is_scored = pl.Series(~np.isnan(scores).any(axis=1))
+    vectors = pl.select(pl.when(is_scored).then(pl.Series(scores))).to_series().alias(name)
+    labels = frame.get_columns()[:-count]
+    return pl.DataFrame(
+        [*(c.alias(f"{name}_label") if c.name == name else c for c in labels), vectors]
+    )

@@ -111,9 +111,11 @@ def _show_leading_variables(terminal: Terminal, model: Model) -> None:
     terminal.table(headings, rows, "ttnn")
 
 
-def show_reading(terminal: Terminal, table: "Table", contents: "Contents") -> None:
+def show_reading(
+    terminal: Terminal, table: "Table", contents: "Contents", more: Sequence[Note] = ()
+) -> None:
     """How a table is read, and what its numeric columns hold."""
-    say, notes = terminal.say, table.notes
+    say, notes = terminal.say, [*table.notes, *more]
     formats = dict.fromkeys(_format(terminal, layout) for layout in table.layouts)
     rows, holes = say("rows", count=contents.count), int(contents.holes.sum())
     missing = say("missing_cells", count=holes, complete=contents.n_complete, rows=contents.count)
@@ -121,12 +123,13 @@ def show_reading(terminal: Terminal, table: "Table", contents: "Contents") -> No
         "format": list(formats)[:_MAX_FORMATS],
         "size": [say("numeric_shape", rows=rows, count=len(contents.columns))],
         "missing": [missing] if holes else [],
+        "metadata": [],
         "left_out": [],
         "assumed": [],
     }
     for note in notes:
-        topic = "left_out" if _topic(note) == "left_out" else "assumed"
-        facts[topic].append(note.with_flags(terminal.lang))
+        topic = "missing" if note.code in _ON_INCOMPLETE_ROWS else _topic(note) or ""
+        facts.get(topic, facts["assumed"]).append(note.with_flags(terminal.lang))
     terminal.facts(say("reading_title", files=file_names(table)), facts)
     if contents.columns:
         _show_columns(terminal, contents)
