@@ -28,8 +28,8 @@ _MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's 
 def eigenaxis() -> None:
     """Principal component analysis of tables as people save them.
 
-    A FILE is CSV or other delimited text, xlsx, Parquet, Arrow or .npy, gzipped or not.
-    - is standard input.
+    A FILE is CSV or other delimited text, xlsx, Parquet, Arrow, JSON lines, SPSS, Stata, SAS, ARFF,
+    .npy or .npz, compressed or not. - is standard input.
     """
 
 
@@ -44,6 +44,7 @@ def eigenaxis() -> None:
 @flags.files
 @fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
+@flags.vector
 @flags.saving
 @flags.overwrite
 @flags.as_json
@@ -88,6 +89,7 @@ def inspect(**given: Any) -> None:
 @flags.files
 @flags.output(f"Where to write: {TABLE_FORMATS}.")
 @flags.overwrite
+@flags.vector
 @click.option("--whiten", is_flag=True, help="Scale each component's scores to variance 1.")
 @flags.listed("--columns", _MODEL_COLUMNS)
 @flags.missing
@@ -168,6 +170,7 @@ def outliers(**given: Any) -> None:
 @flags.alpha
 @fitting("all")
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
+@flags.vector
 @flags.saving
 @flags.overwrite
 @flags.language

@@ -11,7 +11,7 @@ from eigenaxis.analysis.imputation.contents import count_contents
 from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize
-from eigenaxis.cli.missing_cells import loses_most, require_most_complete
+from eigenaxis.cli.missing_cells import loses_most, require_most_complete, with_dropped_rows_named
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import named_columns, rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError
@@ -139,7 +139,7 @@ def run_fit(
     fitted = fit_table(table, FitRequest.of(given))
     with outputs.saving(fitted.save, save):
         fitted.write_scores(outputs)
-    model = fitted.model
+    model = with_dropped_rows_named(fitted.model, table, given["exclude"])
     leading = model.truncate(min(model.n_components, MAX_DESCRIBED_COMPONENTS))
     notes = [*model.notes, *close_axes_notes(leading)]
     if as_json:

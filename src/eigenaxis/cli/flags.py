@@ -87,13 +87,19 @@ def _expand_wildcards(_: click.Context, __: click.Parameter, names: Sequence[str
     return [file for name, found in zip(names, matches, strict=True) for file in found or [name]]
 
 
-def _keep_in_context(context: click.Context, option: click.Parameter, value: bool) -> None:
+def _keep_in_context(context: click.Context, option: click.Parameter, value: object) -> None:
     context.meta[f"eigenaxis.{option.name}"] = value
 
 
 def may_overwrite() -> bool:
     """Whether the running command was given --overwrite."""
     return bool(click.get_current_context().meta.get("eigenaxis.overwrite"))
+
+
+def vector_name() -> str | None:
+    """The running command's --vector."""
+    name: str | None = click.get_current_context().meta.get("eigenaxis.vector")
+    return name
 
 
 def listed(flag: str, text: str, metavar: str = "A,B", **more: Any) -> Decorator[F]:
@@ -131,6 +137,13 @@ overwrite: Decorator[Any] = click.option(
     expose_value=False,
     callback=_keep_in_context,
     help="Let the table replace a workbook that was made or changed elsewhere.",
+)
+vector: Decorator[Any] = click.option(
+    "--vector",
+    metavar="NAME",
+    expose_value=False,
+    callback=_keep_in_context,
+    help="Write the scores as one column of vectors with this name, to Parquet or Arrow.",
 )
 alpha: Decorator[Any] = click.option(
     "--alpha",

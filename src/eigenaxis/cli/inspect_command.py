@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from eigenaxis.analysis.imputation.contents import count_contents
+from eigenaxis.cli.missing_cells import notes_on_contents
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import take_reading_options
 from eigenaxis.files import read
@@ -15,8 +16,9 @@ def run_inspect(files: Sequence[str], as_json: bool, lang: str | None, **given: 
     outputs = Outputs(files, lang)
     table = read(files, **take_reading_options(given))
     contents = count_contents(table, table.columns)
+    more = notes_on_contents(table, contents)
     if not as_json:
-        show_reading(outputs.summary, table, contents)
+        show_reading(outputs.summary, table, contents, more)
         return
     facts = {
         "n_rows": contents.count,
@@ -30,4 +32,4 @@ def run_inspect(files: Sequence[str], as_json: bool, lang: str | None, **given: 
         "n_complete_rows": contents.n_complete,
         "layouts": [vars(layout) for layout in table.layouts],
     }
-    outputs.print_json(facts, table.notes)
+    outputs.print_json(facts, [*table.notes, *more])

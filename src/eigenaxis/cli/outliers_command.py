@@ -11,6 +11,7 @@ import eigenaxis as ea
 from eigenaxis.analysis.outliers.detect import outlier_batches_by, rule_for
 from eigenaxis.analysis.outliers.result import Outliers
 from eigenaxis.cli.fit_command import FitRequest, fit_table
+from eigenaxis.cli.missing_cells import with_dropped_rows_named
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.scoring_commands import NewRows
 from eigenaxis.cli.table_columns import named_columns, take_reading_options
@@ -45,7 +46,8 @@ def run_outliers(
     if model_path is None:
         request = FitRequest.of(given, gives_findings=True).with_auto_count()
         fitted = fit_table(read(files, **reading), request)
-        model, table, notes = fitted.model, fitted.table, list(fitted.model.notes)
+        model = with_dropped_rows_named(fitted.model, table := fitted.table, given["exclude"])
+        notes = list(model.notes)
         rule = rule_for(model, fitted.dataset, alpha, True)
         dataset = fitted.rows(outputs.holds_labels)
         batches = outlier_batches_by(rule, model, dataset)

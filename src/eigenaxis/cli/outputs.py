@@ -10,13 +10,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import click
 import numpy as np
 import polars as pl
 
-from eigenaxis.cli.flags import may_overwrite
+from eigenaxis.cli.flags import may_overwrite, vector_name
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import check_table_output, write_table
 from eigenaxis.files.atomic import check_output, is_stdout, is_stream, replacing
+from eigenaxis.files.vectors import require_vector_format, with_scores_as_vector
 from eigenaxis.views.language import resolve_language
 from eigenaxis.wording import Note
 
@@ -42,7 +44,11 @@ class Outputs:
         as_json: bool = False,
     ) -> None:
         self.lang, self.table = resolve_language(lang), table[1]
-        self._inputs, self._overwrite = inputs, may_overwrite()
+        self._overwrite, self._vector = may_overwrite(), vector_name()
+        metadata = click.get_current_context().params.get("metadata")
+        self._inputs = inputs = [*inputs, metadata] if metadata else inputs
+        if self._vector is not None:
+            require_vector_format(self.table)
         self._written: list[Note] = []
         wanted = dict([table]) | dict(others or {})
         paths = {flag: path for flag, path in wanted.items() if path is not None}
@@ -83,7 +89,8 @@ class Outputs:
             nonlocal count
             for frame in frames:
                 count += frame.height
-                yield frame.fill_nan(None)
+                frame = frame.fill_nan(None)
+                yield with_scores_as_vector(frame, self._vector) if self._vector else frame
 
         assert self.table is not None
         write_table(tidied(), self.table, self._inputs, overwrite=self._overwrite)

@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import EPS64, FLOAT32, FLOAT64, Floats
-from eigenaxis.sources.arrays import ArraySource
-from eigenaxis.sources.batches import open_batch
+from eigenaxis.sources.arrays import ArraySource, open_array
 from eigenaxis.sources.checks import as_weights, is_frame, is_number
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
@@ -55,7 +54,7 @@ class Rows:
         """To fit."""
         if self.frame is not None and weights is None:
             return self.frame.for_fitting()
-        return open_batch(self.values, None, weights).for_fitting()
+        return _open(self.values, weights).for_fitting()
 
     def weights(self, sample_weight: Any) -> Floats | None:
         """One for each row."""
@@ -138,10 +137,19 @@ def _from_frame(estimator: Any, X: Any) -> Rows | None:
     if len(getattr(X, "shape", ())) != 2 or 0 in X.shape:
         return None
     try:
-        dataset = open_batch(X, None, None)
+        dataset = _open(X, None)
     except EigenaxisError:
         return None
     return None if dataset.labels else Rows(estimator, X, X, dataset.float_type, dataset)
+
+
+def _open(values: Any, weights: Floats | None) -> Dataset:
+    """Every column is a feature, even one named as an id."""
+    if not is_frame(values):
+        return open_array(values, None, weights)
+    from eigenaxis.sources.frames import FrameSource
+
+    return FrameSource(values, None, weights, as_given=True)
 
 
 def _is_table(values: Any, least_rows: int, on_device: bool) -> bool:

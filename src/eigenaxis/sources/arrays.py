@@ -24,6 +24,7 @@ from eigenaxis.sources.passes import (
     run_on_stripes,
 )
 from eigenaxis.sources.progress import Progress
+from eigenaxis.sources.symmetry import covariance_notes
 from eigenaxis.storage import Dense, Storage
 from eigenaxis.storage.base import even_runs, scratch_for
 from eigenaxis.wording import Note
@@ -70,7 +71,10 @@ class ArraySource(Dataset):
 
     @property
     def notes(self) -> Sequence[Note]:
-        return self.own_notes if self.read_from is None else self.read_from.notes
+        notes = self.own_notes if self.read_from is None else self.read_from.notes
+        if self.n_rows == self.n_columns and isinstance(self.values, Dense):
+            return [*notes, *covariance_notes(self.values.array)]
+        return notes
 
     def parts(self) -> Iterator[Block]:
         yield Block(self.values, self.weights, range(self.n_rows), self.precision, {})

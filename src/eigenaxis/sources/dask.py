@@ -47,7 +47,7 @@ class DaskSource(Dataset):
         self._data = data
         sample = open_batch(no_rows, columns, weights if isinstance(weights, str) else None)
         self.n_columns, self.names, self.labels = sample.n_columns, sample.names, sample.labels
-        self.float_type = sample.float_type
+        self.float_type, self.own_notes = sample.float_type, sample.notes
         self.headings, self.numeric_headings = sample.headings, sample.numeric_headings
         self._columns, self._weights = self.names, self.in_row_order(weights, "weights")
 

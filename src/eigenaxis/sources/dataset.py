@@ -119,9 +119,7 @@ class Dataset(SideColumns, ABC):
     @property
     def notes(self) -> Sequence[Note]:
         """What was assumed or left out in reading. Complete only after a pass."""
-        if not self.labels:
-            return self.own_notes
-        return [Note("fit.labels", {"columns": list(self.labels), "count": len(self.labels)})]
+        return self.own_notes
 
     @property
     def fast_type(self) -> Dtype:

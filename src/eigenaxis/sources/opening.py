@@ -73,6 +73,10 @@ def open_rows(rows: Any, schema: Schema) -> Dataset:
     else:
         rows = as_table(rows) or rows
         dataset = open_dataset(rows, _columns_in(rows, schema))
+        if dataset.n_columns < schema.n_columns and is_frame(rows):
+            from eigenaxis.sources.frames import FrameSource
+
+            dataset = FrameSource(rows, as_given=True)  # The fitted array had the ids too.
     if dataset.n_columns != schema.n_columns:
         code = "input.other_columns" if schema.names else "input.other_width"
         counts = {"count": dataset.n_columns, "expected": schema.n_columns}

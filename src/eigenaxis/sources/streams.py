@@ -61,6 +61,7 @@ class StreamSource(Dataset):
         self.n_columns, self.names, self.labels = first.n_columns, first.names, first.labels
         self.float_type, self.density = first.float_type, first.density
         self.has_true_float32, self.picked = first.has_true_float32, first.picked
+        self.own_notes = first.notes
         self.grid, self._first = self.grid or first.grid, first.schema
         if not self.headings:
             self.headings, self.numeric_headings = first.headings, first.numeric_headings
