@@ -69,3 +69,84 @@ def test_many_columns_are_gone_over_once_and_give_the_same_rotation(monkeypatch)
         summed = ea.varimax(model)
     monkeypatch.setattr(varimax, "_MAX_SUMMED_COMPONENTS", 0)
     assert_allclose(summed.rotation, ea.varimax(model).rotation, atol=1e-6)
+
+
+ROTATIONS = [ea.varimax, ea.promax, ea.oblimin]
+
+
+@pytest.fixture(scope="module")
+def survey():
+    """Three correlated traits, with four questions on each, in shuffled order."""
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(400, 3)) + 0.7 * rng.normal(size=(400, 1))
+    answers = traits.repeat(4, axis=1) + rng.uniform(0.5, 1.2, 12) * rng.normal(size=(400, 12))
+    names = [f"{trait}{number}" for trait in "abc" for number in range(4)]
+    return pd.DataFrame(answers, columns=names).iloc[:, rng.permutation(12)]
+
+
+@pytest.mark.parametrize("method", ["promax", "oblimin"])
+def test_oblique_rotations_match_r(method):
+    reference = json.loads(shared_path("survey", "bfi.json").read_text())
+    model = ea.fit(shared_path("survey", "bfi.csv"), 5, True, missing="drop")
+    rotated = getattr(ea, method)(model)
+    assert_allclose(rotated.loadings, reference[method]["pattern"], atol=1e-6)
+    assert_allclose(rotated.component_correlations, reference[method]["correlations"], atol=1e-6)
+    assert_allclose(rotated.communalities, reference["communalities"], atol=1e-9)
+
+
+def test_oblimin_matches_statsmodels(survey):
+    from statsmodels.multivariate.factor_rotation import rotate_factors
+
+    model = ea.fit(survey, 3, True)
+    unrotated = np.asarray(ea.interpret(model).loadings)
+    expected = rotate_factors(unrotated, "quartimin", tol=1e-8, max_tries=5000)[0]
+    pattern = ea.oblimin(model, normalize=False).loadings
+    assert_allclose(np.sort(np.abs(pattern)), np.sort(np.abs(expected)), atol=1e-5)
+
+
+def test_promax_of_power_one_is_varimax(survey):
+    model = ea.fit(survey, 3, True)
+    assert_allclose(ea.promax(model, 1).loadings, ea.varimax(model).loadings, atol=1e-12)
+    for power in (0.5, "4", True, np.nan):
+        with pytest.raises(ea.EigenaxisError, match="power must be"):
+            ea.promax(model, power)
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+@pytest.mark.parametrize(("count", "standardize"), [(1, True), (3, True), (4, False)])
+def test_scores_bear_out_every_table(survey, rotate, count, standardize):
+    rows = survey.assign(same=2.0).to_numpy()
+    model = ea.fit(rows, count, standardize)
+    rotated = rotate(model)
+    scores, pattern = rotated.transform(rows), np.asarray(rotated.loadings)
+    analysed = (rows - model.mean) / model.scale
+    assert_allclose(scores.T @ scores / 400, rotated.component_correlations, atol=1e-9)
+    assert_allclose(analysed.T @ scores / 400, rotated.structure, atol=1e-9)
+    assert_allclose(pattern @ rotated.component_correlations, rotated.structure, atol=1e-9)
+    assert_allclose(scores @ pattern.T * model.scale + model.mean, model.reconstruct(rows))
+    assert_allclose((scores @ pattern.T).var(axis=0), rotated.communalities, atol=1e-9)
+    assert_allclose(rotated.correlations[0, 0], np.corrcoef(rows[:, 0], scores[:, 0])[0, 1])
+    assert_allclose(rotated.variances, (pattern * rotated.structure).sum(axis=0))
+    assert_allclose(rotated.variances.sum(), model.variances.sum())
+    assert (np.diff(rotated.variances) <= 0).all()
+    assert (pattern.max(axis=0) == np.abs(pattern).max(axis=0)).all()
+    assert_allclose(np.vstack(list(rotated.transform_batches([rows[:9], rows[9:]]))), scores)
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_it_prints_whole_and_grouped_by_component(survey, rotate):
+    table = rotate(ea.fit(survey, 3, True)).loading_tables()[0]
+    traits = [name[0] for name in table.columns[0].cells]
+    assert traits == [trait for trait in traits[::4] for _ in range(4)]
+    for at, column in enumerate(table.columns[1:4]):
+        assert (np.diff(column.cells[4 * at : 4 * at + 4]) <= 0).all()
+    wide = rotate(ea.fit(np.random.default_rng(0).laplace(size=(20, 300)), 2))
+    assert all(f"x{number + 1} " in str(wide) for number in range(300))
+    assert wide.loading_tables(most_each=7)[0].n_rows == 14
+
+
+def test_tables_are_on_the_scale_of_correlations_whatever_the_units(survey):
+    rotated = ea.varimax(ea.fit(survey * 1000, 3))
+    names, first, *_, communalities = rotated.loading_tables()[0].columns
+    assert_allclose(first.cells, rotated.correlations[names.cells, "RC1"])
+    assert_allclose(communalities.cells, np.square(rotated.correlations[names.cells]).sum(axis=1))
