@@ -103,7 +103,8 @@ def test_rows_without_labels_give_an_empty_result(frame, model):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y %H:%M", "%d.%m.%Y", "%Y년 %m월 %d일", "%Y%m%d", "%Y-%m"]
+    "form",
+    ["%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y %H:%M", "%d.%m.%Y", "%Y년 %m월 %d일", "%Y%m%d", "%Y-%m"],
 )
 def test_dates_as_people_write_them(form):
     months = list(pd.date_range("2019-06-01", periods=20, freq="MS"))

@@ -18,8 +18,8 @@ _MIN_SHARE = 0.9
 def as_times(cells: pl.Series) -> pl.Series | None:
     """The cells as a Datetime series, with null for a stray one; None unless nearly all are dates.
 
-    Where both 3/4 as March and as April fit every cell, the order in which rows run in time is
-    taken, and failing that the month first.
+    Where every cell reads both day first and month first, the reading in which the rows run in
+    time is taken, then the one that looks monthly, and failing those the month first.
     """
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.cast(pl.Datetime("us"))
@@ -33,7 +33,11 @@ def as_times(cells: pl.Series) -> pl.Series | None:
         forms = [*(day + clock for day in _DAYS for clock in _CLOCKS), *_ZONED]
     fitting = [form for form in forms if _parsed(sample, form).count() >= _MIN_SHARE * len(sample)]
     readings = (_parsed(cells.str.strip_chars(), form) for form in fitting)
-    return max(readings, key=lambda t: (t.count(), t.drop_nulls().is_sorted()), default=None)
+    return max(readings, key=_plausibility, default=None)
+
+
+def _plausibility(times: pl.Series) -> tuple[int, bool, int]:
+    return times.count(), times.drop_nulls().is_sorted(), -times.dt.day().n_unique()
 
 
 def _parsed(cells: pl.Series, form: str) -> pl.Series:

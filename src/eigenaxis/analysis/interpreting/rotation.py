@@ -5,7 +5,7 @@ scores times U⁻ᵀ, so their correlations are Φ = (UᵀU)⁻¹, and with P th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -138,6 +138,10 @@ class Rotation(Displayed):
         """Yield what `transform` returns, a batch at a time, for results larger than memory."""
         scorer = scorer_of(self.model, missing)
         return scorer.open(rows).map_batches(self._scores(scorer))
+
+    def of_model(self, model: Model) -> "Rotation":
+        """The same rotation, of its model with more on record, such as outlier limits."""
+        return replace(self, model=model.truncate(self.n_components))
 
     def description(self, lang: str = "en") -> str:
         """The method, as a paper would state it."""
