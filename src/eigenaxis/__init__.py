@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from eigenaxis.analysis.imputation.imputer import Imputer as Imputer
     from eigenaxis.analysis.imputation.imputer import impute as impute
     from eigenaxis.analysis.imputation.imputer import imputer as imputer
+    from eigenaxis.analysis.interpreting.adequacy import adequacy as adequacy
+    from eigenaxis.analysis.interpreting.associations import associations as associations
     from eigenaxis.analysis.interpreting.interpretation import interpret as interpret
+    from eigenaxis.analysis.interpreting.rotation import Rotation as Rotation
+    from eigenaxis.analysis.interpreting.rotation import oblimin as oblimin
+    from eigenaxis.analysis.interpreting.rotation import promax as promax
     from eigenaxis.analysis.interpreting.rotation import varimax as varimax
     from eigenaxis.analysis.n_components.search import choose_components as choose_components
     from eigenaxis.analysis.outliers.calibration import calibrate as calibrate
@@ -42,7 +47,12 @@ _HOMES = {
     "bootstrap": "eigenaxis.analysis.bootstrap.intervals",
     "choose_components": "eigenaxis.analysis.n_components.search",
     "interpret": "eigenaxis.analysis.interpreting.interpretation",
+    "adequacy": "eigenaxis.analysis.interpreting.adequacy",
+    "associations": "eigenaxis.analysis.interpreting.associations",
+    "Rotation": "eigenaxis.analysis.interpreting.rotation",
     "varimax": "eigenaxis.analysis.interpreting.rotation",
+    "promax": "eigenaxis.analysis.interpreting.rotation",
+    "oblimin": "eigenaxis.analysis.interpreting.rotation",
     "Outliers": "eigenaxis.analysis.outliers.result",
     "calibrate": "eigenaxis.analysis.outliers.calibration",
     "Imputer": "eigenaxis.analysis.imputation.imputer",

@@ -38,8 +38,8 @@ def fit(
         data: An array, nested lists, a frame, a sparse matrix, a Dask, PyTorch or CuPy array,
             paths, an iterator of batches, a function that returns one, or a `Moments`.
         n_components: How many components to keep. A float in (0, 1] keeps the fewest that reach
-            that share of the variance, None all that have variance, and "auto" as many as
-            `choose_components` recommends.
+            that share of the variance, None all that have variance, "auto" as many as
+            `choose_components` recommends, and "kaiser" those with an eigenvalue above average.
         standardize: Divide each centred column by its standard deviation.
         ddof: Variances have the divisor n − ddof. The default is 0, or a `Moments`' own.
         weights: How many times each row counts, or the name of the column that says so.
@@ -69,7 +69,7 @@ def fit(
     with Progress():
         dataset = open_dataset(data, columns, weights).for_fitting()
         # The plain case skips three calls, which a fit of 150 × 4 would notice.
-        if missing == "error" and n_components != "auto" and not (log1p or robust):
+        if missing == "error" and not (log1p or robust or type(n_components) is str):
             return decompose(dataset, options)
         return fit_dataset(dataset, options)
 
@@ -128,7 +128,7 @@ def _fit_after_steps(
 
 
 def _decompose_or_choose(data: Dataset | Moments, options: FitOptions) -> Model:
-    if options.n_components != "auto":
+    if not isinstance(options.n_components, str):
         return decompose(data, options)
     from eigenaxis.analysis.n_components.search import decompose_auto
 

@@ -10,7 +10,7 @@ from eigenaxis.floats import FLOAT32, FLOAT64, Dtype, Floats
 
 Missing: TypeAlias = Literal["error", "drop", "impute"]
 SolverName: TypeAlias = Literal["auto", "covariance", "gram", "krylov"]
-ComponentCount: TypeAlias = int | float | Literal["auto"] | None
+ComponentCount: TypeAlias = int | float | Literal["auto", "kaiser"] | None
 MISSING_WAYS, SOLVER_NAMES = get_args(Missing), get_args(SolverName)
 
 # So that a share of 0.9 is reached by 4.5 of 5, whichever way that rounds.
@@ -89,7 +89,7 @@ def _is_component_count(value: object) -> bool:
         return value >= 1 and not isinstance(value, bool)  # type: ignore[return-value]
     if isinstance(value, _REAL):
         return bool(0 < value <= 1)
-    return value is None or (isinstance(value, str) and value == "auto")
+    return value is None or (isinstance(value, str) and value in ("auto", "kaiser"))
 
 
 def checked_ddof(ddof: object) -> int:

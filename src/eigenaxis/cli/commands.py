@@ -6,7 +6,7 @@ import click
 
 from eigenaxis import __version__
 from eigenaxis.cli import flags
-from eigenaxis.cli.fit_flags import fitting
+from eigenaxis.cli.fit_flags import fitting, rotate
 from eigenaxis.cli.flags import TABLE_FORMATS, examples
 from eigenaxis.cli.reading_flags import reading
 
@@ -38,11 +38,13 @@ def eigenaxis() -> None:
         "fit penguins.csv --standardize --exclude year",
         "fit 2023.csv 2024.csv -k 90% --scores scores.xlsx --save model.eax",
         "fit counts.tsv --transpose --row-total 1e6 --log1p --top-columns 500",
+        "fit survey.sav --standardize -k kaiser --rotate promax",
         "fit survey.xlsx --sheet 2 --missing impute --json",
     )
 )
 @flags.files
 @fitting("all")
+@rotate
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @flags.vector
 @flags.saving
@@ -169,6 +171,7 @@ def outliers(**given: Any) -> None:
 @click.option("--title", help="The page's heading.")
 @flags.alpha
 @fitting("all")
+@rotate
 @click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
 @flags.vector
 @flags.saving

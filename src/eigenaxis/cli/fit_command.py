@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
 from eigenaxis.analysis.imputation.contents import count_contents
+from eigenaxis.analysis.interpreting.rotation import Method, Rotation, rotate
 from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize
@@ -25,6 +27,7 @@ from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.progress import Progress
 from eigenaxis.sources.tables import TableSource
+from eigenaxis.views.terminal.rotation_summary import rotation_facts, show_rotation
 from eigenaxis.views.terminal.summary import (
     MAX_DESCRIBED_COMPONENTS,
     file_names,
@@ -49,6 +52,7 @@ class FitRequest:
     guards_missing: bool
     """Without --missing, rows are dropped only if most are complete."""
     decides_scaling: bool
+    rotate: Method | None
 
     @classmethod
     def of(cls, flags: dict[str, Any], gives_findings: bool = False) -> "FitRequest":
@@ -65,6 +69,7 @@ class FitRequest:
             flags["calibrate"],
             guards_missing,
             decides_scaling=gives_findings and "standardize" not in chosen,
+            rotate=flags.get("rotate"),
         )
 
     def with_auto_count(self) -> "FitRequest":
@@ -81,6 +86,12 @@ class Fitted:
     table: Table
     dataset: Dataset
     options: FitOptions
+    rotate: Method | None
+
+    @cached_property
+    def result(self) -> Model | Rotation:
+        """The model, or its rotation if one was asked for."""
+        return self.model if self.rotate is None else rotate(self.model, self.rotate)
 
     @property
     def weights(self) -> str | None:
@@ -103,7 +114,8 @@ class Fitted:
         if provenance.missing_markers:
             notes.append(Note("fit.file_markers", {"markers": list(provenance.missing_markers)}))
         model = self._for_new_rows()
-        replace(model, notes=(*model.notes, *notes)).save(path)
+        model, result = replace(model, notes=(*model.notes, *notes)), self.result
+        (result.of_model(model) if isinstance(result, Rotation) else model).save(path)
 
     def _for_new_rows(self) -> Model:
         """Calibrated, where that is cheap or its own rows show the need, and they allow it."""
@@ -120,7 +132,7 @@ class Fitted:
     def write_scores(self, outputs: Outputs) -> None:
         """If they were asked for."""
         if outputs.table is not None:
-            outputs.write_table(self.model.transform_batches(self.rows(outputs.holds_labels)))
+            outputs.write_table(self.result.transform_batches(self.rows(outputs.holds_labels)))
 
 
 def run_fit(
@@ -133,6 +145,8 @@ def run_fit(
 ) -> None:
     """`eigenaxis fit`."""
     outputs = Outputs(files, lang, ("--scores", scores), {"--save": save}, as_json)
+    if given["rotate"] and given["n_components"] is None:
+        raise EigenaxisError("survey.choose_count")
     table = read(files, **take_reading_options(given))
     if save or (scores and not table.labels):
         table.expect_passes()
@@ -141,11 +155,16 @@ def run_fit(
         fitted.write_scores(outputs)
     model = with_dropped_rows_named(fitted.model, table, given["exclude"])
     leading = model.truncate(min(model.n_components, MAX_DESCRIBED_COMPONENTS))
-    notes = [*model.notes, *close_axes_notes(leading)]
+    rotation = fitted.result if isinstance(fitted.result, Rotation) else None
+    # A rotation mixes the kept components anyway.
+    notes = [*model.notes, *(() if rotation else close_axes_notes(leading))]
     if as_json:
-        outputs.print_json(_facts(model), notes)
+        rotated = {"rotation": rotation_facts(rotation)} if rotation else {}
+        outputs.print_json(_facts(model) | rotated, notes)
     else:
         show_model(outputs.summary, model, file_names(fitted.table))
+        if rotation:
+            show_rotation(outputs.summary, rotation)
     outputs.finish(notes if as_json else remarks(notes))
 
 
@@ -155,7 +174,7 @@ def fit_table(table: Table, request: FitRequest) -> Fitted:
     weights = None if request.weights is None else named_columns(table, [request.weights])[0]
     columns = _analysed_columns(table, request, weights)
     require_count_within(options.count, None, len(columns))
-    repeats = options.robust or options.missing == "impute" or options.n_components == "auto"
+    repeats = options.robust or options.missing == "impute" or isinstance(options.n_components, str)
     if repeats or request.decides_scaling or request.calibrate:
         table.expect_passes()
     with Progress():
@@ -169,7 +188,7 @@ def fit_table(table: Table, request: FitRequest) -> Fitted:
     if request.guards_missing and loses_most(model.rows_dropped, table.estimated_rows):
         _require_most_complete(table, columns)
     model = _with_provenance(replace(model, notes=(*notes, *model.notes)), table, columns, weights)
-    fitted = Fitted(model, table, dataset, options)
+    fitted = Fitted(model, table, dataset, options, request.rotate)
     return fitted.calibrated() if request.calibrate else fitted
 
 

@@ -10,15 +10,25 @@ from eigenaxis.cli.flags import Decorator, all_of, as_share, listed, missing
 def _component_count(
     _: click.Context, __: click.Parameter, text: str | None
 ) -> int | float | str | None:
-    if text is None or (text := text.strip().lower()) == "auto":
+    if text is None or (text := text.strip().lower()) in ("auto", "kaiser"):
         return text
     if text.isdecimal() and len(text) < 20 and int(text):
         return int(text)
     if 0 < (share := as_share(text)) <= 1:
         return share
     raise click.BadParameter(
-        f"{text!r} is not a number of components such as 2, a share such as 0.9 or 90%, or auto."
+        f"{text!r} is not a number of components such as 2, a share such as 0.9 or 90%, kaiser, "
+        "or auto."
     )
+
+
+rotate: Decorator[Any] = click.option(
+    "--rotate",
+    type=click.Choice(["varimax", "promax", "oblimin"], case_sensitive=False),
+    metavar="varimax|promax|oblimin",
+    help="Rotate the kept components, so that each has a few large loadings. Promax and oblimin "
+    "let them correlate. --scores and --save then give the rotated ones.",
+)
 
 
 def fitting(default_count: str) -> Decorator[Any]:
@@ -29,9 +39,10 @@ def fitting(default_count: str) -> Decorator[Any]:
             "--components",
             "n_components",
             callback=_component_count,
-            metavar="N|SHARE|auto",
+            metavar="N|SHARE|RULE",
             help="Components to keep: a number, the fewest that reach a share of the variance such "
-            "as 0.9 or 90%, or auto for those that stand out from noise. "
+            "as 0.9 or 90%, kaiser for eigenvalues above 1 (or above average, if not "
+            "standardised), or auto for those that stand out from noise. "
             f"Default: {default_count}.",
         ),
         click.option(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.outliers.contributions import MAX_BLAMED
 from eigenaxis.analysis.outliers.control_limits import Distributions
+from eigenaxis.display import ResultTable, TableColumn, notebook_html, printing_language
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.names import printable
@@ -213,29 +214,50 @@ class Outliers:
         frame = frame.rename({name: f"{name}_label" for name in clashes})
         return frame.with_columns(*series).drop(placeholder).to_native()
 
-    def summary(self, lang: str = "en") -> str:
+    def summary(self, lang: str | None = None) -> str:
         """The count of flags, the limits, and the worst outliers with their variables to blame."""
-        flagged = np.flatnonzero(self.flagged)
-        counts = {"flagged": len(flagged), "count": len(self), "alpha": self.alpha}
+        lines, more = self._sentences(lang := printing_language(lang))
+        for name, t2, spe, blame in self._worst():
+            row = say("outliers.row", lang, row=name, t2=t2, spe=spe, columns=blame)
+            lines.append(f"  {printable(row)}")
+        return "\n".join([*lines, *(f"  {line}" for line in more)])
+
+    def _sentences(self, lang: str) -> tuple[list[str], list[str]]:
+        """Those that go before the worst rows, and after them."""
+        count = int(self.flagged.sum())
         limits = "outliers.fitted_limits" if self.training else "outliers.new_limits"
         lines = [
-            say("outliers.flagged", lang, **counts),
+            say("outliers.flagged", lang, flagged=count, count=len(self), alpha=self.alpha),
             say(limits, lang, t2=self.t2_flag_limit, spe=self.spe_flag_limit),
             *[say("outliers.from_rows", lang)] * self.rule.from_rows,
         ]
         if skipped := int(np.isnan(self.t2).sum()):
             lines.append(say("outliers.not_judged", lang, count=skipped))
+        hidden = count - _MAX_ROWS_SHOWN
+        return lines, [say("outliers.more", lang, count=hidden)] * (hidden > 0)
+
+    def _worst(self) -> list[tuple[str, float, float, str]]:
+        flagged = np.flatnonzero(self.flagged)
         excess = self.rule.excess(self.t2[flagged], self.spe[flagged])
-        for row in flagged[np.argsort(-excess, kind="stable")[:_MAX_ROWS_SHOWN]].tolist():
-            name = row if self.row_names is None else self.row_names[row]
-            facts = {"t2": self.t2[row], "spe": self.spe[row], "columns": self.blame[row]}
-            lines.append("  " + printable(say("outliers.row", lang, row=str(name), **facts)))
-        if len(flagged) > _MAX_ROWS_SHOWN:
-            lines.append("  " + say("outliers.more", lang, count=len(flagged) - _MAX_ROWS_SHOWN))
-        return "\n".join(lines)
+        rows = flagged[np.argsort(-excess, kind="stable")[:_MAX_ROWS_SHOWN]].tolist()
+        names = range(len(self)) if not rows or self.row_names is None else self.row_names
+        return [(str(names[r]), self.t2[r], self.spe[r], ", ".join(self.blame[r])) for r in rows]
 
     def __len__(self) -> int:
         return len(self.t2)
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        (title, *lines), more = self._sentences(lang := printing_language())
+        if not (worst := self._worst()):
+            return notebook_html([ResultTable("", [], [title, *lines])])
+        names, t2, spe, blame = zip(*worst, strict=True)
+        columns = [
+            TableColumn(say("display.row", lang), names, "text"),
+            TableColumn("T²", t2, "number"),
+            TableColumn("SPE", spe, "number"),
+            TableColumn(say("display.blame", lang), blame, "text"),
+        ]
+        return notebook_html([ResultTable(title, columns, [*more, *lines])])
