@@ -93,10 +93,10 @@ def _read(column: Column, weights: Floats) -> Numbers | Categories:
 
 
 def _is_id(name: str, numbers: Floats) -> bool:
-    from eigenaxis.files.roles import may_number_rows
+    from eigenaxis.files.roles import Role, role_of_values
 
-    is_candidate = may_number_rows(name) and bool((numbers == numbers.round()).all())
-    return is_candidate and len(np.unique(numbers)) == len(numbers)
+    head = numbers[:_HEAD_ROWS].tolist()
+    return role_of_values(name, head) is Role.COUNTER and len(np.unique(numbers)) == len(numbers)
 
 
 def _marks_batches(n_dates: int, n_rows: int) -> bool:
