@@ -93,12 +93,17 @@ class StackedField:
         """How many rows the file compresses together."""
         return (self.field.encoding.get("preferred_chunks", {}).get(self.row_dim, 1),)
 
+    @property
+    def is_loaded(self) -> bool:
+        """Whether the values are in memory, and not in a file or on Dask."""
+        return bool(self.field._in_memory)
+
     def __getitem__(self, rows: slice) -> NDArray[Any]:
         return np.asarray(self.field.variable[rows]).reshape(-1, self.shape[1])
 
     def matrix(self) -> Any:
         """A NumPy or Dask matrix; or this itself, for a large field that is still in its file."""
-        is_at_hand = self.field.chunks is not None or self.field._in_memory
+        is_at_hand = self.field.chunks is not None or self.is_loaded
         return self.field.data.reshape(self.shape) if is_at_hand else self
 
     def grid(self) -> Grid:

@@ -33,10 +33,9 @@ class AnnotatedSource(Dataset):
     def __init__(self, labels: Any) -> None:
         self._labels, self.n_rows, self.index = labels, len(labels), labels.index
         self.locate = partial(_locate, self.index)
-        self.headings = list(map(str, labels.columns))
-        is_numeric = [dtype.kind in "fiu" for dtype in labels.dtypes]
-        self.numeric_headings = [h for h, yes in zip(self.headings, is_numeric, strict=True) if yes]
-        self.labels = [name for name in self.headings if name not in self.numeric_headings]
+        self._keys = {str(key): key for key in labels.columns}
+        self.headings = list(self._keys)
+        self.labels = [str(key) for key, dtype in labels.dtypes.items() if dtype.kind not in "fiu"]
 
     def open(
         self, matrix: Any, kept: NDArray[np.intp], names: Sequence[str] | None, weights: Any
@@ -53,6 +52,10 @@ class AnnotatedSource(Dataset):
 
     def _take(self, values: Dataset, names: Sequence[str] | None) -> None:
         self._values, self.names = values, None if names is None else tuple(names)
+        self._stored_names = self.names or ()
+        self.headings = list(dict.fromkeys([*self._keys, *self._stored_names]))
+        numeric = (name for name in self._keys if name not in self.labels)
+        self.numeric_headings = [*numeric, *self._stored_names]
         for name in _AS_THE_VALUES:
             setattr(self, name, getattr(values, name))
 
@@ -82,7 +85,14 @@ class AnnotatedSource(Dataset):
         return self._numbers.map_batches(function)
 
     def side_batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
-        yield [Column.of(self._labels.iloc[:, self.headings.index(name)], name) for name in names]
+        yield [Column.of(self._cells_of(name), name) for name in names]
+
+    def _cells_of(self, name: str) -> Any:
+        if name in self._keys:
+            return self._labels[self._keys[name]]
+        at = self._stored_names.index(name)
+        parts = (part for piece in self._values.pieces(()) for part in piece.parts())
+        return np.concatenate([part.values.pick([at]).to_floats()[:, 0] for part in parts])
 
     def pieces(self, names: Sequence[str]) -> Iterator[Dataset]:
         stop = 0

@@ -1,0 +1,47 @@
+"""A NetCDF file: one field, with a row for each time and a column for each cell that has values."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from eigenaxis.errors import import_extra
+from eigenaxis.files.field import StackedField, choose_variable
+from eigenaxis.files.formats.annotated import Annotated
+from eigenaxis.files.grid import Grid
+from eigenaxis.files.read_options import ReadOptions
+from eigenaxis.files.stored import Stored
+from eigenaxis.wording import Note
+
+
+class NetCdf(Annotated):
+    """The columns are named by their coordinates, so those of another file are matched by them."""
+
+    grid: Grid
+
+    def __init__(self, stored: Stored, options: ReadOptions) -> None:
+        super().__init__(stored, "NetCDF")
+        import_extra("netCDF4", "netcdf")
+        self._variable = options.variable
+        self._loaded: StackedField | None = None
+        with self._explained(), self._matrix() as stacked:
+            self.grid, labels = stacked.occupied_grid(), stacked.row_labels()
+        self._loaded = stacked if stacked.is_loaded else None
+        self._describe(labels, self.grid.names(), options)
+        facts = {"name": stacked.field.name, "dim": stacked.row_dim}
+        self.notes = [Note("containers.variable", facts), *self.grid.notes_on_empty_cells()]
+
+    @contextmanager
+    def _matrix(self) -> Iterator[StackedField]:
+        if self._loaded is not None:
+            yield self._loaded
+            return
+        xarray, path = import_extra("xarray", "netcdf"), self._stored.path
+        try:
+            dataset = xarray.open_dataset(path, engine="netcdf4", cache=False)
+        except ValueError:  # Times such as "months since 1960" have no calendar, and stay numbers.
+            dataset = xarray.open_dataset(path, engine="netcdf4", cache=False, decode_times=False)
+        with dataset:
+            yield StackedField.of(choose_variable(dataset, self._variable))
+
+    def _places(self, columns: Any) -> Any:
+        return self.grid.cells[columns]
