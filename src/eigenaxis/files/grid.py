@@ -89,6 +89,12 @@ class Grid:
         """With only the columns at these positions."""
         return replace(self, cells=self.cells[np.asarray(columns)])
 
+    def named(self, names: Sequence[str]) -> "Grid | None":
+        """With only the columns of these `names`; None if some are not its cells."""
+        positions = {name: at for at, name in enumerate(self.names())}
+        columns = [positions.get(name, -1) for name in names]
+        return self.narrowed(columns) if min(columns, default=-1) >= 0 else None
+
     def names(self) -> tuple[str, ...]:
         """A name for each column, such as "lat=10 lon=20". A lone dimension's text stands alone."""
         dims = [dim for dim in self.sizes if self.sizes[dim] > 1] or list(self.sizes)

@@ -35,7 +35,9 @@ def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any =
     if (table := as_table(data)) is not None:
         from eigenaxis.sources.tables import open_table
 
-        return open_table(table, chosen, weights)
+        dataset = open_table(table, chosen, weights)
+        dataset.grid = (grid := getattr(table, "grid", None)) and grid.named(dataset.names or ())
+        return dataset
     if is_dask(data):
         from eigenaxis.sources.dask import open_dask
 
