@@ -23,9 +23,15 @@ _THING = (
     "individual|person|user|cust|customer|client|student|emp|employee|household|hh|account|order|"
     "product|store|site|station|plot|school|geo|obj|object|doc|record"
 )
+# Only these may be run together with "id", as in `userid`: `humid` and `lipid` are words.
+_BEFORE_ID = (
+    f"{_THING}|u|uu|gu|pat|child|fam|family|study|prod|sch|dist|district|town|city|county|state|"
+    "country|region|firm|company|group|team|player|game|movie|book|member|session|device|animal"
+)
 _KEY = re.compile(
-    rf"(?:{_THING}|u|uu|gu)?id|identifier|(?!(?:en|de|trans|byte|geo)code)\w*code|c[oó]digo|zip5?"
-    r"|fips|plz|\w*(?:코드|번호|아이디|コード|番号|代码|编号|编码|序号)|학번|사번|순번|연번"
+    rf"(?:{_BEFORE_ID})?id|id(?:no|num)|identifier|(?!(?:en|de|trans|byte)code)\w*code"
+    r"|c[oó]digo|zip5?|fips|plz|geoid\d\d|\w*코드\d+"
+    r"|\w*(?:코드|번호|아이디|コード|番号|代码|编号|编码|序号)|학번|사번|순번|연번"
 )
 _SERIAL = re.compile(r"no|nr|num|number")
 # With one of these, the name is of a quantity: lines_of_code, id_count, ID (mm).
@@ -41,12 +47,14 @@ _COUNTER = re.compile(
 _DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datum|fecha|ymd)(?![a-z])|Date$|일자|날짜|[월준]일$")
 # Every name that the rules above can match has one of these, which clears a wide table quickly.
 _HINT = re.compile(
-    rf"^$|[^\x00-\x7f]|id|cod|zip|fips|plz|n[oru]|ind|key|#|s/?n|se[qr]|{_THING}|dat|fecha|ymd"
+    rf"^$|[^\x00-\x7f]|id|co?d|zip|fips|plz|n[oru]|ind|key|#|s/?n|se[qr]|{_THING}|dat|fecha|ymd"
 )
-_NUMBERED_HINT = re.compile(r"id|cod|zip|unnamed|\.\.\.|.*(?:dat|fecha|ymd|일자|날짜)")
+_NUMBERED_HINT = re.compile(r"id|cod|zip|unnamed|\.\.\.|.*(?:dat|fecha|ymd|일자|날짜|코드|geoid)")
 # A spreadsheet's count of days, from 1954 to 2064.
 _SERIAL_DATE = re.compile(r"[2-5]\d{4}")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
+# Fewer numbers than this may rise by chance.
+_MIN_RISING = 8
 _LETTERED_CODE = re.compile(r"[^\W\d_]{1,4}[-_]?\d+[^\W\d_]?|\d+[-_]?[a-fA-F]")
 
 
@@ -80,7 +88,8 @@ def naming_of(name: str) -> Naming:
     if words and not any(map(_QUANTITY.fullmatch, words + remark)):
         if _KEY.fullmatch(words[-1]):
             return Naming.KEY
-        if _KEY.fullmatch(words[0]) or (is_serial and re.fullmatch(_THING, words[-1])):
+        is_short = len(words) > 1 and words[-1] in ("cd", "cod")  # Also cadmium, and a fish.
+        if _KEY.fullmatch(words[0]) or is_short or (is_serial and re.fullmatch(_THING, words[-1])):
             return Naming.DATE if _DATE_NAME.search(name) else Naming.MAYBE_KEY
     if _DATE_NAME.search(name):
         return Naming.DATE
@@ -93,14 +102,14 @@ def _words(name: str) -> list[str]:
 
 def are_identifiers(name: str, cells: Sequence[str]) -> bool:
     """Whether unsigned whole numbers under this name tell rows or groups apart."""
-    naming, distinct = naming_of(name), len(set(cells))
+    naming = naming_of(name)
     if naming is Naming.MAYBE_KEY and cells:
         widths = set(map(len, cells))
         is_fixed_width = len(widths) == 1 and min(widths) > 3
-        says_id = _words(name)[0] == "id"
-        return says_id or is_fixed_width or (distinct == len(cells) and _rises(cells))
+        is_rising = counts_rows(cells) or (len(cells) >= _MIN_RISING and _rises(cells))
+        return _words(name)[0] == "id" or is_fixed_width or is_rising
     if naming is Naming.NONE:
-        return distinct == len(cells)
+        return len(set(cells)) == len(cells)
     return naming is Naming.KEY or (naming is Naming.MAYBE_COUNTER and counts_rows(cells))
 
 

@@ -36,6 +36,7 @@ _NOT_READ = {
         "safetensors": rb'.{4}\x00{4}\{"',
         "Matrix Market": rb"%%MatrixMarket",
         "LIBSVM": rb"(?:[-+\d.]++(?: qid:\d++)?(?: \d++:[-+\d.eE]++){2,}+ *\r?\n){2}",
+        "IDL": rb"SR\x00[\x04\x06]",
         "VCF": rb"##fileformat=VCF",
         "PLINK": rb"\x6c\x1b[\x00\x01]",
         "FCS": rb"FCS\d\.\d {4}",

@@ -45,6 +45,8 @@ def read_arff(stored: Stored, options: ReadOptions) -> Typed:
     lines = _lines(text)
     attributes = _attributes(lines, text)
     typed = converted(_pieces(lines, attributes, text))
+    if not typed.n_rows:
+        raise EigenaxisError("formats.arff_no_data", file=text.name)
     typed.roles = {name: Role.NOMINAL for name, kind in attributes if kind.startswith("{")}
     return typed
 

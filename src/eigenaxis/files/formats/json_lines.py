@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.stored import Stored
 
 BLOCK_BYTES = 8 << 20
+_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN')
 
 
 def read_json_lines(stored: Stored, options: ReadOptions) -> Typed:
@@ -31,19 +33,31 @@ def _pieces(text: TextFile) -> Iterator[Any]:
         block = block.removeprefix(codecs.BOM_UTF8)
         if re.match(rb"\s*\[", block):
             block = re.sub(rb"(?m)^.*\S", rb'{"x":\g<0>}', block)
+        if b"NaN" in block:  # As Python writes a missing number.
+            block = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", block)
         try:
-            piece = None if block.isspace() else _parse(block)
+            piece = _parse(block)
         except pa.ArrowInvalid as error:
-            reason, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
-            lines = [at for at, line in enumerate(block.split(b"\n"), first_line) if line.strip()]
-            place = text.place(lines[min(int(row), len(lines) - 1)]) if row else text.name
+            lines = block.splitlines(keepends=True)
+            good = bisect(range(len(lines)), False, key=lambda n: _fails(b"".join(lines[: n + 1])))
+            reason = str(error).removeprefix("JSON parse error: ").partition(" in row ")[0]
+            place = text.place(first_line + good)
             raise EigenaxisError("formats.json_line", place=place, reason=reason) from error
-        if piece is not None:
-            yield piece
+        yield piece
         first_line += block.count(b"\n")
 
 
+def _fails(block: bytes) -> bool:
+    try:
+        _parse(block)
+    except pa.ArrowInvalid:
+        return True
+    return False
+
+
 def _parse(block: bytes) -> Any:
+    if block.isspace():
+        return pa.table({})
     whole = json.ReadOptions(block_size=len(block) + 1)
     piece = json.read_json(pa.BufferReader(block), whole)
     # Arrow takes some texts for times, but a label stays as it was written.

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files. Numeric codes are the data, and user-missing codes are missing."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
@@ -12,6 +13,7 @@ import pyreadstat
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.formats.typed import Typed, converted
 from eigenaxis.files.read_options import ReadOptions
+from eigenaxis.files.roles import Role
 from eigenaxis.files.stored import Stored, damaged
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
@@ -23,6 +25,8 @@ _READERS = {
     "sas": "sas7bdat",
     "xport": "xport",
 }
+# The display formats of weeks, months and quarters, which pyreadstat leaves as counts.
+_PERIOD = re.compile(r"%-?t[wmqh]|MOYR|QYR|WKYR|MONYY|YYM(?:M[A-Z]?|ON)\d*$|YYQ")
 # Each cell is a Python object on its way, and each piece skips over all the rows before it.
 PIECE_CELLS = 1 << 22
 
@@ -50,6 +54,8 @@ def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
         for name, label in about.column_names_to_labels.items()
         if label and label.strip() not in ("", name)
     }
+    formats = about.original_variable_types.items()
+    typed.roles = {name: Role.CODE for name, shown in formats if _PERIOD.match(shown or "")}
     typed.value_labels = about.variable_value_labels
     if coded := [name for name in about.missing_ranges if name not in kept]:
         codes = {_as_text(**span): 0 for name in coded for span in about.missing_ranges[name]}
