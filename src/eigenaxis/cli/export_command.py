@@ -1,0 +1,31 @@
+"""`export`."""
+
+from pathlib import Path
+
+from eigenaxis.cli.outputs import Outputs
+from eigenaxis.errors import EigenaxisError
+from eigenaxis.loading import load
+from eigenaxis.model import Model, scorer_of
+from eigenaxis.serving.affine import write_npz
+from eigenaxis.serving.graph import write_onnx
+from eigenaxis.wording import Note
+
+
+def run_export(model: str, output: str, whiten: bool, dtype: str | None, lang: str | None) -> None:
+    """`eigenaxis export`."""
+    if (suffix := Path(output).suffix.lower()) not in (".onnx", ".npz"):
+        raise EigenaxisError("serving.bad_suffix", path=output)
+    if dtype and suffix == ".npz":
+        raise EigenaxisError("serving.dtype_for_onnx")
+    outputs = Outputs([model], lang, others={"-o": output})
+    loaded = load(model)
+    if not isinstance(loaded, Model):
+        raise EigenaxisError("command.not_a_model", path=model)
+    scorer = scorer_of(loaded)
+    if suffix == ".onnx":
+        write_onnx(scorer, whiten, output, dtype)
+    else:
+        write_npz(scorer, whiten, output)
+    outputs.wrote(output)
+    notes = [Note("serving.columns", {"columns": loaded.column_names})] if loaded.columns else []
+    outputs.finish(notes + [Note("serving.no_imputing")] * (loaded.missing == "impute"))
