@@ -1,6 +1,5 @@
 """Choosing the signs of components, which the data leaves open."""
 
-from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -11,8 +10,7 @@ from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
 _ORIENTED = "orienting.oriented"
-# Below this, a coefficient's sign is that of its rounding.
-_NO_COEFFICIENT = 1e-12
+_ROUNDING = 1e-12
 
 
 @runtime_checkable
@@ -22,7 +20,7 @@ class HasComponents(Protocol):
     @property
     def components(self) -> Floats: ...
     @property
-    def std(self) -> Floats: ...
+    def variances(self) -> Floats: ...
     @property
     def columns(self) -> tuple[str, ...] | None: ...
     @property
@@ -37,32 +35,44 @@ def orient(
     """The components and the notes of `Model.oriented`."""
     if isinstance(reference, HasComponents):
         own, _, cosines = match(model.components, components_like(reference, model))
-        trends = np.ones(len(model.components))
+        trends = np.zeros(len(model.components))
         trends[own] = cosines
-        return rising(model, trends, None)
+        return rising(model.components, trends), _other_notes(model)
     position = _position(model, reference)
     name = model.column_names[position]
-    if not model.std[position]:
+    if not model.components[model.variances > 0, position].any():
         raise EigenaxisError("orienting.constant_column", column=name)
-    coefficients = model.components[:, position]
-    return rising(model, coefficients / np.abs(coefficients).max(initial=1e-300), name)
+    note = Note(_ORIENTED, {"column": name})
+    return rising(model.components, model.components[:, position]), (*_other_notes(model), note)
 
 
-def rising(
-    model: HasComponents, trends: Floats, column: str | None
+def orient_by_correlations(
+    model: HasComponents, column: str, correlations: Floats
 ) -> tuple[Floats, tuple[Note, ...]]:
-    """The components, turned round where their trend is negative, and the notes that say why."""
-    signs = np.where(trends < -_NO_COEFFICIENT, -1.0, 1.0)
-    notes = [note for note in model.notes if note.code != _ORIENTED]
-    if column is not None:
-        notes.append(Note(_ORIENTED, {"column": column}))
-    return model.components * signs[:, None] + 0.0, tuple(notes)
+    """As `orient`, for a column that was not analysed, given its correlations with the scores."""
+    if not (np.abs(correlations) > 0).any():
+        raise EigenaxisError("orienting.constant_column", column=column)
+    note = Note(_ORIENTED, {"column": column, "trends": np.abs(correlations).tolist()})
+    return rising(model.components, correlations), (*_other_notes(model), note)
 
 
-def oriented_column(model: HasComponents) -> int | None:
-    """The position of the analysed column that the components were made to rise with, if any."""
-    names = (note.parameters["column"] for note in model.notes if note.code == _ORIENTED)
-    return next((model.column_names.index(n) for n in names if n in model.column_names), None)
+def rising(vectors: Floats, trends: Floats) -> Floats:
+    """The vectors, each turned round if its trend is negative by more than rounding."""
+    is_falling = trends < -_ROUNDING * np.abs(trends).max()
+    return np.asarray(np.where(is_falling[:, None], -vectors, vectors) + 0.0)
+
+
+def trends_of(model: HasComponents) -> Floats:
+    """(k,): a multiple of the scores' correlations with the column that oriented them, or zeros."""
+    count = len(model.variances)
+    facts = next((note.parameters for note in model.notes if note.code == _ORIENTED), {})
+    if facts.get("column") not in model.column_names:
+        return np.pad(np.array(facts.get("trends", []), float), (0, count))[:count]
+    return model.components[:, model.column_names.index(facts["column"])] * np.sqrt(model.variances)
+
+
+def _other_notes(model: HasComponents) -> tuple[Note, ...]:
+    return tuple(note for note in model.notes if note.code != _ORIENTED)
 
 
 def match(first: Floats, second: Floats) -> tuple[Floats, Floats, Floats]:
@@ -80,13 +90,13 @@ def components_like(model: HasComponents, other: HasComponents) -> Floats:
         if unshared := sorted(set(model.columns) ^ set(other.columns)):
             raise EigenaxisError("orienting.other_columns", columns=unshared)
         return model.components[:, find_columns(other.columns, model.columns)]
-    if len(model.std) != len(other.std):
-        raise EigenaxisError("orienting.other_width", first=len(other.std), second=len(model.std))
+    if (width := model.components.shape[1]) != (other_width := other.components.shape[1]):
+        raise EigenaxisError("orienting.other_width", first=other_width, second=width)
     return model.components
 
 
 def _position(model: HasComponents, column: object) -> int:
-    names: Sequence[str] = model.column_names
+    names = model.column_names
     if isinstance(column, str):
         return find_columns([column], names)[0]
     if isinstance(column, int | np.integer) and -len(names) <= column < len(names):

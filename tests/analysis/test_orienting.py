@@ -31,6 +31,13 @@ def test_the_signs_outlast_saving_truncating_and_calibrating(tmp_path):
     assert (ea.bootstrap(loaded, FRAME, 100).loadings[2].mean(axis=1) > 0).all()
 
 
+@pytest.mark.parametrize("method", ["varimax", "promax", "oblimin"])
+def test_rotated_scores_rise_with_the_column(method):
+    for column in "abc":
+        rotated = getattr(ea, method)(ea.fit(FRAME, 3, standardize=True).oriented(column))
+        assert (rotated.transform(FRAME).corrwith(FRAME[column]) > 0).all()
+
+
 def test_rolling_windows_keep_their_signs():
     rows = np.random.default_rng(0).normal(size=(600, 2)) * [3, 1] @ [[1, 1], [1, -1]]
     models = [ea.fit(rows[start : start + 100]) for start in range(0, 500, 10)]

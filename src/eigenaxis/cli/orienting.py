@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 import eigenaxis as ea
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
-from eigenaxis.orientation import rising
+from eigenaxis.orientation import orient_by_correlations
 
 
 def rising_with(model: Model, table: Table, column: str) -> Model:
@@ -19,7 +17,5 @@ def rising_with(model: Model, table: Table, column: str) -> Model:
     related = ea.interpret(model, table, [column], weights).supplementary_numbers
     if related is None:
         raise EigenaxisError("orienting.not_numbers", column=column, available=list(table.columns))
-    if not np.any(np.abs(trends := related.correlations[0]) > 0):
-        raise EigenaxisError("orienting.constant_column", column=column)
-    components, notes = rising(model, trends, column)
+    components, notes = orient_by_correlations(model, column, related.correlations[0])
     return replace(model, components=components, notes=notes)

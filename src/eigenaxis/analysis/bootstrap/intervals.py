@@ -31,7 +31,6 @@ _MIN_GAP = 3
 # A resample that lacks a sparse column's few entries would have a standard error of 0.
 _MIN_RELATIVE_ERROR = 0.2
 _FEW_ROWS = 30
-_MAX_COMPONENTS_SHOWN = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,22 +59,23 @@ class Intervals(Displayed):
 
     _max_rows = 40
 
-    def tables(self, lang: str = "en") -> list[ResultTable]:
+    def tables(self, lang: str = "en", max_components: int | None = 4) -> list[ResultTable]:
         """The eigenvalues, and the loadings of the leading components."""
         model, names = self.model, component_names(self.model.n_components)
         headings = [say(f"bootstrap.{name}", lang) for name in ("estimate", "low", "high")]
         values = np.column_stack([model.variances, self.variances])
-        eigenvalues = [TableColumn("", names, "text"), *matrix_columns(headings, values, "number")]
-        loadings = [TableColumn("", model.column_names, "text")]
+        eigenvalues = [TableColumn(say("display.component", lang), names, "text")]
+        eigenvalues += matrix_columns(headings, values, "number")
+        loadings = [TableColumn(say("display.column", lang), model.column_names, "text")]
         values = np.dstack([loadings_of(model), self.loadings])
-        for at, name in enumerate(names[:_MAX_COMPONENTS_SHOWN]):
+        for at, name in enumerate(names[:max_components]):
             kind: Any = "decimal" if model.standardized else "number"
             loadings += matrix_columns(headings, values[:, at], kind, name)
         facts = {"percent": 100 * self.level, "count": self.n_resamples}
         notes = [note.text(lang) for note in self.notes]
         return [
             ResultTable(say("bootstrap.eigenvalues", lang, **facts), eigenvalues, notes),
-            ResultTable(say("bootstrap.loadings", lang), loadings),
+            ResultTable(say("bootstrap.loadings", lang, **facts), loadings),
         ]
 
 
