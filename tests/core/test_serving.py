@@ -77,7 +77,8 @@ def test_the_graph_holds_at_large_offsets(dtype, offset, error, tmp_path):
     model = ea.load(tmp_path / "model.eax")
     model.to_onnx(path := tmp_path / "model.onnx")
     near = (rows - rows[0]).astype(float)
-    assert (scores := served(path, rows)).dtype == dtype
+    scores = served(path, rows)
+    assert scores.dtype == dtype
     assert_allclose(scores, (near - near.mean(axis=0)) @ model.components.T, 0, 10 * error)
 
 

@@ -39,7 +39,9 @@ def test_a_pipeline_with_several_exports(opset):
     rows = ROWS.astype(np.float32)
     union = make_union(*map(clone, ESTIMATORS))
     pipeline = make_pipeline(MinMaxScaler(), union, PCA(3), Ridge()).fit(rows, rows[:, 0])
-    assert_allclose(served(pipeline, rows, target_opset=opset)[:, 0], pipeline.predict(rows), 0, 1e-4)
+    assert_allclose(
+        served(pipeline, rows, target_opset=opset)[:, 0], pipeline.predict(rows), 0, 1e-4
+    )
 
 
 def test_the_graph_follows_assigned_attributes():

@@ -35,7 +35,10 @@ class Comparison(Displayed):
     def tables(self, lang: str = "en") -> list[ResultTable]:
         """Each component with its match, and the largest angle."""
         names = component_names(int(self.order.max()) + 1)
-        matches = [f"{'−' * (s < 0)}{names[at]}" for at, s in zip(self.order, self.signs.tolist(), strict=True)]
+        matches = [
+            f"{'−' * (s < 0)}{names[at]}"
+            for at, s in zip(self.order, self.signs.tolist(), strict=True)
+        ]
         columns = [
             TableColumn(say("orienting.first", lang), names[: len(self.order)], "text"),
             TableColumn(say("orienting.second", lang), matches, "text"),
