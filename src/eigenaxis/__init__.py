@@ -19,6 +19,7 @@ from eigenaxis.wording import Note
 if TYPE_CHECKING:
     from eigenaxis import plot as plot
     from eigenaxis.analysis.bootstrap.intervals import bootstrap as bootstrap
+    from eigenaxis.analysis.comparison import compare as compare
     from eigenaxis.analysis.imputation.imputer import Imputer as Imputer
     from eigenaxis.analysis.imputation.imputer import impute as impute
     from eigenaxis.analysis.imputation.imputer import imputer as imputer
@@ -46,6 +47,7 @@ __version__ = "0.1.1"
 _HOMES = {
     "bootstrap": "eigenaxis.analysis.bootstrap.intervals",
     "choose_components": "eigenaxis.analysis.n_components.search",
+    "compare": "eigenaxis.analysis.comparison",
     "interpret": "eigenaxis.analysis.interpreting.interpretation",
     "adequacy": "eigenaxis.analysis.interpreting.adequacy",
     "associations": "eigenaxis.analysis.interpreting.associations",

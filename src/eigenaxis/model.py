@@ -283,6 +283,60 @@ class Model:
             calibration=None,
         )
 
+    def oriented(self, reference: "Model | str | int") -> "Model":
+        """Return the model with each component's sign chosen by a column, or by another model.
+
+        Args:
+            reference: A column's name or position, which every component's scores then rise with.
+                Or a model with the same columns: each component then points as its match there
+                does, in the sense of `compare`. The order stays as it is.
+
+        Raises:
+            EigenaxisError: If the column is unknown or constant, or the model has other columns.
+
+        >>> import eigenaxis as ea
+        >>> model = ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], columns=["a", "b"])
+        >>> model.oriented("b").components.round(2).tolist()
+        [[0.71, 0.71], [-0.71, 0.71]]
+        """
+        from eigenaxis.orientation import orient
+
+        components, notes = orient(self, reference)
+        return replace(self, components=components, notes=notes)
+
+    def affine(self, whiten: bool = False) -> tuple[Floats, Floats]:
+        """Return `matrix`, (k, d), and `offset`, (k,): scores are ``rows @ matrix.T + offset``.
+
+        That holds for complete rows. Where the mean is far larger than the spread,
+        ``(rows - model.mean) @ matrix.T`` keeps more digits.
+
+        Raises:
+            EigenaxisError: If the model takes logarithms, or scales rows to a total.
+
+        >>> import eigenaxis as ea
+        >>> matrix, offset = ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]]).affine()
+        >>> ([5, 3] @ matrix.T + offset).round(4).tolist()
+        [2.1213, 0.7071]
+        """
+        from eigenaxis.serving.affine import affine_map
+
+        return affine_map(scorer_of(self), whiten)
+
+    def to_onnx(
+        self, path: str | os.PathLike[str], whiten: bool = False, *, dtype: Any = None
+    ) -> None:
+        """Write `transform` as an ONNX graph, from "rows", (n, d), to "scores", (n, k).
+
+        It carries every step but `missing="impute"`. Both ends have the `dtype`, "float32" or
+        "float64": by default the first only if the fitted data was no finer.
+
+        Raises:
+            EigenaxisError: If onnx is not installed, or the path cannot be written to.
+        """
+        from eigenaxis.serving.graph import write_onnx
+
+        write_onnx(scorer_of(self), whiten, path, dtype)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file, whole or not at all, that `eigenaxis.load` reads back exactly.
 

@@ -61,6 +61,10 @@ class Scorer:
         """(rows, k), of variance 1; 0 along a component that has no variance."""
         return self._checked(block, self._whitening(block, out))
 
+    def projection(self, whiten: bool) -> Projection:
+        """What `scores` or `whitened_scores` computes."""
+        return self._whitening if whiten else self._projection
+
     def reconstructions(self, block: Block, out: Floats | None = None) -> Dense:
         """(rows, d), in the data's units."""
         return self._restore(self.scores(block), out)

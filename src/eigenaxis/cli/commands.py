@@ -129,6 +129,29 @@ def reconstruct(**given: Any) -> None:
 
 
 @eigenaxis.command(
+    epilog=examples("export model.eax -o model.onnx", "export model.eax --whiten -o model.npz")
+)
+@click.argument("model")
+@flags.output("A .onnx graph, or a .npz file: scores = rows @ matrix.T + offset.")
+@click.option("--whiten", is_flag=True, help="Scale each component's scores to variance 1.")
+@click.option(
+    "--dtype",
+    type=click.Choice(["float32", "float64"]),
+    help="Of the graph's rows and scores. Default: that of the fitted data.",
+)
+@flags.language
+def export(**given: Any) -> None:
+    """Write a saved model for other programs to run.
+
+    MODEL is from fit --save. The file gives the same scores as transform, and takes the model's
+    columns in their order.
+    """
+    from eigenaxis.cli.export_command import run_export
+
+    run_export(**given)
+
+
+@eigenaxis.command(
     epilog=examples(
         "outliers plant.csv --standardize --robust",
         "outliers normal.csv --standardize --save plant.eax",

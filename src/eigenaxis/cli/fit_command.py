@@ -14,6 +14,7 @@ from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize
 from eigenaxis.cli.missing_cells import loses_most, require_most_complete, with_dropped_rows_named
+from eigenaxis.cli.orienting import rising_with
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import named_columns, rows_to_score, take_reading_options
 from eigenaxis.errors import EigenaxisError
@@ -53,6 +54,7 @@ class FitRequest:
     """Without --missing, rows are dropped only if most are complete."""
     decides_scaling: bool
     rotate: Method | None
+    orient: str | None
 
     @classmethod
     def of(cls, flags: dict[str, Any], gives_findings: bool = False) -> "FitRequest":
@@ -70,6 +72,7 @@ class FitRequest:
             guards_missing,
             decides_scaling=gives_findings and "standardize" not in chosen,
             rotate=flags.get("rotate"),
+            orient=flags["orient"],
         )
 
     def with_auto_count(self) -> "FitRequest":
@@ -172,6 +175,7 @@ def fit_table(table: Table, request: FitRequest) -> Fitted:
     """Fit the model. Its notes also tell what the flags left out."""
     options, notes = request.options, []
     weights = None if request.weights is None else named_columns(table, [request.weights])[0]
+    orient = None if request.orient is None else named_columns(table, [request.orient])[0]
     columns = _analysed_columns(table, request, weights)
     require_count_within(options.count, None, len(columns))
     repeats = options.robust or options.missing == "impute" or isinstance(options.n_components, str)
@@ -188,6 +192,7 @@ def fit_table(table: Table, request: FitRequest) -> Fitted:
     if request.guards_missing and loses_most(model.rows_dropped, table.estimated_rows):
         _require_most_complete(table, columns)
     model = _with_provenance(replace(model, notes=(*notes, *model.notes)), table, columns, weights)
+    model = model if orient is None else rising_with(model, table, orient)
     fitted = Fitted(model, table, dataset, options, request.rotate)
     return fitted.calibrated() if request.calibrate else fitted
 

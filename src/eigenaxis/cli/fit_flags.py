@@ -67,5 +67,11 @@ def fitting(default_count: str) -> Decorator[Any]:
         click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
         missing,
         click.option("--log1p", is_flag=True, help="Analyse log(1 + x), as suits counts."),
+        click.option(
+            "--orient",
+            metavar="COLUMN",
+            help="Choose the signs so that every component rises with this column, as an index or "
+            "a ranking needs.",
+        ),
         click.option("--robust", is_flag=True, help="Keep outliers from bending the components."),
     )

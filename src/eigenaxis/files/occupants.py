@@ -15,8 +15,8 @@ _TABLE_SUFFIXES = re.compile(
 # The container of .xls, and of any workbook that has a password.
 _OLE = b"\xd0\xcf\x11\xe0"
 _TABLE_MAGIC = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff", b"\x93NUMPY", b"\x1f\x8b")
-# A model is a ZIP that starts with its manifest. Pages and charts are HTML, SVG, JSON or PDF.
-_OUR_OTHER_OUTPUTS = re.compile(rb'PK\x03\x04.{26}eigenaxis\.json|<[!?s]|\{\s*"|%PDF', re.DOTALL)
+# Our ZIPs start with a member of our name. Pages and charts are HTML, SVG, JSON or PDF.
+_OUR_OTHER_OUTPUTS = re.compile(rb'PK\x03\x04.{26}eigenaxis\.|<[!?s]|\{\s*"|%PDF', re.DOTALL)
 _LINES_WITH_DIGITS = re.compile(rb"\d[^\r\n]*[\r\n]+[^\r\n\d]*\d")
 _HEAD_BYTES = 1 << 14
 

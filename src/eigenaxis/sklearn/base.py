@@ -16,6 +16,7 @@ from eigenaxis.model import Model, scorer_of
 from eigenaxis.options import ComponentCount, FitOptions, SolverName
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.scoring import Scorer
+from eigenaxis.sklearn.exporting import ConvertsToOnnx
 from eigenaxis.sklearn.inputs import Rows, float_type, home_of, on_host, placed, take
 from eigenaxis.sources.dataset import Schema
 from eigenaxis.sources.passes import RowFunction
@@ -78,7 +79,7 @@ def results(
     }
 
 
-class BasePCA(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class BasePCA(ConvertsToOnnx, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Every method follows the public attributes as they stand, since programs change them."""
 
     # So that a pipeline that routes weights to its other steps runs as it did.

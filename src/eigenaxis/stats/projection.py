@@ -41,9 +41,13 @@ class Projection:
             self._affines[key] = self._choose(values, *key[1:])
         return self._affines[key]
 
+    @property
+    def suits_float32(self) -> bool:
+        """Whether float32 products of the centred rows keep the scores accurate."""
+        return EPS32 * self._magnification(self.std) <= _FLOAT32_ERROR
+
     def _choose(self, values: Storage, is_single: bool, centre_fully: bool) -> Affine:
-        is_single = is_single and EPS32 * self._magnification(self.std) <= _FLOAT32_ERROR
-        dtype, mean = FLOAT32 if is_single else FLOAT64, self.centre.point
+        dtype, mean = FLOAT32 if is_single and self.suits_float32 else FLOAT64, self.centre.point
         centre_fully = centre_fully or not (
             EPS[dtype] * self._magnification(np.hypot(self.std, mean)) <= _UNCENTRED_ERROR[dtype]
         )

@@ -27,6 +27,7 @@ from eigenaxis.floats import Floats
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.names import component_names
 from eigenaxis.options import Missing
+from eigenaxis.orientation import rising, trends_of
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import is_number
@@ -48,6 +49,7 @@ class Rotation(Displayed):
     """Rotated components RC1, RC2, … by descending variance, each with its top loading positive.
 
     `varimax`, `promax`, `oblimin` and `load` make one. Loadings are in the analysed units.
+    If the model was `oriented` by a column, every rotated score rises with that column instead.
     """
 
     model: Model
@@ -281,6 +283,7 @@ def rotate(model: Model, method: Method, normalize: bool = True, power: float = 
     matrix = matrix[:, np.argsort(-shares.round(9), kind="stable")]
     pattern = (loadings @ matrix).T
     matrix *= np.sign(np.vecdot(flip_signs(pattern, _SIGN_TOLERANCE), pattern))
+    matrix = rising(matrix.T, trends_of(model) @ Rotation(model, matrix, method).score_matrix).T
     return Rotation(model, matrix, method, bool(normalize), power if method == "promax" else None)
 
 

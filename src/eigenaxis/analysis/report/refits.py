@@ -20,6 +20,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.options import FitOptions
+from eigenaxis.orientation import rising, trends_of
 from eigenaxis.stats.moments import Moments, moments_of
 from eigenaxis.wording import Note
 
@@ -63,13 +64,14 @@ class Refits:
             return model
         spectrum = wider.spectrum if model.spectrum is None else model.spectrum
         later = (wider.variances if spectrum is None else spectrum)[count : wider.n_components]
-        return replace(
+        extended = replace(
             model,
             components=np.vstack([model.components, wider.components[count : count + len(later)]]),
             variances=np.append(model.variances, later),
             spectrum=spectrum,
             calibration=None,
         )
+        return replace(extended, components=rising(extended.components, trends_of(extended)))
 
     def choice(self) -> ComponentChoice:
         """As `choose_components` gives for the rows, but with no more passes over a large table."""
