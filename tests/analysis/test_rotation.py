@@ -62,13 +62,14 @@ def test_axes_without_variance_are_left_out_and_too_many_are_refused():
         ea.varimax(ea.fit(np.random.default_rng(0).normal(size=(300, 260))))
 
 
-def test_many_columns_are_gone_over_once_and_give_the_same_rotation(monkeypatch):
+@pytest.mark.parametrize("rotate", [ea.varimax, ea.oblimin])
+def test_many_columns_are_gone_over_once_and_give_the_same_rotation(monkeypatch, rotate):
     model = ea.fit(np.random.default_rng(0).laplace(size=(8, 2500)), 6)
     with monkeypatch.context() as patch:
         patch.delattr(varimax, "_from_loadings")
-        summed = ea.varimax(model)
+        summed = rotate(model)
     monkeypatch.setattr(varimax, "_MAX_SUMMED_COMPONENTS", 0)
-    assert_allclose(summed.rotation, ea.varimax(model).rotation, atol=1e-6)
+    assert_allclose(summed.rotation, rotate(model).rotation, atol=1e-6)
 
 
 ROTATIONS = [ea.varimax, ea.promax, ea.oblimin]

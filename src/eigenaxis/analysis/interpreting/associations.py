@@ -173,7 +173,7 @@ class _Test:
     n_groups: int
     """For r, 2; or 1 if the column is constant."""
     n_rows: float
-    names_rows: bool
+    names_rows: bool = False
 
     @property
     def flaw(self) -> str | None:
@@ -196,7 +196,7 @@ def _tests(related: Related, weights: Floats) -> tuple[dict[str, _Test], list[No
     tests = {}
     for at, column in enumerate(related.values.numbers):
         n_groups, n_rows = 1 + bool(related.number_spreads[at, 0]), factor * sums.present[at, 0]
-        tests[column.name] = _Test("r", related.correlations[at], n_groups, n_rows, column.is_id)
+        tests[column.name] = _Test("r", related.correlations[at], n_groups, n_rows)
     sizes = related.by_column(np.column_stack([sums.categories[:, 0] > 0, sums.categories[:, 0]]))
     for at, group in enumerate(related.values.categories):
         names_rows = len(group.names) > _IDENTIFIER_SHARE * np.count_nonzero(group.codes >= 0)

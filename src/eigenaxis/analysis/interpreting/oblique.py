@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.interpreting.varimax import varimax_matrix
+from eigenaxis.analysis.interpreting.varimax import summed_products, varimax_matrix
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 
@@ -39,12 +39,18 @@ def oblimin_matrix(loadings: Floats) -> Floats:
 
     basis, factor = np.linalg.qr(loadings)
     size, floor = len(factor), _ROUNDING * np.square(np.square(loadings).sum(axis=1)).sum()
+    summed, others = summed_products(basis), 1 - np.eye(size)
+
+    def slopes_at(matrix: Floats) -> Any:
+        """A quarter of the criterion's gradient in WD."""
+        if summed:
+            return np.einsum("jab,bj->aj", np.tensordot(others, summed(matrix), 1), matrix)
+        return basis.T @ ((pattern := basis @ matrix) * (np.square(pattern) @ others))
 
     def log_criterion(entries: Floats) -> tuple[float, Floats]:
         inverse = np.linalg.inv(mixing := entries.reshape(size, size))
         spreads = np.linalg.norm(scores := inverse @ factor, axis=1)
-        squares = np.square(pattern := basis @ (mixing * spreads))
-        slopes = basis.T @ (pattern * (squares @ (1 - np.eye(size)))) * spreads
+        slopes = slopes_at(mixing * spreads) * spreads
         parts = (slopes * mixing).sum(axis=0)
         gradient = slopes - (inverse.T * parts / np.square(spreads)) @ scores @ scores.T
         return np.log(parts.sum() + floor), 4 * gradient.ravel() / (parts.sum() + floor)

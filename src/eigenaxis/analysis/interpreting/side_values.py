@@ -24,8 +24,6 @@ class Numbers(NamedTuple):
     """Deviations from the median, at most 1 in size, so that sums of squares stay exact."""
     unit: float
     is_time: bool = False
-    is_id: bool = False
-    """Whether it only numbers the rows."""
 
 
 class Categories(NamedTuple):
@@ -64,9 +62,8 @@ class SideValues(NamedTuple):
 
 
 def _read(column: Column, weights: Floats) -> Numbers | Categories:
-    if column.holds_numbers():
-        numbers = _as_numbers(column)
-        return _rescaled(column.name, numbers, weights)._replace(is_id=_is_id(column.name, numbers))
+    if column.holds_numbers() and not _are_keys(column.name, numbers := _as_numbers(column)):
+        return _rescaled(column.name, numbers, weights)
     import polars as pl
 
     from eigenaxis.files.cells import natural_order
@@ -75,6 +72,8 @@ def _read(column: Column, weights: Floats) -> Numbers | Categories:
     if any(isinstance(c, list | dict | set | np.ndarray) for c in column[:_HEAD_ROWS].cells()):
         raise EigenaxisError("interpreting.nested_values", name=column.name)
     cells = column.to_polars()
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
     if cells.dtype == pl.String:
         cells = cells.set((cells.str.strip_chars() == "").fill_null(False), None)
     times = as_times(cells)
@@ -92,11 +91,11 @@ def _read(column: Column, weights: Floats) -> Numbers | Categories:
     return Categories(column.name, tuple(names[at] for at in order), codes.to_numpy())
 
 
-def _is_id(name: str, numbers: Floats) -> bool:
+def _are_keys(name: str, numbers: Floats) -> bool:
+    """Whether they name rows or groups, as under subject_id."""
     from eigenaxis.files.roles import Role, role_of_values
 
-    head = numbers[:_HEAD_ROWS].tolist()
-    return role_of_values(name, head) is Role.COUNTER and len(np.unique(numbers)) == len(numbers)
+    return role_of_values(name, numbers[:_HEAD_ROWS].tolist()) in (Role.COUNTER, Role.IDENTIFIER)
 
 
 def _marks_batches(n_dates: int, n_rows: int) -> bool:

@@ -108,7 +108,7 @@ def relate(
 
 
 def _number_tables(model: Model, related: Related) -> SupplementaryNumbers:
-    names, _, units, *_ = zip(*related.values.numbers, strict=True)
+    names, _, units, _ = zip(*related.values.numbers, strict=True)
     weight, correlations = related.sums.present[:, :1], related.correlations
     inflation = ratio(weight, np.maximum(weight - model.ddof, 0))
     scale = related.number_spreads * np.array(units)[:, None] * np.sqrt(inflation)

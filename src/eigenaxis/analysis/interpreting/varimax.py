@@ -27,9 +27,8 @@ def varimax_matrix(loadings: Floats) -> Floats:
     The first alone would stay at a saddle or a minimum, which is where symmetric data starts.
     """
     (count, size), cross = loadings.shape, loadings.T @ loadings
-    # A step takes k⁵/2 operations on the sums, and 6dk² on the loadings.
-    is_tall = size <= _MAX_SUMMED_COMPONENTS and count > size**3 / 8
-    moments = _from_sums(loadings) if is_tall else partial(_from_loadings, loadings)
+    summed = summed_products(loadings)
+    moments = partial(_from_sums, summed) if summed else partial(_from_loadings, loadings)
     rotation = trial = np.eye(size)
     best = -np.inf
     for _ in range(_MAX_STEPS):
@@ -54,9 +53,19 @@ def _from_loadings(loadings: Floats, rotation: Floats) -> tuple[Floats, Floats]:
     return (squares * rotated).T @ rotated, squares.T @ squares
 
 
-def _from_sums(loadings: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
-    """As `_from_loadings`, from the sums of the products of any four components' loadings."""
-    first, second = np.triu_indices(size := loadings.shape[1])
+def _from_sums(summed: Callable[[Floats], Floats], rotation: Floats) -> tuple[Floats, Floats]:
+    """As `_from_loadings`, from `summed_products`."""
+    halves = summed(rotation) @ rotation
+    return np.einsum("iai->ia", halves) @ rotation, np.einsum("iaj,aj->ij", halves, rotation)
+
+
+def summed_products(loadings: Floats) -> Callable[[Floats], Floats] | None:
+    """A function from R to Σ xᵢ² lₐ l_b, (i, a, b), for X = L R. None if L is not worth summing."""
+    count, size = loadings.shape
+    # A step takes k⁵/2 operations on the sums, and 6dk² on the loadings.
+    if size > _MAX_SUMMED_COMPONENTS or count <= size**3 / 8:
+        return None
+    first, second = np.triu_indices(size)
     slots = np.empty((size, size), int)
     slots[first, second] = slots[second, first] = np.arange(len(first))
     sums = np.zeros((len(first), len(first)))
@@ -65,13 +74,12 @@ def _from_sums(loadings: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
         pairs = piece[first] * piece[second]
         sums += pairs @ pairs.T
 
-    def moments(rotation: Floats) -> tuple[Floats, Floats]:
+    def products(rotation: Floats) -> Floats:
         squaring = rotation[first] * rotation[second] * (1 + (first != second))[:, None]
-        with_squares = sums @ squaring
-        with_cubes = np.einsum("abi,bi->ia", with_squares[slots], rotation)
-        return with_cubes @ rotation, squaring.T @ with_squares
+        with_squares: Floats = (squaring.T @ sums).take(slots, axis=1)
+        return with_squares
 
-    return moments
+    return products
 
 
 def _turn_pairs(count: int, products: Floats, thirds: Floats, fourths: Floats) -> Floats | None:
