@@ -151,3 +151,10 @@ def test_tables_are_on_the_scale_of_correlations_whatever_the_units(survey):
     names, first, *_, communalities = rotated.loading_tables()[0].columns
     assert_allclose(first.cells, rotated.correlations[names.cells, "RC1"])
     assert_allclose(communalities.cells, np.square(rotated.correlations[names.cells]).sum(axis=1))
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_scores_rise_with_the_column_that_the_model_was_oriented_by(survey, rotate):
+    survey = survey.assign(a0=-survey.a0)
+    assert (rotate(ea.fit(survey, 3, True)).correlations["a0"] < 0).any()
+    assert (rotate(ea.fit(survey, 3, True).oriented("a0")).correlations["a0"] > 0).all()
