@@ -6,6 +6,8 @@ ZᵀZ, and each one's variance is its eigenvalue.
 
 import math
 from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +16,19 @@ from eigenaxis.fit_notes import notes_on_fit
 from eigenaxis.floats import FLOAT32, FLOAT64, Floats
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.model import Info, Model
+from eigenaxis.names import names_at
 from eigenaxis.options import FitOptions, Target, require_count_within
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.solvers.choice import Choice, choose_solver
 from eigenaxis.solvers.lanczos import SlowConvergenceError
 from eigenaxis.solvers.spectrum import UNRESOLVED, Spectrum
-from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.spectrum_estimate import with_spectrum_estimate
-from eigenaxis.stats.moments import Moments
-from eigenaxis.stats.scatter import NeedsFloat64Error
+from eigenaxis.stats.algebra import reordered
+from eigenaxis.stats.moments import Moments, moments_of
+from eigenaxis.stats.scatter import NeedsFloat64Error, measure
 from eigenaxis.stats.standardized import Standardized
+from eigenaxis.storage import Centre
 from eigenaxis.threads import Workers
 
 _UNTHREADED_COLUMNS = 32
@@ -32,6 +37,8 @@ _UNTHREADED_COLUMNS = 32
 def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model of rows that have no missing cell, or of their moments."""
     require_count_within(options.count, None, data.n_columns)
+    if options.top_columns and options.top_columns < data.n_columns:
+        return _of_top_columns(data, options)
     dataset = None if isinstance(data, Moments) else data
     z = Standardized(data.scatter if isinstance(data, Moments) else data, options)
     target = options.target(FLOAT64 if dataset is None else dataset.float_type)
@@ -42,6 +49,47 @@ def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
         spectrum, z, choice = _solve(z, choice, target)
     model = _as_model(spectrum, z, choice, target, options, data)
     return model if spectrum.is_whole else with_spectrum_estimate(model, spectrum, z)
+
+
+def _of_top_columns(data: Dataset | Moments, options: FitOptions) -> Model:
+    """The model of the columns of greatest variance, with coefficients of 0 for the others."""
+    if not isinstance(data, Moments) and not data.rereadable:
+        data = moments_of(data, options.ddof)
+    whole = data.scatter if isinstance(data, Moments) else measure(data, diagonal=True)
+    if whole is None:
+        raise EigenaxisError("fit.no_rows")
+    # Of columns with equal variance the first are kept, however their sums were rounded.
+    digits, exponents = np.frexp(whole.variances)
+    order = np.argsort(-np.ldexp(digits.round(10), exponents), kind="stable")
+    kept = np.sort(order[: options.top_columns]).tolist()
+    names = tuple(names_at(kept, data.schema.names))
+    if isinstance(data, Moments):
+        narrow: Any = replace(data, scatter=reordered(whole, kept), schema=Schema(len(kept), names))
+    else:
+        narrow = data.with_columns(kept)
+        narrow.names = names
+    given = {name: getattr(options, name) for name in ("scale", "column_weights")}
+    picked = {name: each[kept] for name, each in given.items() if isinstance(each, np.ndarray)}
+    model = decompose(narrow, replace(options, top_columns=None, **picked))
+
+    def widened(values: Floats, others: Floats | float = 0.0) -> Floats:
+        wide = np.full((*values.shape[:-1], len(order)), others)
+        wide[..., kept] = values
+        return wide
+
+    fitted, means = model.preprocessing, whole.centre.point
+    origin = widened(fitted.centre.origin, means * options.center)
+    arrays = Centre(origin, widened(fitted.centre.offset)), widened(fitted.std)
+    fitted = Preprocessing.of(
+        *arrays, widened(fitted.resolution), options, None if options.center else means
+    )
+    return replace(
+        model,
+        components=widened(model.components),
+        preprocessing=replace(fitted, top_columns=tuple(kept)),
+        schema=data.schema,
+        info=model.info._replace(passes=model.info.passes + 1),
+    )
 
 
 def _solve(
@@ -75,8 +123,8 @@ def _as_model(
         raise EigenaxisError("fit.only_rounding")
     scaling, scatter = z.scaling, z.scaling.scatter
     inflation = scatter.inflation(options.ddof)
-    # Standardising with the same divisor cancels it.
-    factor = 1.0 if options.standardize else inflation
+    # Standardising with the same divisor cancels it, and Pareto scaling cancels its root.
+    factor = 1.0 if options.standardize else inflation**0.5 if options.is_pareto else inflation
     eigenvalues, components = spectrum.values * factor, scaling.widen(spectrum.vectors)
     variances = eigenvalues[: len(components)]
     if (lacking := (target.count or 0) - len(components)) > 0:
@@ -92,7 +140,7 @@ def _as_model(
         total_variance=scaling.total_variance * factor,
         spectrum=eigenvalues if spectrum.is_whole else None,
         preprocessing=Preprocessing.of(
-            scatter.centre, std, scaling.resolution, options.standardize, options.log1p
+            scatter.centre, std, scaling.resolution, options, z.column_means
         ),
         schema=data.schema,
         n_rows=scatter.n_rows,
@@ -104,6 +152,9 @@ def _as_model(
         ),
         missing=options.missing,
         rows_dropped=scatter.dropped,
+        weight_type="reliability" if scatter.is_reliability else "frequency",
+        weight_factor=scatter.weight_factor,
+        has_default_count=options.n_components is None,
     )
 
 

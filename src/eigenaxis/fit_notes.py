@@ -27,11 +27,12 @@ def notes_on_fit(
 ) -> Iterator[Note]:
     """Those on the rows, then on the columns, then on the components."""
     yield from dropped_rows_notes(scaling.scatter)
-    std = scaling.std
+    std, weights = scaling.std, options.column_weights
     if len(scaling.varying) < len(std):
-        constant = names_at(np.flatnonzero(std == 0).tolist(), names)
-        yield Note("fit.constant_columns", {"columns": constant, "count": len(constant)})
-    if not options.standardize and (dominant := dominant_columns(std)):
+        is_constant = (std == 0) & (True if weights is None else weights > 0)
+        if constant := names_at(np.flatnonzero(is_constant).tolist(), names):
+            yield Note("fit.constant_columns", {"columns": constant, "count": len(constant)})
+    if not options.evens_units and weights is None and (dominant := dominant_columns(std)):
         share = float(np.square(std[dominant]).sum() / scaling.total_variance)
         columns = names_at(dominant, names)
         if len(columns) == 1:

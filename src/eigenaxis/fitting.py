@@ -10,8 +10,8 @@ from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.floats import EPS64, Floats
 from eigenaxis.model import Model
-from eigenaxis.options import ComponentCount, FitOptions, Missing, SolverName
-from eigenaxis.preprocessing import steps_for_fitting
+from eigenaxis.options import ComponentCount, FitOptions, Missing, SolverName, WeightType
+from eigenaxis.preprocessing import for_columns, steps_for_fitting
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.progress import Progress
@@ -31,6 +31,13 @@ def fit(
     *,
     log1p: bool = False,
     robust: bool = False,
+    row_total: float | None = None,
+    log: bool = False,
+    top_columns: int | None = None,
+    center: bool = True,
+    scale: Any = None,
+    column_weights: Any = None,
+    weight_type: WeightType = "frequency",
 ) -> Model:
     """Find the principal components of some data, whose rows are the observations.
 
@@ -39,16 +46,28 @@ def fit(
             paths, an iterator of batches, a function that returns one, or a `Moments`.
         n_components: How many components to keep. A float in (0, 1] keeps the fewest that reach
             that share of the variance, None all that have variance, "auto" as many as
-            `choose_components` recommends, and "kaiser" those with an eigenvalue above average.
+            `choose_components` recommends, and "kaiser" those above the columns' mean variance.
         standardize: Divide each centred column by its standard deviation.
         ddof: Variances have the divisor n − ddof. The default is 0, or a `Moments`' own.
         weights: How many times each row counts, or the name of the column that says so.
         columns: The columns to analyse, by name or position. For an array, strings name them.
-        missing: Whether a row with a missing cell is an error, is left out, or is completed.
+        missing: Whether a row with a missing cell is an "error", is left out ("drop"), is completed
+            from its other cells ("impute"), or gets the column's mean there ("mean").
         solver: How the eigenproblem is solved. All give the same answer.
         log1p: Analyse log(1 + x), as suits counts. The model does the same to new rows.
         robust: Leave out the rows that are far from the majority, up to a quarter of them, so that
             they cannot bend the components. A note says how many.
+        row_total: First scale each row to this sum. 1e6 gives counts per million.
+        log: Then take natural logarithms, in place of `log1p`. Every value must be above 0.
+        top_columns: Then analyse only this many columns, those of greatest variance. New rows
+            still have all d, and the others get coefficients of 0.
+        center: False decomposes XᵀX / (n − ddof). The mean is then 0, and shares are of ‖X‖².
+        scale: In place of `standardize`: "pareto" to divide each column by the root of its standard
+            deviation, or a divisor for each column.
+        column_weights: Last, a factor for each column; "latitude" is √cos(latitude) of an xarray.
+            These and divisors may also be a series, or a mapping of some names to numbers.
+        weight_type: "reliability" if weights say how much a row matters, and not how often it
+            occurred. Their scale is then immaterial, and n is Kish's effective size.
 
     Returns:
         A `Model`, with `components` of shape (k, d) and their eigenvalues in `variances`.
@@ -62,35 +81,41 @@ def fit(
     """
     if ddof is None:
         ddof = data.ddof if isinstance(data, Moments) else 0
-    options = FitOptions(n_components, standardize, ddof, missing, solver, log1p, robust)
+    steps = row_total, log, top_columns, center, scale, column_weights, weight_type
+    options = FitOptions(n_components, standardize, ddof, missing, solver, log1p, robust, *steps)
     if isinstance(data, Moments):
         _refuse_row_options(options, weights=weights, columns=columns)
-        return _decompose_or_choose(data, options)
+        return _decompose_or_choose(data, for_columns(options, data.schema))
     with Progress():
         dataset = open_dataset(data, columns, weights).for_fitting()
         # The plain case skips three calls, which a fit of 150 × 4 would notice.
-        if missing == "error" and not (log1p or robust or type(n_components) is str):
+        has_steps = missing != "error" or log1p or log or row_total or robust
+        if scale is column_weights is None and not (has_steps or isinstance(n_components, str)):
             return decompose(dataset, options)
         return fit_dataset(dataset, options)
 
 
 def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:
     """As `fit`, for data that has been opened and options that have been checked."""
+    options = for_columns(options, dataset.schema)
     model = _fit_after_steps(dataset, options)
-    if not options.log1p:
+    if not (options.log1p or options.log):
         return model
     error = _error_from_logarithms(model, model.mean)
-    if dataset.rereadable and error > options.target(dataset.float_type).tolerance.eigenvalue:
+    is_far = (model.std > 0) & (np.abs(model.mean) > 1000 * model.std)
+    is_rough = error > options.target(dataset.float_type).tolerance.eigenvalue
+    if is_rough and is_far.any() and dataset.rereadable:
         # Far from 0 the logarithms differ only in their last digits, so take them about the mean.
-        is_far = (model.std > 0) & (model.mean > 1000 * model.std)
-        origin, passes = np.where(is_far, np.expm1(model.mean), 0.0), model.info.passes
+        log, undo = (np.log, np.exp) if options.log else (np.log1p, np.expm1)
+        origin, passes = np.where(is_far, undo(model.mean), 0.0), model.info.passes
         model = _fit_after_steps(dataset, options, origin)
         error, fitted = _error_from_logarithms(model, model.mean), model.preprocessing
+        taken_off = log(origin, where=is_far, out=np.zeros(len(origin)))
         centre = Centre(
-            np.log1p(origin) + fitted.centre.origin * ~is_far,
+            taken_off + fitted.centre.origin * ~is_far,
             np.where(is_far, model.mean, fitted.centre.offset),
         )
-        resolution = fitted.resolution + EPS64 * np.log1p(origin)
+        resolution = fitted.resolution + EPS64 * np.abs(taken_off)
         model = replace(model, preprocessing=replace(fitted, centre=centre, resolution=resolution))
         model = replace(model, info=model.info._replace(passes=model.info.passes + passes))
     return replace(model, info=model.info._replace(error_bound=model.info.error_bound + error))
@@ -109,11 +134,16 @@ def _fit_after_steps(
     dataset: Dataset, options: FitOptions, log_origin: Floats | None = None
 ) -> Model:
     dataset = dataset.with_steps(*steps_for_fitting(options, log_origin))
-    if options.missing == "impute" or options.robust:
+    counts_rows = options.weight_type == "reliability" and isinstance(options.n_components, str)
+    if (
+        options.missing in ("impute", "mean")
+        or options.robust
+        or (counts_rows and dataset.rereadable)
+    ):
         from eigenaxis.analysis.cleaning import clean
 
         cleaned = clean(dataset, options)
-        return cleaned.described(_decompose_or_choose(cleaned.dataset, options))
+        return cleaned.described(_decompose_or_choose(cleaned.rows, cleaned.options(options)))
     try:
         return _decompose_or_choose(dataset, options)
     except EigenaxisError:
@@ -140,6 +170,8 @@ def _refuse_row_options(options: FitOptions, **given: object) -> None:
         "missing": options.missing != "error",
         "log1p": options.log1p,
         "robust": options.robust,
+        "log": options.log,
+        "row_total": options.row_total,
     }
     for name, value in (given | {name: yes or None for name, yes in is_set.items()}).items():
         if value is not None:
@@ -153,10 +185,12 @@ def moments(
     weights: Any = None,
     columns: Iterable[Any] | None = None,
     missing: Literal["error", "drop"] = "error",
+    *,
+    weight_type: WeightType = "frequency",
 ) -> Moments:
     """Measure the count, mean and covariance of some data, in one pass in float64.
 
-    The arguments are those of `fit`, except that missing cells cannot be imputed.
+    The arguments are those of `fit`, except that missing cells cannot be filled.
 
     Returns:
         A `Moments`, which can be added to others, saved, and given to `fit`.
@@ -168,6 +202,7 @@ def moments(
     [[2.5, 2.0], [2.0, 2.5]]
     """
     require_choice("missing", missing, ("error", "drop"))
-    options = FitOptions(ddof=ddof, missing=missing)
+    options = FitOptions(ddof=ddof, missing=missing, weight_type=weight_type)
     dataset = open_dataset(data, columns, weights).for_fitting()
-    return moments_of(dataset.with_steps(*steps_for_fitting(options)), options.ddof)
+    dataset = dataset.with_steps(*steps_for_fitting(options))
+    return moments_of(dataset, options.ddof, weight_type == "reliability")

@@ -10,9 +10,11 @@ import numpy as np
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.archive import Archive, DamagedError, read_archive
-from eigenaxis.model import Info, Model, Provenance
-from eigenaxis.options import MISSING_WAYS
-from eigenaxis.preprocessing import Preprocessing
+from eigenaxis.files.grid import Grid
+from eigenaxis.model import Model
+from eigenaxis.preprocessing import Preprocessing, scale_from
+from eigenaxis.provenance import CountChoice, Provenance
+from eigenaxis.saving import read_record
 from eigenaxis.sources.dataset import Schema, positions_in_names
 from eigenaxis.stats.moments import Moments
 from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, range_error
@@ -21,8 +23,14 @@ from eigenaxis.wording import LANGUAGES, Note
 
 # Looser than any fit leaves them: these checks are for damage, not for accuracy.
 _SLACK = 1e-3
-# As the format has them. `Info` may gain fields that files already saved do not.
-_INFO = {"solver": str, "reason": str, "passes": int, "error_bound": float, "arithmetic": str}
+_VERSION_1_RULES = {
+    "choosing.above_chance": "parallel",
+    "choosing.only_noise": "parallel",
+    "choosing.at_least": "parallel",
+    "choosing.equal_noise": "gavish_donoho",
+    "choosing.overshadowed": "noise_floor",
+    "choosing.exact_rank": "minka",
+}
 _UNWORDED = "unworded"
 
 
@@ -64,52 +72,84 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _model(archive: Archive) -> Model:
     centre = _centre(archive)
-    size = len(centre.origin)
+    size, notes = len(centre.origin), _notes(archive)
     variances = archive.array("variances", None)
     _require(0 < len(variances) <= size, "archive.bad_count")
-    std, notes = archive.array("std", size), _notes(archive)
-    flags = archive.fact("standardized", bool), archive.fact("log1p", bool)
-    preprocessing = Preprocessing.of(centre, std, archive.array("resolution", size), *flags)
-    empty_columns = tuple(archive.fact("empty_columns", list))
-    model = Model(
-        components=archive.array("components", len(variances), size),
-        variances=variances,
-        total_variance=float(archive.fact("total_variance", float, int)),
-        spectrum=archive.array("spectrum", None) if archive.has("spectrum") else None,
-        spectrum_estimate=(
-            archive.array("spectrum_estimate", None) if archive.has("spectrum_estimate") else None
-        ),
-        preprocessing=replace(preprocessing, empty_columns=empty_columns),
-        n_rows=_n_rows(archive),
-        ddof=archive.fact("ddof", int),
-        schema=_schema(archive, size),
-        info=_info(archive),
-        notes=notes,
-        missing=archive.fact("missing", str),
-        rows_dropped=int(_count_in(notes, "fit.rows_dropped")),
-        outliers_left_out=_count_in(notes, "outliers.left_out"),
-        robust=archive.fact("robust", bool),
-        filled_share=archive.fact("filled_share", float, int),
-        calibration=_calibration(archive),
-        provenance=_provenance(notes),
-    )
+    fields: dict[str, Any] = {
+        "components": archive.array("components", len(variances), size),
+        "variances": variances,
+        "total_variance": float(archive.fact("total_variance", float, int)),
+        "n_rows": _n_rows(archive),
+        "schema": _schema(archive, size),
+        "notes": notes,
+        "calibration": _calibration(archive),
+    }
+    if archive.fact("version", int) == 1:
+        fields |= _fields_from_version_1(archive, notes, len(variances))
+    model = read_record(Model, archive, fields | {"preprocessing": _preprocessing(archive, centre)})
     _check_model(model)
     return model
+
+
+def _fields_from_version_1(archive: Archive, notes: tuple[Note, ...], count: int) -> dict[str, Any]:
+    """The migration. Version 1 has the other fields as they are now, and these in its notes."""
+    facts = defaultdict(dict, {note.code: note.parameters for note in notes})
+    provenance = Provenance(
+        transposed="files.transposed" in facts,
+        has_header="files.no_header" not in facts,
+        file_columns=tuple(facts["fit.file_columns"].get("columns", ())),
+        missing_markers=tuple(facts["fit.file_markers"].get("markers", ())),
+        weights_column=facts["fit.weighted"].get("column"),
+        excluded_columns=tuple(facts["fit.excluded"].get("columns", ())),
+    )
+    choices = [
+        CountChoice(rule, {"parallel": facts[code].get("parallel")})
+        for code, rule in _VERSION_1_RULES.items()
+        if code in facts
+    ]
+    has_all = archive.has("spectrum") and len(archive.array("spectrum", None)) == count
+    return {
+        "provenance": provenance,
+        "rows_dropped": int(facts["fit.rows_dropped"].get("count", 0)),
+        "outliers_left_out": facts["outliers.left_out"].get("count", 0),
+        "count_choice": choices[0] if choices else None,
+        "has_default_count": has_all and not choices,
+    }
+
+
+@np.errstate(all="ignore")
+def _preprocessing(archive: Archive, centre: Centre) -> Preprocessing:
+    size = len(centre.origin)
+    fitted = read_record(Preprocessing, archive, {"centre": centre, "scale": None}, size)
+    std = fitted.std
+    scale = scale_from(std, fitted.standardized, fitted.pareto, fitted.divisors, fitted.column_weights)
+    scale.setflags(write=False)
+    _require(min(std.min(), fitted.resolution.min()) >= 0, "archive.negative_spread")
+    _require(
+        all(0 <= at < size and not std[at] for at in fitted.empty_columns), "archive.not_empty"
+    )
+    given = [array for array in (fitted.divisors, fitted.column_weights) if array is not None]
+    is_in_range = (
+        0 < scale.min() <= scale.max() < np.inf
+        and all(array.min() >= 0 for array in given)
+        and (fitted.row_total is None or fitted.row_total > 0)
+        and all(0 <= at < size for at in fitted.top_columns or ())
+    )
+    scalings = fitted.standardized + fitted.pareto + (fitted.divisors is not None)
+    _require(is_in_range and max(scalings, fitted.log + fitted.log1p) <= 1, "archive.bad_steps")
+    _require(not std[~fitted.is_analysed].any(), "archive.bad_steps")
+    return replace(fitted, scale=scale)
 
 
 @np.errstate(all="ignore")
 def _check_model(model: Model) -> None:
     components, variances, total = model.components, model.variances, model.total_variance
-    _require(model.missing in MISSING_WAYS, "archive.bad_missing")
     _require(0 <= model.ddof < (model.n_rows or 1), "archive.bad_ddof")
     _require(model.n_rows != 0, "archive.no_rows")
-    _require(
-        min(model.std.min(), model.preprocessing.resolution.min()) >= 0, "archive.negative_spread"
-    )
     _require(0 <= model.filled_share < 1, "archive.bad_filled_share")
-    for at in model.empty_columns:
-        is_column = type(at) is int and 0 <= at < model.n_columns
-        _require(is_column and not model.std[at], "archive.not_empty")
+    _require(0 <= model.info.error_bound < 1e100, "archive.bad_error_bound")
+    is_counted = min(model.rows_dropped, model.outliers_left_out) >= 0 < model.weight_factor
+    _require(is_counted, "archive.bad_row_count")
     spectrum = model.estimated_spectrum
     for values in (variances, variances if spectrum is None else spectrum):
         is_ordered = len(values) and values[-1] >= 0 and (np.diff(values) <= 0).all()
@@ -160,8 +200,12 @@ def _moments(archive: Archive) -> Moments:
         archive.array("rounding", size),
         archive.fact("dropped", int),
     )
+    if archive.fact("version", int) > 1:  # Version 1's weights were all counts.
+        mean_weight = float(archive.fact("mean_weight", float, int))
+        is_reliability = archive.fact("is_reliability", bool)
+        scatter = replace(scatter, mean_weight=mean_weight, is_reliability=is_reliability)
     ddof, sums = archive.fact("ddof", int), scatter.sums
-    is_counted = 0 < scatter.count <= UNKNOWN_COUNT and scatter.weight > 0
+    is_counted = 0 < scatter.count <= UNKNOWN_COUNT and min(scatter.weight, scatter.mean_weight) > 0
     _require(is_counted and min(ddof, scatter.dropped) >= 0, "archive.bad_row_count")
     _require(min(np.min(scatter.precision), scatter.rounding.min()) >= 0, "archive.negative_spread")
     sizes = np.sqrt(np.abs(sums.diagonal()) + scatter.rounding)
@@ -182,38 +226,13 @@ def _centre(archive: Archive) -> Centre:
 
 def _schema(archive: Archive, size: int) -> Schema:
     names = archive.fact("columns", list, None)
+    grid = Grid.from_facts(archive.facts.get("grid"), size)
     if names is None:
-        return Schema(size)
+        return Schema(size, grid=grid)
     is_text = all(isinstance(name, str) for name in names)
     _require(is_text and len(set(names)) == len(names) == size, "archive.bad_names")
     is_picked = archive.facts.get("columns_are_positions") is not False
-    return Schema(size, tuple(names), positions_in_names(names) if is_picked else None)
-
-
-def _count_in(notes: tuple[Note, ...], code: str) -> float:
-    """Format version 1 keeps the numbers of rows that were left out only in its notes."""
-    return sum(note.parameters["count"] for note in notes if note.code == code)
-
-
-def _provenance(notes: tuple[Note, ...]) -> Provenance:
-    """Format version 1 keeps these facts, too, only in its notes."""
-    facts = defaultdict(dict, {note.code: note.parameters for note in notes})
-    return Provenance(
-        transposed="files.transposed" in facts,
-        has_header="files.no_header" not in facts,
-        file_columns=tuple(facts["fit.file_columns"].get("columns", ())),
-        missing_markers=tuple(facts["fit.file_markers"].get("markers", ())),
-        weights_column=facts["fit.weighted"].get("column"),
-        excluded_columns=tuple(facts["fit.excluded"].get("columns", ())),
-    )
-
-
-def _info(archive: Archive) -> Info:
-    given = archive.fact("info", dict)
-    is_whole = all(type(given.get(name)) is kind for name, kind in _INFO.items())
-    _require(is_whole, "archive.incomplete_info")
-    _require(0 <= given["error_bound"] < 1e100, "archive.bad_error_bound")
-    return Info(**{name: given[name] for name in _INFO})
+    return Schema(size, tuple(names), positions_in_names(names) if is_picked else None, grid)
 
 
 def _notes(archive: Archive) -> tuple[Note, ...]:

@@ -12,11 +12,21 @@ from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.filling import Filler, noise_variance
 from eigenaxis.floats import Floats
 from eigenaxis.names import component_names, default_names, printable
-from eigenaxis.options import MISSING_WAYS, FitOptions, Missing
+from eigenaxis.options import (
+    MISSING_WAYS,
+    ComponentCount,
+    FitOptions,
+    Missing,
+    WeightType,
+    uncentred_error,
+)
 from eigenaxis.preprocessing import Preprocessing
+from eigenaxis.provenance import CountChoice
+from eigenaxis.provenance import Provenance as Provenance
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.dataset import Schema
 from eigenaxis.sources.mapping import map_rows
+from eigenaxis.sources.opening import open_rows
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.stats.moments import divisor_name
 from eigenaxis.wording import Note
@@ -46,38 +56,19 @@ class Info(NamedTuple):
     arithmetic: str
 
 
-class Provenance(NamedTuple):
-    """How the command read the fitted file, so that it can read new files in the same way.
-
-    Attributes:
-        file_columns: Every column of that file, analysed or not; empty if unknown.
-        missing_markers: The extra spellings of a missing cell that were given.
-        transposed: Whether the samples were the file's columns.
-        has_header: False if the columns' names were made up from their positions.
-        weights_column: The column that weighted the rows, if any.
-        excluded_columns: The numeric columns that were not analysed.
-    """
-
-    file_columns: tuple[str, ...] = ()
-    missing_markers: tuple[str, ...] = ()
-    transposed: bool = False
-    has_header: bool = True
-    weights_column: str | None = None
-    excluded_columns: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Principal components, and all that is needed to score new rows. `fit` and `load` make one.
 
     It is immutable and holds no rows. There are k components of d columns. The *analysed units*
-    are the data's own, or standard deviations if it was standardised.
+    are those after preprocessing: by default the data's own.
 
     Methods that take `rows` accept any kind of data, match named columns by name, and return the
     same kind of container. Their `missing` says what becomes of a row with a missing cell: an
-    `EigenaxisError` ("error"), NaN results ("drop"), or results from the cells that it has
-    ("impute"). It defaults to the fit's. Their `out` is a floating-point array to fill. Other
-    columns than the model's, and infinite cells, raise `EigenaxisError`.
+    `EigenaxisError` ("error"), NaN results ("drop"), results from the cells that it has
+    ("impute"), or from the fitted means in their place ("mean"). It defaults to the fit's. Their
+    `out` is a floating-point array to fill. Other columns than the model's, and infinite cells,
+    raise `EigenaxisError`.
 
     Attributes:
         components: (k, d). Each row is a unit eigenvector, with its largest entry positive.
@@ -87,7 +78,7 @@ class Model:
         spectrum_estimate: Where `spectrum` is None, a rough one for outlier limits.
         preprocessing: The centre, scale and other steps that rows go through.
         schema: The columns, by which those of new rows are found.
-        n_rows: The number of rows fitted, or the sum of their weights.
+        n_rows: The number of rows fitted, or the sum of their weights times `weight_factor`.
         ddof: Variances have the divisor n − ddof.
         info: How the model was computed.
         notes: What was assumed, set aside or undetermined.
@@ -97,7 +88,11 @@ class Model:
         robust: Whether outliers were left out of the fit.
         outliers_left_out: How many were, or the sum of their weights.
         calibration: Outlier limits from `calibrate`, for these k components only.
-        provenance: How the fitted file was read. The command and `load` fill it in.
+        provenance: How the fitted file was read. The command fills it in.
+        weight_type: What the rows' weights meant.
+        weight_factor: What reliability weights were multiplied by, to sum to Kish's effective size.
+        count_choice: How the fit chose k, if it did.
+        has_default_count: Whether k was left to the default of all the components.
 
     >>> import eigenaxis as ea
     >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]])
@@ -125,6 +120,10 @@ class Model:
     calibration: Mapping[str, Any] | None = None
     spectrum_estimate: Floats | None = None
     provenance: Provenance = Provenance()  # noqa: RUF009  It is immutable.
+    weight_type: WeightType = "frequency"
+    weight_factor: float = 1.0
+    count_choice: CountChoice | None = None
+    has_default_count: bool = False
 
     def __post_init__(self) -> None:
         for array in (self.components, self.variances, self.estimated_spectrum):
@@ -163,17 +162,17 @@ class Model:
 
     @property
     def mean(self) -> Floats:
-        """(d,): each column's mean, after any logarithm."""
+        """(d,): each column's mean, after any row totals and logarithms. 0 if not centred."""
         return self.preprocessing.centre.point
 
     @property
     def std(self) -> Floats:
-        """(d,): each column's standard deviation; 0 for a constant one."""
+        """(d,): each column's standard deviation about `mean`; 0 if constant or set aside."""
         return self.preprocessing.std
 
     @property
     def scale(self) -> Floats:
-        """(d,): what each centred column is divided by. 1 unless standardised and not constant."""
+        """(d,): what each centred column is divided by, with its weight taken into account."""
         return self.preprocessing.scale.copy()
 
     @property
@@ -219,6 +218,8 @@ class Model:
     def inverse_transform(self, scores: Any, whiten: bool = False) -> Any:
         """Return the rows, (n, d) in the data's units, that have these scores and no residual.
 
+        Scores do not tell a row's total, so under `row_total` the rows come back scaled to that.
+
         >>> import eigenaxis as ea
         >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], 1).inverse_transform([0]).tolist()
         [3.0, 2.0]
@@ -234,13 +235,11 @@ class Model:
         >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], 1).reconstruct([5, 3]).round(10).tolist()
         [4.5, 3.5]
         """
-        scorer = scorer_of(self, missing)
-        return scorer.map(rows, self._reconstructions(scorer), out)
+        return map_rows(rows, self.schema, self._reconstructions(missing), (), out)
 
     def reconstruct_batches(self, rows: Any, *, missing: Missing | None = None) -> Iterator[Any]:
         """Yield what `reconstruct` returns, a batch at a time, as `transform_batches` does."""
-        scorer = scorer_of(self, missing)
-        return scorer.open(rows).map_batches(self._reconstructions(scorer))
+        return open_rows(rows, self.schema).map_batches(self._reconstructions(missing))
 
     def reconstruction_error(self, rows: Any, *, missing: Missing | None = None) -> Any:
         """Return each row's squared distance from its reconstruction, (n,), in the analysed units.
@@ -274,13 +273,15 @@ class Model:
         variances = self.variances if target.count else self.variances[self.variances > 0]
         count = target.count_among(variances, self.total_variance)
         if count == self.n_components:
-            return self
+            return replace(self, has_default_count=False) if self.has_default_count else self
         return replace(
             self,
             components=self.components[:count].copy(),
             variances=self.variances[:count].copy(),
             notes=tuple(note for note in self.notes if note.first_component <= count),
             calibration=None,
+            count_choice=None,
+            has_default_count=False,
         )
 
     def oriented(self, reference: "Model | str | int") -> "Model":
@@ -344,28 +345,9 @@ class Model:
             EigenaxisError: If the path cannot be written to, or holds a table.
         """
         from eigenaxis.files.archive import write_archive
+        from eigenaxis.saving import model_parts
 
-        fitted = self.preprocessing
-        plain = (
-            "total_variance",
-            "n_rows",
-            "ddof",
-            "missing",
-            "filled_share",
-            "robust",
-            "calibration",
-        )
-        facts = {
-            name: getattr(self, name) for name in (*plain, "standardized", "log1p", "empty_columns")
-        }
-        facts |= {"info": self.info._asdict(), "notes": [vars(note) for note in self.notes]}
-        arrays = {
-            name: getattr(self, name)
-            for name in ("components", "variances", "spectrum", "spectrum_estimate", "std")
-        }
-        arrays |= {"resolution": fitted.resolution} | vars(fitted.centre)
-        arrays = {name: array for name, array in arrays.items() if array is not None}
-        write_archive(path, "model", facts | self.schema.as_facts(), arrays)
+        write_archive(path, "model", *model_parts(self))
 
     @cached_property
     def _scorers(self) -> dict[Missing | None, Scorer]:
@@ -379,11 +361,9 @@ class Model:
         compute = scorer.whitened_scores if whiten else scorer.scores
         return RowFunction(compute, len(self.variances), self._component_names, False, True, True)
 
-    def _reconstructions(self, scorer: Scorer) -> RowFunction:
-        products = 2 * self.n_components
-        return RowFunction(
-            scorer.reconstructions, self.n_columns, None, takes_out=True, products=products
-        )
+    def _reconstructions(self, missing: Missing | None) -> RowFunction:
+        compute, products = scorer_of(self, missing).reconstructions, 2 * self.n_components
+        return RowFunction(compute, self.n_columns, None, takes_out=True, products=products)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached arrays, which are several times the size of the components."""
@@ -411,9 +391,30 @@ def scorer_of(model: Model, missing: Missing | None = None) -> Scorer:
         require_choice("missing", missing, MISSING_WAYS)
     if (way := missing or model.missing) not in model._scorers:
         arrays = model.preprocessing, model.components, model.variances, model.schema
-        filler = _filler_of(model) if way == "impute" else None
+        filler = model.preprocessing.mean_filler if way == "mean" else None
+        filler = _filler_of(model) if way == "impute" else filler
         model._scorers[way] = Scorer(*arrays, way != "error", filler)
     return model._scorers[way]
+
+
+def refit_options(model: Model, n_components: ComponentCount = None) -> FitOptions:
+    """For `decompose` to treat rows, which have been through the model's steps, as its fit did."""
+    fitted = model.preprocessing
+    return FitOptions(
+        n_components,
+        fitted.standardized,
+        model.ddof,
+        top_columns=None if fitted.top_columns is None else len(fitted.top_columns),
+        center=fitted.centred,
+        scale="pareto" if fitted.pareto else fitted.divisors,
+        column_weights=fitted.column_weights,
+    )
+
+
+def require_centred(model: Model, topic: str) -> None:
+    """Refuse an analysis that needs variances about the mean. See `uncentred_error` for topics."""
+    if not model.preprocessing.centred:
+        raise uncentred_error(topic)
 
 
 def _filler_of(model: Model) -> Filler:

@@ -1,17 +1,19 @@
 """What a fit is asked for, checked once for the library, the estimators and the command."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError, require_choice
+from eigenaxis.errors import EigenaxisError, Phrase, require_choice
 from eigenaxis.floats import FLOAT32, FLOAT64, Dtype, Floats
 
-Missing: TypeAlias = Literal["error", "drop", "impute"]
+Missing: TypeAlias = Literal["error", "drop", "impute", "mean"]
+WeightType: TypeAlias = Literal["frequency", "reliability"]
 SolverName: TypeAlias = Literal["auto", "covariance", "gram", "krylov"]
 ComponentCount: TypeAlias = int | float | Literal["auto", "kaiser"] | None
 MISSING_WAYS, SOLVER_NAMES = get_args(Missing), get_args(SolverName)
+WEIGHT_TYPES = get_args(WeightType)
 
 # So that a share of 0.9 is reached by 4.5 of 5, whichever way that rounds.
 _SHARE_SLACK = 1e-12
@@ -55,6 +57,15 @@ class FitOptions:
     solver: SolverName = "auto"
     log1p: bool = False
     robust: bool = False
+    row_total: float | None = None
+    log: bool = False
+    top_columns: int | None = None
+    center: bool = True
+    scale: Any = None
+    """The word "pareto", or divisors, which `preprocessing.for_columns` turns into an array."""
+    column_weights: Any = None
+    """Likewise an array by the time of `decompose`."""
+    weight_type: WeightType = "frequency"
     tolerance: Tolerance | None = None
     """By default, the contract for the data's dtype."""
 
@@ -63,13 +74,54 @@ class FitOptions:
             raise EigenaxisError("fit.bad_count", value=repr(self.n_components))
         if type(self.ddof) is not int or self.ddof < 0:
             object.__setattr__(self, "ddof", checked_ddof(self.ddof))
-        for name in ("standardize", "log1p", "robust"):
+        for name in ("standardize", "log1p", "robust", "log", "center"):
             if type(value := getattr(self, name)) is not bool:
                 if value not in (True, False, None):
                     raise EigenaxisError("fit.bad_flag", name=name, value=repr(value))
                 object.__setattr__(self, name, bool(value))
         require_choice("missing", self.missing, MISSING_WAYS)
         require_choice("solver", self.solver, SOLVER_NAMES)
+        if self.weight_type != "frequency":
+            require_choice("weight_type", self.weight_type, WEIGHT_TYPES)
+        if self.row_total is not None or self.top_columns is not None:
+            self._check_numbers()
+        if self.scale is not None or self.log or not self.center:
+            self._check_combinations()
+
+    def _check_numbers(self) -> None:
+        total, top = self.row_total, self.top_columns
+        if total is not None:
+            if not (_is_number(total, _WHOLE + _REAL) and 1e-100 < total < 1e100):
+                raise EigenaxisError("preprocessing.bad_row_total", value=repr(total))
+            object.__setattr__(self, "row_total", float(total))
+        if top is not None:
+            if not (_is_number(top, _WHOLE) and top >= 1):
+                raise EigenaxisError("preprocessing.bad_top_columns", value=repr(top))
+            if (self.count or 0) > top:
+                raise EigenaxisError("preprocessing.more_than_top", count=self.count, top=top)
+            object.__setattr__(self, "top_columns", int(top))
+
+    def _check_combinations(self) -> None:
+        if isinstance(self.scale, str | bool) and not self.is_pareto:
+            raise EigenaxisError("preprocessing.bad_scale", value=repr(self.scale))
+        if self.standardize and self.scale is not None:
+            raise EigenaxisError("preprocessing.two_scales")
+        if self.log and self.log1p:
+            raise EigenaxisError("preprocessing.two_logarithms")
+        if not self.center and isinstance(self.n_components, str):
+            raise uncentred_error("choosing")
+        if not self.center and (self.robust or self.missing == "impute"):
+            raise uncentred_error("outliers" if self.robust else "imputing")
+
+    @property
+    def is_pareto(self) -> bool:
+        """Whether each column is divided by the root of its standard deviation."""
+        return isinstance(self.scale, str) and self.scale == "pareto"
+
+    @property
+    def evens_units(self) -> bool:
+        """Whether the columns are divided by anything."""
+        return self.standardize or self.scale is not None
 
     @property
     def count(self) -> int | None:
@@ -82,6 +134,18 @@ class FitOptions:
         wanted = self.n_components
         share = float(wanted) if isinstance(wanted, _REAL) and wanted < 1 else None
         return Target(self.count, share, self.tolerance or TOLERANCES[float_type])
+
+
+def _is_number(value: object, kinds: tuple[type, ...]) -> bool:
+    return isinstance(value, kinds) and not isinstance(value, bool)
+
+
+def uncentred_error(topic: str) -> EigenaxisError:
+    """The refusal of an analysis that needs variances about the mean.
+
+    The topic is "choosing", "outliers", "imputing", "correlations" or "uncertainty".
+    """
+    return EigenaxisError("preprocessing.uncentred", why=Phrase(f"preprocessing.why_{topic}"))
 
 
 def _is_component_count(value: object) -> bool:

@@ -37,7 +37,7 @@ class Scorer:
     allow_missing: bool = False
     """Whether a row with a missing cell gives NaN, and not an error."""
     filler: Step | None = None
-    """Fills missing cells, where they are to be imputed."""
+    """Fills missing cells, where they are to be filled."""
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -66,8 +66,11 @@ class Scorer:
         return self._whitening if whiten else self._projection
 
     def reconstructions(self, block: Block, out: Floats | None = None) -> Dense:
-        """(rows, d), in the data's units."""
-        return self._restore(self.scores(block), out)
+        """(rows, d), in the data's units, of rows as they were given, before any of `steps`."""
+        prepared = block
+        for step in self.steps:
+            prepared = step(prepared)
+        return self._restore(self.scores(prepared), out, block)
 
     def from_scores(self, whitened: bool, block: Block, out: Floats | None = None) -> Dense:
         """(rows, d), from a block whose values are scores."""
@@ -131,16 +134,15 @@ class Scorer:
         block.require_finite_result(scores.array[:, 0], self.allow_missing)
         return scores
 
-    def _restore(self, scores: Dense, out: Floats | None) -> Dense:
-        return self.preprocessing.undo_steps(
-            scores.project(self._back_affines[scores.dtype], {}, out)
-        )
+    def _restore(self, scores: Dense, out: Floats | None, given: Block | None = None) -> Dense:
+        rows = scores.project(self._back_affines[scores.dtype], {}, out)
+        return self.preprocessing.undo_steps(rows, given)
 
     @cached_property
     def _projection(self) -> Projection:
         fitted = self.preprocessing
         matrix = (self.components / fitted.scale).T
-        return Projection(fitted.centre, fitted.std, matrix, np.sqrt(self.variances))
+        return Projection(fitted.analysed_centre, fitted.std, matrix, np.sqrt(self.variances))
 
     @cached_property
     def _whitening(self) -> Projection:
@@ -174,7 +176,8 @@ class Scorer:
     def _uncentred_growth(self) -> float:
         """How many times larger the terms of a squared length are if the mean stays in."""
         with np.errstate(over="ignore"):
-            mean = np.square(self.preprocessing.centre.point / self.preprocessing.scale).sum()
+            fitted = self.preprocessing
+            mean = np.square(fitted.analysed_centre.point / fitted.scale).sum()
         return float(1 + 2 * mean / self._total_variance)
 
     @cached_property

@@ -55,8 +55,8 @@ def test_another_kind_of_archive(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade_whatever_else_it_holds(path):
-    manifest = '{"format": "eigenaxis", "version": 2}'
-    refused(zipped(path, {MANIFEST: manifest}), "version 2, .* reads up to 1. Upgrade")
+    manifest = '{"format": "eigenaxis", "version": 3}'
+    refused(zipped(path, {MANIFEST: manifest}), "version 3, .* reads up to 2. Upgrade")
 
 
 @pytest.mark.parametrize(
@@ -80,8 +80,8 @@ def test_a_newer_file_asks_for_an_upgrade_whatever_else_it_holds(path):
         ({"standardized": "yes"}, "wrong type"),
         ({"columns": ["a", "b"]}, "column names"),
         ({"empty_columns": [0]}, "calls empty"),
-        ({"missing": "guess"}, "unknown"),
-        ({"info": {}}, "incomplete"),
+        ({"missing": "guess"}, "its missing is"),
+        ({"info": {}}, "info.solver is missing"),
         ({"calibration": {"t2": [1.0, 1.0, 0.0]}}, "incomplete"),
         ({"notes": ["text"]}, "note"),
     ],

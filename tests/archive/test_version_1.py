@@ -9,10 +9,9 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from saved_files import MODEL, MOMENTS, VERSION_1, altered, facts_of, members
+from saved_files import MODEL, MOMENTS, VERSION_1, altered, contents, facts_of
 
 import eigenaxis as ea
-from eigenaxis.files.archive import FORMAT_VERSION
 from eigenaxis.wording import LANGUAGES, phrases
 
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text(encoding="utf-8"))
@@ -48,11 +47,19 @@ def test_the_moments_give_their_values():
 
 
 @pytest.mark.parametrize("path", [MODEL, MOMENTS])
-def test_what_is_written_changes_only_with_the_version(path, tmp_path):
+def test_nothing_is_lost_in_saving_one_again(path, tmp_path):
     ea.load(path).save(tmp_path / "again")
-    assert FORMAT_VERSION == 1
-    assert facts_of(tmp_path / "again") == facts_of(path)
-    assert members(tmp_path / "again").keys() == members(path).keys()
+    assert contents(ea.load(tmp_path / "again")) == contents(ea.load(path))
+    again, first = facts_of(tmp_path / "again"), facts_of(path)
+    assert {name for name in first if again[name] != first[name]} <= {"version", "arrays"}
+
+
+def test_what_only_the_notes_held_becomes_fields(tmp_path):
+    saved = [{"code": code, "parameters": parameters} for code, parameters in NOTES.items()]
+    model = ea.load(altered(MODEL, tmp_path / "model", notes=saved))
+    assert model.provenance[:6] == (("a", "b"), ("NA",), True, False, "a", ("a", "b"))
+    assert (model.rows_dropped, model.outliers_left_out) == (2, 2)
+    assert (model.count_choice.rule, model.count_choice.rules) == ("parallel", {"parallel": 1})
 
 
 def test_every_note_that_was_ever_saved_is_still_worded(tmp_path):

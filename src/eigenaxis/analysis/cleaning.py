@@ -4,16 +4,21 @@ import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from eigenaxis.analysis.imputation.completion import completed, on_host
 from eigenaxis.analysis.imputation.imputer import empty_column_notes, fit_imputer, steps_of
 from eigenaxis.analysis.imputation.missing_summary import summarize_missing
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.names import names_at
 from eigenaxis.options import FitOptions
-from eigenaxis.preprocessing import zero_columns
-from eigenaxis.sources.blocks import Step, drop_incomplete_rows
+from eigenaxis.preprocessing import MeanFiller, scale_weights, zero_columns
+from eigenaxis.sources.blocks import Block, Step, drop_incomplete_rows
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.sample import kept_if_small, require_rereadable
+from eigenaxis.stats.known_cells import measure_known
+from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
 
@@ -28,6 +33,19 @@ class Cleaned:
     passes: int = 0
     screened: float | None = None
     """The weight of all the rows, if outliers are left out."""
+    weight_factor: float | None = None
+    """What reliability weights have been multiplied by, to make counts of them."""
+    moments: Moments | None = None
+    """Of the complete rows, if those could be read only once, and have been."""
+
+    @property
+    def rows(self) -> Dataset | Moments:
+        """What there is to decompose."""
+        return self.moments or self.dataset
+
+    def options(self, given: FitOptions) -> FitOptions:
+        """What to decompose it with."""
+        return given if self.weight_factor is None else replace(given, weight_type="frequency")
 
     def described(self, model: Model) -> Model:
         """The model of these rows, with a record of how they came about."""
@@ -41,6 +59,8 @@ class Cleaned:
             )
         elif self.screened is not None:
             notes.append(Note("outliers.none_left_out"))
+        if self.weight_factor is not None:
+            model = replace(model, weight_type="reliability", weight_factor=self.weight_factor)
         return replace(
             model,
             preprocessing=replace(model.preprocessing, empty_columns=self.empty_columns),
@@ -55,17 +75,20 @@ class Cleaned:
 def clean(dataset: Dataset, options: FitOptions) -> Cleaned:
     """For a dataset that has the `steps_for_fitting` of these options."""
     is_imputing = options.missing == "impute"
-    require_rereadable(dataset, 'missing="impute"' if is_imputing else "robust=True")
+    if is_imputing or options.robust:
+        require_rereadable(dataset, 'missing="impute"' if is_imputing else "robust=True")
     cleaned = without_empty_columns(dataset) if options.missing == "drop" else Cleaned(dataset)
+    if not dataset.rereadable:
+        return _filled_with_means(cleaned, options)
     cleaned = replace(cleaned, dataset=kept_if_small(cleaned.dataset))
+    if options.weight_type == "reliability":
+        cleaned = _with_weights_as_counts(cleaned)
     if is_imputing:
         cleaned = replace(cleaned, dataset=on_host(cleaned.dataset))
     if options.robust:
-        # Cells are filled twice: to judge the rows, and then from the clean rows alone.
-        steps = (
-            steps_of(fit_imputer(cleaned.dataset, None, options.standardize)) if is_imputing else ()
-        )
-        cleaned = _screened(cleaned, options.standardize, steps)
+        cleaned = _screened(cleaned, options)
+    if options.missing == "mean":
+        return _filled_with_means(cleaned, options)
     return _imputed(cleaned, options) if is_imputing else cleaned
 
 
@@ -79,21 +102,63 @@ def without_empty_columns(dataset: Dataset) -> Cleaned:
     return Cleaned(dataset, empty, notes=empty_column_notes(empty, dataset), passes=1)
 
 
+def _with_weights_as_counts(cleaned: Cleaned) -> Cleaned:
+    """Outliers, imputing and the rules for k take the sum of the weights for the sample size."""
+    sums = cleaned.dataset.reduce(_weight_sums)
+    factor = 1.0 if sums is None else float(sums[0] / sums[1])
+    dataset = cleaned.dataset.with_steps(*[partial(scale_weights, factor)] * (factor != 1))
+    return replace(cleaned, dataset=dataset, weight_factor=factor, passes=cleaned.passes + 1)
+
+
+def _weight_sums(block: Block) -> Floats:
+    weights = block.row_weights()
+    return np.array([weights.sum(), weights @ weights])
+
+
+def _filled_with_means(cleaned: Cleaned, options: FitOptions) -> Cleaned:
+    dataset, known = cleaned.dataset, measure_known(cleaned.dataset)
+    empty, share, moments = known.empty_columns, known.filled_share, None
+    notes = empty_column_notes(empty, dataset)
+    if known.n_filled:
+        notes += (Note("preprocessing.filled", {"count": known.n_filled, "share": share}),)
+    if not dataset.rereadable:
+        scatter = known.scatter(dataset.names)
+        moments = Moments(scatter, options.ddof, dataset.schema, tuple(dataset.notes))
+    elif known.n_missing.any():
+        dataset = dataset.with_steps(MeanFiller.of(known.centre.point, known.least_std))
+    return replace(
+        cleaned,
+        dataset=dataset,
+        empty_columns=empty,
+        filled_share=share,
+        notes=notes,
+        passes=cleaned.passes + 1,
+        moments=moments,
+    )
+
+
 def _imputed(cleaned: Cleaned, options: FitOptions) -> Cleaned:
     dataset = cleaned.dataset
-    imputer = fit_imputer(dataset, options.n_components, options.standardize, only_these_rows=True)
+    imputer = fit_imputer(dataset, options, only_these_rows=True)
     if imputer.n_filled or imputer.empty_columns:
         dataset = completed(dataset, *steps_of(imputer))
     passes = cleaned.passes + 1 + imputer.rounds
     facts = imputer.empty_columns, imputer.filled_share, imputer.notes
-    return Cleaned(dataset, *facts, passes, cleaned.screened)
+    return Cleaned(dataset, *facts, passes, cleaned.screened, cleaned.weight_factor)
 
 
-def _screened(cleaned: Cleaned, standardize: bool, steps: tuple[Step, ...]) -> Cleaned:
+def _screened(cleaned: Cleaned, options: FitOptions) -> Cleaned:
+    """Cells are filled twice: here, to judge the rows, and then from the clean rows alone."""
     from eigenaxis.analysis.robust import find_screen
 
-    screen, weight = find_screen(cleaned.dataset, standardize, steps)
-    dataset = cleaned.dataset.with_steps(screen)
+    dataset, fill = cleaned.dataset, tuple[Step, ...]()
+    if options.missing == "impute":
+        fill = steps_of(fit_imputer(dataset, replace(options, n_components=None)))
+    elif options.missing == "mean":
+        known = measure_known(dataset)
+        fill = (MeanFiller.of(known.centre.point, known.least_std),)
+    screen, weight = find_screen(dataset, options, fill)
+    dataset = dataset.with_steps(screen)
     return replace(cleaned, dataset=dataset, screened=weight, passes=cleaned.passes + 2)
 
 

@@ -15,8 +15,9 @@ import numpy as np
 
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import FLOAT64, Floats
-from eigenaxis.model import Model, scorer_of
+from eigenaxis.model import Model, refit_options, scorer_of
 from eigenaxis.options import Missing
+from eigenaxis.preprocessing import scale_weights
 from eigenaxis.sources.blocks import Block, Step, drop_incomplete_rows
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset, open_rows
@@ -52,10 +53,11 @@ class FittedRows:
         else:
             dataset = open_dataset(data, model.schema.picked or model.columns, weights)
         if dataset.n_columns != model.n_columns:
-            counts = {"count": dataset.n_columns, "fitted": model.n_columns}
-            raise _other_rows(Phrase("outliers.other_width", **counts))
+            widths = {"count": dataset.n_columns, "fitted": model.n_columns}
+            raise _other_rows(Phrase("outliers.other_width", **widths))
         drop = (drop_incomplete_rows,) if missing == "drop" else ()
-        dataset = dataset.for_fitting().with_steps(*model.preprocessing.steps, *drop)
+        counts = (partial(scale_weights, model.weight_factor),) if model.weight_factor != 1 else ()
+        dataset = dataset.for_fitting().with_steps(*model.preprocessing.steps, *drop, *counts)
         if many_passes:
             require_rereadable(dataset, Phrase("data.rereading"))
             dataset = kept_if_small(dataset)
@@ -74,7 +76,7 @@ class FittedRows:
             return self.given
         from eigenaxis.analysis.robust import find_screen
 
-        screen, _ = find_screen(self.unfilled, self.model.standardized, self.fill)
+        screen, _ = find_screen(self.unfilled, refit_options(self.model), self.fill)
         return self.unfilled.with_steps(screen, *self.fill)
 
     @cached_property
@@ -108,16 +110,18 @@ class RowTotals:
         """From a block of `FittedRows.given`."""
         fitted, weight = model.preprocessing, float(block.row_weights().sum())
         units = fitted.std + _ROUNDING_ALLOWANCE / _MAX_DRIFT * fitted.resolution + 1e-300
+        units[~fitted.is_analysed] = np.inf
         if model.outliers_left_out:
             pieces = block.dense_pieces()
             rows = ((p.values.centred(fitted.centre, {}).to_host(), p) for p in pieces)
             return sum((cls._clipped(model, x / units, p.row_weights()) for x, p in rows), cls())
-        far = block.values.columns_to_shift(model.mean, model.std)
+        far = block.values.columns_to_shift(model.mean, units)
         centre = fitted.centre.for_shifting(FLOAT64, far)
         sums = block.values.shifted(Shift(centre.origin), block.scratch).column_sums(block.weights)
         if not np.isfinite(sums).all():
             block.require_finite()
-        return cls(weight, (sums - weight * centre.offset) / units)
+        offset = centre.offset if fitted.uncentred_mean is None else fitted.uncentred_mean
+        return cls(weight, (sums - weight * offset) / units)
 
     @classmethod
     def of_scores(cls, model: Model, scores: Floats, weights: Floats) -> "RowTotals":

@@ -182,7 +182,7 @@ class IncrementalState:
             total_variance=scaling.total_variance * factor,
             spectrum=None,
             spectrum_estimate=None,
-            preprocessing=Preprocessing.of(scatter.centre, std, scaling.resolution, standardize),
+            preprocessing=Preprocessing.of(scatter.centre, std, scaling.resolution, self.options),
             n_rows=scatter.n_rows,
             ddof=ddof,
             info=model.info._replace(reason=reason, passes=1, error_bound=error),

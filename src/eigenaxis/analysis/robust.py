@@ -17,6 +17,7 @@ from scipy import special
 from eigenaxis.analysis.column_spread import ColumnSpread, exceeded_by, scaled
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
+from eigenaxis.options import FitOptions
 from eigenaxis.sources.blocks import Block, Step
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.sample import Sample, sample_rows
@@ -87,7 +88,7 @@ class Screen:
 
 
 def find_screen(
-    dataset: Dataset, standardize: bool, steps: tuple[Step, ...] = ()
+    dataset: Dataset, options: FitOptions, steps: tuple[Step, ...] = ()
 ) -> tuple[Screen, float]:
     """The screen, and the weight of all the rows, in two passes. `steps` make each row complete."""
     most = _SAMPLE_ROWS if dataset.n_columns <= _WIDE else _WIDE_SAMPLE_ROWS
@@ -96,7 +97,7 @@ def find_screen(
         raise EigenaxisError("outliers.too_few_for_robust", minimum=_MIN_ROWS)
     # Filled cells would hide that a column has few values, so only the known ones are measured.
     columns = ColumnSpread.of(sample.floats, sample.weights)
-    unit = _units(columns, standardize)
+    unit = _units(columns, options)
     rounding = np.maximum(_MIN_GRAIN * columns.spread, sample.precision * np.abs(columns.median))
     grain = np.maximum(columns.grain, rounding) / unit
     block = sample.block()
@@ -121,10 +122,14 @@ def _completed(block: Block, steps: tuple[Step, ...]) -> Floats:
     return block.values.to_floats()
 
 
-def _units(columns: ColumnSpread, standardize: bool) -> Floats:
+def _units(columns: ColumnSpread, options: FitOptions) -> Floats:
     """Columns of two values mark groups, so they have a say only where there are no others."""
     has_say = columns.n_values > (2 if columns.n_values.max() > 2 else 1)
-    spread = columns.spread if standardize else columns.spread.max(initial=0.0, where=has_say)
+    if options.column_weights is not None:
+        has_say &= options.column_weights > 0
+    spread = (
+        columns.spread if options.evens_units else columns.spread.max(initial=0.0, where=has_say)
+    )
     return np.where(has_say, spread, np.inf)
 
 

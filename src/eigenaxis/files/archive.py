@@ -18,7 +18,7 @@ from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.atomic import PathLike, replacing
 from eigenaxis.limits import fits_in_memory, memory_error
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "eigenaxis.json"
 _FLOAT = np.dtype("<f8")
 # What the ZIP, JSON and .npy readers raise on bytes that are not what they should be.

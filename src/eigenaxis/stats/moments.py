@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,9 @@ from eigenaxis.wording import Note
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
     """The count, mean and covariance of d columns. Immutable, and mergeable with ``+``.
+
+    A positive number times a `Moments` multiplies every row's weight, so ``0.99 * old + new``
+    forgets old rows gradually.
 
     Make one with `eigenaxis.moments` or `Moments.from_covariance`. Methods that take `rows` accept
     any kind of data and return the same kind of container. They raise `EigenaxisError` for other
@@ -82,7 +86,7 @@ class Moments:
 
     @property
     def n_rows(self) -> float | None:
-        """The number of rows, or the sum of their weights. None if it was never given."""
+        """The number of rows, the sum of their weights, or Kish's effective number; or None."""
         return self.scatter.n_rows
 
     @property
@@ -237,6 +241,8 @@ class Moments:
         facts = {
             "count": None if scatter.count == UNKNOWN_COUNT else scatter.count,
             "weight": scatter.weight,
+            "mean_weight": scatter.mean_weight,
+            "is_reliability": scatter.is_reliability,
             "dropped": scatter.dropped,
             "ddof": self.ddof,
             "notes": [vars(note) for note in self.reading_notes],
@@ -255,6 +261,8 @@ class Moments:
             raise EigenaxisError("moments.merge_without_count")
         if self.ddof != other.ddof:
             raise EigenaxisError("moments.merge_ddof", first=self.ddof, second=other.ddof)
+        if self.scatter.is_reliability != other.scatter.is_reliability:
+            raise EigenaxisError("preprocessing.merge_weight_types")
         if self.n_columns != other.n_columns:
             raise EigenaxisError(
                 "moments.merge_columns", first=self.n_columns, second=other.n_columns
@@ -271,6 +279,19 @@ class Moments:
     def __radd__(self, other: int) -> "Moments":
         """So that the built-in `sum`, which starts from 0, works."""
         return self if other == 0 else NotImplemented
+
+    def __mul__(self, factor: float) -> "Moments":
+        if not isinstance(factor, Real):
+            return NotImplemented
+        if self.n_rows is None:
+            raise EigenaxisError("moments.merge_without_count")
+        if not 0 < factor < math.inf:
+            raise EigenaxisError("preprocessing.bad_factor", value=factor)
+        if (error := range_error(scatter := self.scatter * float(factor))) is not None:
+            raise error.located(self.columns)
+        return replace(self, scatter=scatter)
+
+    __rmul__ = __mul__
 
     def __repr__(self) -> str:
         rows = "" if self.n_rows is None else f"{self.n_rows:,.10g} rows × "
@@ -306,10 +327,11 @@ class Moments:
         return unit
 
 
-def moments_of(dataset: Dataset, ddof: int = 0) -> Moments:
+def moments_of(dataset: Dataset, ddof: int = 0, is_reliability: bool = False) -> Moments:
     """From one pass. It is an error if no row is left."""
     if (scatter := measure(dataset)) is None:
         raise EigenaxisError("fit.no_complete_rows")
+    scatter = replace(scatter, is_reliability=True) if is_reliability else scatter
     return Moments(scatter, ddof, dataset.schema, tuple(dataset.notes))
 
 

@@ -40,6 +40,7 @@ class RowProducts:
         weights = np.ones(reader.n_rows) if reader.weights is None else reader.weights
         self._shares = weights / scaling.scatter.weight
         self._roots = np.sqrt(self._shares)
+        self._in_centre = self._shares * scaling.scatter.is_centred
         centre = scaling.scatter.centre
         means = centre.point * scaling.factors
         centre_fully = (
@@ -51,8 +52,8 @@ class RowProducts:
         """ZZᵀ."""
         self._on_pass()
         gram, rounding, noise = self._reader.reduce(self._columns.gram, self._block_columns)
-        means = gram @ self._shares
-        means -= (means @ self._shares) / 2
+        means = gram @ self._in_centre
+        means -= (means @ self._in_centre) / 2
         gram -= means
         gram -= means[:, None]
         gram *= self._roots
@@ -75,7 +76,7 @@ class RowProducts:
     def _centring(self, coefficients: Floats) -> Floats:
         """The coefficients on the shifted rows, as columns."""
         weighted = coefficients * self._roots
-        centring = weighted - np.outer(weighted.sum(axis=1), self._shares)
+        centring = weighted - np.outer(weighted.sum(axis=1), self._in_centre)
         return np.ascontiguousarray(centring.T, self._dtype)
 
 

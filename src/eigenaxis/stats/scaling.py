@@ -82,10 +82,17 @@ class Scaling:
         total = len(varying) if standardize else std.dot(std)
         return cls(scatter, std, resolution, factors, varying, float(total))
 
+    def times(self, multipliers: Floats) -> "Scaling":
+        """With each column multiplied again. One that is multiplied by 0 counts as constant."""
+        std, factors = self.std * (multipliers != 0), self.factors * multipliers
+        spreads = std * factors
+        total = float(spreads @ spreads)
+        return Scaling(self.scatter, std, self.resolution, factors, np.flatnonzero(std), total)
+
     @property
     def max_rank(self) -> int:
         """No more components than this can have variance."""
-        return min(len(self.varying), self.scatter.count - 1)
+        return min(len(self.varying), self.scatter.count - self.scatter.is_centred)
 
     @cached_property
     def spreads(self) -> Floats:

@@ -59,26 +59,65 @@ class Scatter:
     """Rows left out for missing cells."""
     noise: Floats | None = None
     """As in `Products`."""
+    mean_weight: float = 1.0
+    """Σw² / Σw."""
+    is_reliability: bool = False
+    """Whether the weights say how much each row matters, and not how often it occurred."""
+    is_centred: bool = True
+    """False for sums about 0, whose `centre` is then 0."""
+
+    @property
+    def weight_factor(self) -> float:
+        """What turns the weights into counts. Reliability weights then sum to Kish's size."""
+        return 1 / self.mean_weight if self.is_reliability else 1.0
 
     @property
     def n_rows(self) -> float | None:
-        """The sum of the weights, as an integer if it is one. None for a bare covariance."""
+        """The sum of those counts, as an integer if it is one. None for a bare covariance."""
         if self.count == UNKNOWN_COUNT:
             return None
-        return int(self.weight) if self.weight.is_integer() else self.weight
+        size = (
+            float(f"{self.weight * self.weight_factor:.14g}")
+            if self.is_reliability
+            else self.weight
+        )
+        return int(size) if size.is_integer() else size
 
     def inflation(self, ddof: int) -> float:
         """n / (n − ddof)."""
         if ddof and self.count == UNKNOWN_COUNT:
             raise EigenaxisError("fit.ddof_needs_count", ddof=ddof)
-        if self.weight <= ddof * (1 + _WEIGHT_ROUNDING):
-            raise EigenaxisError("fit.ddof_too_large", ddof=ddof, n_rows=self.weight)
-        return self.weight / (self.weight - ddof)
+        if (size := self.weight * self.weight_factor) <= ddof * (1 + _WEIGHT_ROUNDING):
+            code = "preprocessing.one_row_matters" if self.is_reliability else "fit.ddof_too_large"
+            raise EigenaxisError(code, ddof=ddof, n_rows=size)
+        return size / (size - ddof)
 
     @property
     def variances(self) -> Floats:
         """Each column's variance, with divisor n."""
         return (self.sums if self.sums.ndim == 1 else self.sums.diagonal()) / self.weight
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def about_zero(self) -> "Scatter":
+        """The sums of products of the values as they are, XᵀX."""
+        mean, zeros = self.centre.point * self.weight**0.5, np.zeros(len(self.rounding))
+        sums = self.sums + _outer(mean, self.sums.ndim)
+        # The mean's own error is the same share of the spread as the variance's is of that.
+        spread = np.sqrt(np.maximum(self.variances * self.weight, 0.0))
+        inherited = np.abs(mean) * (self.rounding / np.where(spread > 0, spread, np.inf))
+        rounding = self.rounding + inherited + 2 * EPS64 * mean * mean
+        centre = Centre(zeros, zeros)
+        return replace(self, centre=centre, sums=sums, rounding=rounding, is_centred=False)
+
+    def __mul__(self, factor: float) -> "Scatter":
+        """With every row's weight times a factor."""
+        return replace(
+            self,
+            weight=self.weight * factor,
+            sums=self.sums * factor,
+            rounding=self.rounding * factor,
+            mean_weight=self.mean_weight * factor,
+        )
 
     def __add__(self, other: "Scatter") -> "Scatter":
         # Measure from the heavier side's origin, so that the offset stays small.
@@ -105,6 +144,8 @@ class Scatter:
             rounding,
             dropped,
             larger_noise(self.noise, other.noise),
+            base.mean_weight + (extra.mean_weight - base.mean_weight) * (extra.weight / weight),
+            self.is_reliability,
         )
 
 
@@ -117,9 +158,8 @@ def measure(dataset: Dataset, diagonal: bool = False, dtype: Dtype = FLOAT64) ->
     if dtype == FLOAT64 and (scatter := _scatter_of_small_array(dataset, diagonal)) is not None:
         return scatter
     width = dataset.n_columns
-    if not diagonal and not fits_in_memory(size := COVARIANCE_COPIES * 8 * width * width):
-        work = Phrase("fit.covariance_work", count=width)
-        raise memory_error(size, work, Phrase("fit.covariance_remedy"))
+    if not diagonal:
+        require_room_for_covariance(width)
     # Sums over sparse rows are bound by memory, not by their type, so they are always in float64.
     sum_type = dtype if dataset.density is None else FLOAT64
     int16 = sum_type == FLOAT32 and (dataset.expected_rows or 0) >= MIN_INT16_TERMS
@@ -137,6 +177,13 @@ def measure(dataset: Dataset, diagonal: bool = False, dtype: Dtype = FLOAT64) ->
     return (
         replace(scatter, dropped=scatter.dropped + dataset.dropped) if dataset.dropped else scatter
     )
+
+
+def require_room_for_covariance(width: int, copies: int = COVARIANCE_COPIES) -> None:
+    """Refuse so many columns that these d × d arrays would not fit in memory."""
+    if not fits_in_memory(size := copies * 8 * width * width):
+        work = Phrase("fit.covariance_work", count=width)
+        raise memory_error(size, work, Phrase("fit.covariance_remedy"))
 
 
 def range_error(scatter: Scatter, dtype: Dtype = FLOAT64) -> DataError | None:
@@ -176,7 +223,7 @@ def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe
     max_squared_drift = 2048.0 if diagonal and dtype == FLOAT64 else 16.0
     earlier: Scatter | None = None
     while True:
-        sums, count, weight = None, 0, 0.0
+        sums, count, weight, squared_weight = None, 0, 0.0, 0.0
         for block in stripe.blocks(cross_products=not diagonal, is_fused=True):
             weights, precision = block.weights, block.precision
             if weights is not None and dtype == FLOAT32 and not 1e-6 < weights.max() < 1e6:
@@ -194,6 +241,7 @@ def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe
             sums.add(block.values, weights, block.scratch)
             count += len(block.rows)
             weight += len(block.rows) if weights is None else float(weights.sum())
+            squared_weight += len(block.rows) if weights is None else float(weights @ weights)
         if sums is None:
             nothing = np.empty(0)
             return Scatter(0, 0.0, Centre(nothing, nothing), nothing, 0.0, nothing, stripe.dropped)
@@ -201,8 +249,8 @@ def _scatter_of_stripe(diagonal: bool, dtype: Dtype, int16: bool, stripe: Stripe
         squares = products.squares / weight
         _require_squares_in_range(squares, dtype, stripe)
         centre = _move_to_mean(products, sums, weight)
-        errors = products.rounding, stripe.dropped, products.noise
-        scatter = Scatter(count, weight, centre, products.sums, precision, *errors)
+        others = products.rounding, stripe.dropped, products.noise, squared_weight / weight
+        scatter = Scatter(count, weight, centre, products.sums, precision, *others)
         if earlier is not None or not (squares > (1 + max_squared_drift) * scatter.variances).any():
             return scatter
         # The first rows were a poor guide to the mean, as in sorted data with a far tail.

@@ -1,7 +1,7 @@
 """The matrix that is decomposed: the rows centred, scaled and weighted. It is never formed."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,14 +10,20 @@ from eigenaxis.floats import EPS, FLOAT32, FLOAT64, Dtype, Floats
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.sources.arrays import gather
-from eigenaxis.sources.blocks import Stripe
+from eigenaxis.sources.blocks import DataError, Stripe
 from eigenaxis.sources.dataset import ColumnReader, Dataset
 from eigenaxis.stats.row_products import RowProducts
 from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Estimate, Scaling
-from eigenaxis.stats.scatter import COVARIANCE_COPIES, NeedsFloat64Error, Scatter, measure
+from eigenaxis.stats.scatter import (
+    COVARIANCE_COPIES,
+    NeedsFloat64Error,
+    Scatter,
+    measure,
+    range_error,
+)
 from eigenaxis.storage import Affine, Centre
 from eigenaxis.storage.sparse import roundings_in_sum
-from eigenaxis.storage.sums import ScoreSums
+from eigenaxis.storage.sums import SMALLEST_SQUARE, ScoreSums
 
 # Rounding in a product with the covariance grows only with the first power of mean / spread, so
 # up to these ratios the rows need no shifting.
@@ -42,7 +48,10 @@ class Standardized:
     Attributes:
         dataset: None if only the scatter is known.
         arithmetic: The dtype of the products. Their sums are always in float64.
+        column_means: Set by the first pass, where the rows are not centred on them.
     """
+
+    column_means: Floats | None = None
 
     def __init__(
         self, rows: Dataset | Scatter, options: FitOptions, arithmetic: Dtype | None = None
@@ -87,7 +96,8 @@ class Standardized:
 
     def as_correlation(self) -> "Standardized":
         """The same rows with each column scaled to variance 1, so no unit can drown another."""
-        return self._view(self.dataset, Scaling.of(self.scaling.scatter, True), self._count)
+        scaling = Scaling.of(self.scaling.scatter, True).times(self.scaling.std > 0)
+        return self._view(self.dataset, scaling, self._count)
 
     def sampled(self, step: int) -> "Standardized | None":
         """Every so many rows, centred and scaled as all are, if reading only those saves time."""
@@ -164,7 +174,7 @@ class Standardized:
             ERROR_MARGIN * EPS[self.arithmetic] * roundings * terms * np.sqrt(eigenvalues)
         )
         errors += REPEATED_TERM_BIAS * EPS[self.arithmetic] * eigenvalues
-        if self._options.standardize:  # The scales were rounded too.
+        if self._options.standardize or self._options.is_pareto:  # The scales were rounded too.
             errors += (
                 REPEATED_TERM_BIAS
                 * eigenvalues
@@ -199,8 +209,12 @@ class Standardized:
         if not with_scores:
             return images, sums.score_products
         # About the scores' own mean, or the rounding of the data's mean would pass for variance.
-        means = sums.score_sums / weight
+        means = sums.score_sums / weight * scaling.scatter.is_centred
         return images, sums.score_products / weight - np.outer(means, means)
+
+    @property
+    def _names(self) -> tuple[str, ...] | None:
+        return None if self.dataset is None else self.dataset.names
 
     def _read(self) -> Dataset:
         assert self.dataset is not None
@@ -214,14 +228,49 @@ class Standardized:
 
     def _scale(self, scatter: Scatter | None) -> Scaling:
         """The scaling, once a pass has shown that there is something to analyse."""
-        if scatter is None or scatter.count < 2:
+        options = self._options
+        if scatter is None or scatter.count <= options.center:
             raise EigenaxisError("fit.no_rows" if scatter is None else "fit.one_row")
-        scaling = Scaling.of(scatter, self._options.standardize)
+        if options.weight_type == "reliability":
+            scatter = replace(scatter, is_reliability=True)
+        if not options.center:
+            self.column_means, scatter = scatter.centre.point, scatter.about_zero()
+            self._refuse(range_error(scatter, self.arithmetic))
+        scaling = Scaling.of(scatter, options.standardize)
+        if options.scale is not None or options.column_weights is not None:
+            scaling = self._rescaled(scaling)
         if not len(scaling.varying):
             raise EigenaxisError("fit.all_constant")
-        n_rows = max(scatter.count, scatter.weight)
-        require_count_within(self._options.count, n_rows, len(scaling.std))
+        n_rows = max(scatter.count, scatter.n_rows or 0)
+        require_count_within(options.count, n_rows, len(scaling.std))
         return scaling
+
+    @np.errstate(all="ignore")
+    def _rescaled(self, scaling: Scaling) -> Scaling:
+        """Divided by `scale`, and times `column_weights`."""
+        options, least = self._options, SMALLEST_SQUARE[self.arithmetic]
+        divisors = np.sqrt(scaling.std) if options.is_pareto else options.scale
+        multipliers = 1.0 * (scaling.std > 0)
+        if options.column_weights is not None:
+            multipliers *= options.column_weights
+        if divisors is not None:
+            if (is_bad := (multipliers > 0) & ~(divisors > 0)).any():
+                error = DataError("preprocessing.no_divisor", column=int(is_bad.argmax()))
+                raise error.located(self._names)
+            multipliers /= np.where(multipliers > 0, divisors, 1.0)
+        scaling = scaling.times(multipliers)
+        squares = np.square([scaling.spreads, scaling.narrow(scaling.factors)])
+        if len(beyond := np.nonzero(~((least < squares) & (squares < 1 / least)))[1]):
+            column = int(scaling.varying[beyond[0]])
+            self._refuse(DataError("preprocessing.scaled_out_of_range", column=column))
+        return scaling
+
+    def _refuse(self, out_of_range: DataError | None) -> None:
+        """What is out of float32's range may yet be within float64's."""
+        if out_of_range is not None and self.arithmetic == FLOAT32:
+            raise NeedsFloat64Error("fit.needs_float64")
+        if out_of_range is not None:
+            raise out_of_range.located(self._names)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from eigenaxis.analysis.imputation.wild_rows import Fence, FencedFiller, find_fe
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.filling import Filler
 from eigenaxis.floats import FLOAT32
+from eigenaxis.options import FitOptions
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.sample import Sample, sample_rows
 
@@ -45,21 +46,21 @@ class FillerFit(NamedTuple):
 
 
 def fit_filler(
-    dataset: Dataset, summary: MissingSummary, rank: int | None, most: int, standardize: bool
+    dataset: Dataset, summary: MissingSummary, rank: int | None, most: int, scaling: FitOptions
 ) -> FillerFit:
     """The rank is chosen unless it is given and at most `most`."""
     sample = sample_rows(dataset, _SAMPLE_ROWS) if most else None
     if sample is None:
         return FillerFit(summary.mean_filler())
     fence, groups = find_fence(sample), unlinked_groups(sample)
-    fit_rows = partial(_from_rows, rank=rank, standardize=standardize, is_linked=not groups)
+    fit_rows = partial(_from_rows, rank=rank, scaling=scaling, is_linked=not groups)
     ordinary = summary
     if fence is not None and fence.may_exclude(summary.least, summary.most):
         ordinary = summarize_missing(dataset.with_steps(fence))
     if fence is None or ordinary.count == summary.count:
         fitted = fit_rows(dataset, sample, summary)
     else:
-        fitted = _within(fence, dataset, summary, ordinary, fit_rows, standardize)
+        fitted = _within(fence, dataset, summary, ordinary, fit_rows, scaling)
     if groups:
         rows = sample.block() if fence is None else fence(sample.block())
         groups = tuple(g for g in groups if not is_linked_after_all(g, fitted.filler, rows))
@@ -77,7 +78,7 @@ def _within(
     summary: MissingSummary,
     ordinary: MissingSummary,
     fit_rows: Callable[[Dataset, Sample, MissingSummary], FillerFit],
-    standardize: bool,
+    scaling: FitOptions,
 ) -> FillerFit:
     """The ordinary rows are filled from one another, and the wild ones from all the rows."""
     fenced = dataset.with_steps(fence)
@@ -97,7 +98,7 @@ def _within(
     if np.nanmax(np.abs([summary.least, summary.most])) < _MAX_SQUARED:
         rank, complete = min(fitted.rank + 1, summary.max_rank), completion_of(dataset)
         wild = iterate_imputation(
-            complete, fitted.filler, rank, standardize, _WILD_TOLERANCE, _WILD_ROUNDS
+            complete, fitted.filler, rank, scaling, _WILD_TOLERANCE, _WILD_ROUNDS
         )
     filler = FencedFiller(*_parts(fitted.filler), fence, wild.filler)
     return fitted._replace(filler=filler, rounds=fitted.rounds + wild.rounds)
@@ -108,19 +109,19 @@ def _from_rows(
     sample: Sample,
     summary: MissingSummary,
     rank: int | None,
-    standardize: bool,
+    scaling: FitOptions,
     is_linked: bool,
 ) -> FillerFit:
     start, rounds = summary.mean_filler(), 0
     is_chosen = rank is None or rank > summary.max_rank
     if rank is None or is_chosen:
-        rank = choose_rank(sample, summary.max_rank, standardize)
+        rank = choose_rank(sample, summary.max_rank, scaling)
     max_rounds = _MAX_ROUNDS if is_linked else _UNLINKED_ROUNDS
     tolerance = _FLOAT32_TOLERANCE if dataset.float_type == FLOAT32 else _TOLERANCE
     complete = completion_of(dataset)
 
     def iterate(rank: int) -> Iterated:
-        return iterate_imputation(complete, start, rank, standardize, tolerance, max_rounds)
+        return iterate_imputation(complete, start, rank, scaling, tolerance, max_rounds)
 
     while rank:
         fitted, has_converged = _without_spare_components(iterate, rank)

@@ -70,7 +70,7 @@ def impute(
     data = as_table(data) or data
     dataset = open_dataset(data, columns, weights).for_fitting()
     host = on_host(dataset)
-    fitted = fit_imputer(host, n_components, standardize, only_these_rows=True)
+    fitted = fit_imputer(host, FitOptions(n_components, standardize), only_these_rows=True)
     if fitted.empty_columns:
         warnings.warn(printable(str(fitted.notes[0])), stacklevel=2)
     if host is not dataset and isinstance(dataset, ArraySource):
@@ -96,7 +96,7 @@ def imputer(
     1
     """
     dataset = open_dataset(data, columns, weights).for_fitting()
-    return fit_imputer(dataset, n_components, standardize)
+    return fit_imputer(dataset, FitOptions(n_components, standardize))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,15 +189,16 @@ class Imputer:
         return "\n".join(printable(str(note)) for note in self.notes)
 
 
-def fit_imputer(
-    dataset: Dataset, n_components: Any, standardize: bool, only_these_rows: bool = False
-) -> Imputer:
-    """`n_components` is the rank if it is a count that leaves some component out.
+def fit_imputer(dataset: Dataset, options: FitOptions, only_these_rows: bool = False) -> Imputer:
+    """In the options' scaling. Their count is the rank, if it leaves some component out.
 
     With `only_these_rows`, nothing is fitted to data that has no missing cell.
     """
     require_rereadable(dataset, Phrase("data.imputing"))
-    rank = FitOptions(n_components, standardize).count
+    rank = options.count
+    scaling = FitOptions(
+        None, options.standardize, scale=options.scale, column_weights=options.column_weights
+    )
     require_count_within(rank, None, dataset.n_columns)
     with Progress():
         dataset = on_host(kept_if_small(dataset))
@@ -205,7 +206,7 @@ def fit_imputer(
         if empty := summary.empty_columns:
             dataset = dataset.with_steps(partial(zero_columns, empty))
         most = 0 if only_these_rows and not summary.n_filled else summary.max_rank
-        fitted = fit_filler(dataset, summary, rank, most, standardize)
+        fitted = fit_filler(dataset, summary, rank, most, scaling)
     notes = (*empty_column_notes(empty, dataset), _filled_note(summary, fitted, dataset))
     counts = fitted.rank, summary.n_filled, summary.filled_share, fitted.rounds
     return Imputer(fitted.filler, dataset.schema, empty, *counts, notes)

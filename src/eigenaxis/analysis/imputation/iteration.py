@@ -6,6 +6,7 @@ extrapolated. Data that is not copied is filled as it is read, in flat memory.
 
 import math
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +39,12 @@ def iterate_imputation(
     complete: Completion,
     start: Filler,
     rank: int,
-    standardize: bool,
+    scaling: FitOptions,
     tolerance: float,
     max_rounds: int,
 ) -> Iterated:
     """Iterate until no parameter moves by more than `tolerance` of its column's spread."""
-    options = FitOptions(rank, standardize)
+    options = replace(scaling, n_components=rank)
     model = decompose(complete(start), options)
     filler = _filler_of(model)
     parameters, acceleration = _Parameters(model, filler), AndersonAcceleration()

@@ -8,6 +8,7 @@ from eigenaxis.analysis.imputation.completion import completion_of
 from eigenaxis.analysis.imputation.iteration import iterate_imputation
 from eigenaxis.analysis.imputation.missing_summary import summarize_missing
 from eigenaxis.floats import Floats
+from eigenaxis.options import FitOptions
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.sample import Sample
 from eigenaxis.storage import Dense
@@ -22,7 +23,7 @@ _MIN_GAIN = 0.01
 _PATIENCE = 3
 
 
-def choose_rank(sample: Sample, most: int, standardize: bool) -> int:
+def choose_rank(sample: Sample, most: int, scaling: FitOptions) -> int:
     """From 1 to `most`. Always the same for the same data."""
     if most <= 1:
         return most
@@ -33,7 +34,7 @@ def choose_rank(sample: Sample, most: int, standardize: bool) -> int:
     most = min(most, _MAX_RANK, *(trial.max_rank for trial in trials))
     rank, best, least, failures = 1, 1, math.inf, 0
     while rank <= most and failures < _PATIENCE:
-        error = sum(trial.error(rank, standardize) for trial in trials)
+        error = sum(trial.error(rank, scaling) for trial in trials)
         failures += 1
         if error < least * (1 - _MIN_GAIN):
             best, least, failures = rank, error, 0
@@ -61,9 +62,9 @@ class _Trial:
         factors = (summary.most > summary.least) / np.where(variances > 0, variances, np.inf)
         self._factors = sample.weights[rows] * factors[columns]
 
-    def error(self, rank: int, standardize: bool) -> float:
+    def error(self, rank: int, scaling: FitOptions) -> float:
         result = iterate_imputation(
-            self._complete, self.filler, rank, standardize, _TOLERANCE, _MAX_ROUNDS
+            self._complete, self.filler, rank, scaling, _TOLERANCE, _MAX_ROUNDS
         )
         self.filler = result.filler
         with np.errstate(all="ignore"):
