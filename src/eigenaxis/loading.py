@@ -122,7 +122,9 @@ def _preprocessing(archive: Archive, centre: Centre) -> Preprocessing:
     size = len(centre.origin)
     fitted = read_record(Preprocessing, archive, {"centre": centre, "scale": None}, size)
     std = fitted.std
-    scale = scale_from(std, fitted.standardized, fitted.pareto, fitted.divisors, fitted.column_weights)
+    scale = scale_from(
+        std, fitted.standardized, fitted.pareto, fitted.divisors, fitted.column_weights
+    )
     scale.setflags(write=False)
     _require(min(std.min(), fitted.resolution.min()) >= 0, "archive.negative_spread")
     _require(

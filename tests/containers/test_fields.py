@@ -17,7 +17,9 @@ xr = pytest.importorskip("xarray")
 
 def make_field():
     rng = np.random.default_rng(0)
-    values = 15 + np.tensordot(rng.normal(size=(30, 4)) * [8, 4, 2, 1], rng.normal(size=(4, 6, 9)), 1)
+    values = 15 + np.tensordot(
+        rng.normal(size=(30, 4)) * [8, 4, 2, 1], rng.normal(size=(4, 6, 9)), 1
+    )
     values += 0.1 * rng.normal(size=values.shape)
     values[:, 1:3, 2:5] = np.nan
     coords = {

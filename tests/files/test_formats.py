@@ -58,7 +58,11 @@ def test_statistical_files_keep_their_labels(tmp_path, monkeypatch, kind):
     table = read(tmp_path / "a")
     assert [name.lower() for name in table.columns] == ["q1", "q2"]
     assert next(iter(table.variable_labels.values())) == "I like it"
-    assert whole(table).rows()[:3] == [("11", "a", 1, None), ("12", None, 9, None), ("15", "c", 3, 98)]
+    assert whole(table).rows()[:3] == [
+        ("11", "a", 1, None),
+        ("12", None, 9, None),
+        ("15", "c", 3, 98),
+    ]
     (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:300])
     with pytest.raises(EigenaxisError, match="damaged or cut short"):
         read(tmp_path / "a")
@@ -66,7 +70,9 @@ def test_statistical_files_keep_their_labels(tmp_path, monkeypatch, kind):
 
 def test_user_missing_codes_are_missing_cells(tmp_path):
     missing = {"q1": [9], "q2": [{"lo": 90, "hi": 99}]}
-    pyreadstat.write_sav(ANSWERS, path := tmp_path / "a.zsav", compress=True, missing_ranges=missing)
+    pyreadstat.write_sav(
+        ANSWERS, path := tmp_path / "a.zsav", compress=True, missing_ranges=missing
+    )
     table = read(path)
     assert_array_equal(values(table)[1:3], [[np.nan, np.nan], [3, np.nan]])
     assert "(9, 90…99) were read as missing cells in: q1, q2" in str(table.notes[0])
@@ -214,7 +220,8 @@ def test_other_formats_are_named(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "header", ["ORC,b", "GRIB,b", "CDF,b", "BZh,b", "<DATE>,<b>", '"[0,5)","[5,9)"', "%a,%b", "ARROW,b"]
+    "header",
+    ["ORC,b", "GRIB,b", "CDF,b", "BZh,b", "<DATE>,<b>", '"[0,5)","[5,9)"', "%a,%b", "ARROW,b"],
 )
 def test_a_header_is_no_signature(tmp_path, header):
     (tmp_path / "a").write_text(f"{header}\n5,3\n4,4\n1,1\n")
