@@ -19,7 +19,7 @@ class NetCdf(Annotated):
     grid: Grid
 
     def __init__(self, stored: Stored, options: ReadOptions) -> None:
-        super().__init__(stored, "NetCDF")
+        super().__init__(stored, "netcdf")
         import_extra("netCDF4", "netcdf")
         self._variable = options.variable
         self._loaded: StackedField | None = None
@@ -41,7 +41,15 @@ class NetCdf(Annotated):
         except ValueError:  # Times such as "months since 1960" have no calendar, and stay numbers.
             dataset = xarray.open_dataset(path, engine="netcdf4", cache=False, decode_times=False)
         with dataset:
+            # The library reads zeros past the end of a classic file that was cut short.
+            if self._stored.head(3) == b"CDF" and _stored_bytes(dataset) > self._stored.size:
+                raise OSError("shorter than its header says")
             yield StackedField.of(choose_variable(dataset, self._variable))
 
     def _places(self, columns: Any) -> Any:
         return self.grid.cells[columns]
+
+
+def _stored_bytes(dataset: Any) -> int:
+    variables = dataset.variables.values()
+    return sum(own.size * own.encoding.get("dtype", own.dtype).itemsize for own in variables)
