@@ -14,7 +14,10 @@ def _reading(flag: str, text: str, **more: Any) -> Decorator[Any]:
 _COUNT: dict[str, Any] = {"type": click.IntRange(0), "metavar": "N"}
 reading = all_of(
     _reading("--sheet", "A worksheet, by name or by number from 1.", metavar="NAME"),
+    _reading("--layer", "The layer of an .h5ad file to read in place of X.", metavar="NAME"),
+    _reading("--variable", "The field of a NetCDF file that has several.", metavar="NAME"),
     _reading("--transpose/--no-transpose", "Samples are the file's columns, not its rows."),
+    _reading("--metadata", "A table of labels to join by the rows' names.", metavar="FILE"),
     _reading("--separator", "One character, tab, space or whitespace.", metavar="MARK"),
     _reading("--decimal", "The decimal mark: '.' or ','.", metavar="MARK"),
     _reading("--thousands", "The mark between groups of digits; '' for none.", metavar="MARK"),

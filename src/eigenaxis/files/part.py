@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import Phrase
+from eigenaxis.files.grid import Grid
 from eigenaxis.files.roles import Role
 from eigenaxis.wording import Note
 
@@ -43,6 +44,10 @@ class Part(ABC):
     n_rows: int | None = None
     estimated_rows: int
     array: NDArray[Any] | None = None
+    vectors: Mapping[str, Sequence[str]] = {}
+    variable_labels: Mapping[str, str] = {}
+    value_labels: Mapping[str, Mapping[Any, str]] = {}
+    grid: Grid | None = None
     label_rows: Sequence[Sequence[str]] = ()
     """A heading's other rows of words, such as classes, with a cell for each column."""
 

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from eigenaxis.errors import EigenaxisError
 
@@ -25,6 +26,8 @@ class ReadOptions:
         units_rows: Rows between the header and the data.
         skip_footer: Rows below the data.
         sheet: A worksheet's name, or its number counting from 1.
+        layer: The layer of an `.h5ad` file to read in place of X.
+        variable: The field to read from a NetCDF file that has several.
         labels: Columns to keep as text.
         numeric: Columns to read as numbers.
         missing_markers: More spellings of a missing cell, such as ``"-999"``. A number may be
@@ -33,6 +36,7 @@ class ReadOptions:
         keep_totals: Keep the rows that are totals or averages of others.
         exclude_rows: The labels of rows to leave out.
         transpose: The file has one sample in each column.
+        metadata: A path or a `Table`, whose columns are joined as labels by the rows' names.
     """
 
     separator: str | None = None
@@ -44,6 +48,8 @@ class ReadOptions:
     units_rows: int | None = None
     skip_footer: int | None = None
     sheet: str | int | None = None
+    layer: str | None = None
+    variable: str | None = None
     labels: Sequence[str] = ()
     numeric: Sequence[str] = ()
     missing_markers: Sequence[str] = ()
@@ -51,6 +57,7 @@ class ReadOptions:
     keep_totals: bool = False
     exclude_rows: Sequence[str] = ()
     transpose: bool = False
+    metadata: Any = None
 
     def __post_init__(self) -> None:
         for name in ("labels", "numeric", "missing_markers", "exclude_rows"):

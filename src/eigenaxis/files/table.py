@@ -14,11 +14,13 @@ from eigenaxis.files.cells import missing_labels
 from eigenaxis.files.detection import files_in, open_file
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.formats.delimited import Delimited
+from eigenaxis.files.grid import Grid
 from eigenaxis.files.matrix import transposed
+from eigenaxis.files.metadata import Joined
 from eigenaxis.files.parse_cache import ParseCache
 from eigenaxis.files.part import Layout, Numbers, Part, frame_of
 from eigenaxis.files.read_options import ReadOptions
-from eigenaxis.files.roles import Role, silent_on, unique_names
+from eigenaxis.files.roles import Role, role_notes, silent_on, unique_names
 from eigenaxis.files.stored import Stored
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
@@ -31,6 +33,9 @@ class Table:
         names: Every column, in file order, even those that hold nothing.
         columns: The numeric columns.
         labels: The columns of text, dates, codes and row numbers.
+        vectors: For each column of vectors, the names of the columns that it is spread into.
+        variable_labels: What an SPSS, Stata or SAS file says that each column is, by name.
+        value_labels: What such a file says that the codes mean, by column and then by code.
         named: False when the file has no names, so that they were made up.
         paths: The files read, with folders listed out.
         options: The keywords that `read` was given.
@@ -42,6 +47,8 @@ class Table:
     """
 
     _withheld: frozenset[str] = frozenset()
+    _shown: Sequence[str] = ()
+    _is_text: bool
 
     def __init__(
         self, paths: PathLike | Iterable[PathLike], options: ReadOptions, strict: bool = True
@@ -52,13 +59,36 @@ class Table:
             raise EigenaxisError("read.no_file_given")
         self.options, self._strict = options, strict
         parts = (open_file(Stored(path), options) for path in self.paths)
-        self._join(map(transposed, parts) if options.transpose else parts)
+        self._join((transposed(p, options.numeric) for p in parts) if options.transpose else parts)
+        if options.metadata is not None:
+            self._join_metadata(options.metadata)
 
     def transposed(self) -> "Table":
         """The table as the option `transpose` would have read it."""
         turned = copy.copy(self)
-        turned._join(map(transposed, self._parts))
+        turned._join(transposed(part, self.options.numeric) for part in self._parts)
         return turned
+
+    def with_metadata(self, metadata: "PathLike | Table") -> "Table":
+        """The table as the option `metadata` would have read it."""
+        joined = copy.copy(self)
+        joined._join_metadata(metadata)
+        return joined
+
+    def _join_metadata(self, metadata: "PathLike | Table") -> None:
+        if not isinstance(metadata, Table):
+            metadata = Table(metadata, ReadOptions(keep_totals=True, keep_codes=True))
+        is_text, self.paths = self._is_text, (*self.paths, *metadata.paths)
+        self._join(Joined(part, metadata) for part in self._parts)
+        self._is_text = is_text
+
+    def with_labels(self, names: Sequence[str]) -> "Table":
+        """The table with these numeric columns as labels, since they name or group the rows."""
+        changed, labels = copy.copy(self), {*self.labels, *names}
+        changed.columns = tuple(name for name in self.columns if name not in labels)
+        changed.labels = tuple(name for name in self.names if name in labels)
+        changed._array, changed._shown = None, names
+        return changed
 
     def only(self, names: Sequence[str]) -> "Table":
         """The table without its other columns. These now go by name, even a made-up one."""
@@ -81,7 +111,9 @@ class Table:
         self.names, self.named = tuple(first.names), first.named
         roles = list(zip(first.names, self._merged_roles(), strict=True))
         self.columns = tuple(name for name, role in roles if role is Role.NUMBER)
-        self.labels = tuple(name for name, role in roles if role not in (Role.NUMBER, Role.EMPTY))
+        self.labels = tuple(name for name, role in roles if role.is_label)
+        self.vectors, self.variable_labels = first.vectors, first.variable_labels
+        self.value_labels = first.value_labels
         self._array = first.array if len(self._parts) == 1 else None
         self._is_text = all(isinstance(part, Delimited) for part in self._parts)
         self._cache = ParseCache()
@@ -105,6 +137,11 @@ class Table:
         return self._array
 
     @property
+    def grid(self) -> Grid | None:
+        """Where the numeric columns lie, if they are the cells of a NetCDF field."""
+        return self._parts[0].grid
+
+    @property
     def layouts(self) -> tuple[Layout, ...]:
         """How each file is read."""
         return tuple(part.layout for part in self._parts)
@@ -118,6 +155,7 @@ class Table:
     def notes(self) -> tuple[Note, ...]:
         """Each thing assumed or left out. A long file's last rows are known after a full pass."""
         notes = [note for part in self._parts for note in part.notes]
+        notes += role_notes([Role.SHOWN] * len(self._shown), self._shown)
         return tuple({str(note): note for note in silent_on(self._withheld, notes)}.values())
 
     @property
