@@ -6,16 +6,18 @@ from pathlib import Path
 
 import sklearn.decomposition
 
-from eigenaxis.sklearn import PCA, IncrementalPCA
+from eigenaxis.sklearn import PCA, IncrementalPCA, TruncatedSVD
 
 sklearn.decomposition.PCA = PCA
 sklearn.decomposition.IncrementalPCA = IncrementalPCA
+sklearn.decomposition.TruncatedSVD = TruncatedSVD
 
 _outcomes = {}
 
 
 def pytest_collection_modifyitems(items):
     assert all(item.module.PCA is PCA for item in items)
+    assert all(getattr(item.module, "TruncatedSVD", TruncatedSVD) is TruncatedSVD for item in items)
 
 
 def pytest_runtest_logreport(report):

@@ -53,7 +53,7 @@ def outcomes(tmp_path_factory):
     }
     options = ["-p", "substituting", "-p", "no:cacheprovider", "-c", "pytest.ini", "-q"]
     options += ["--rootdir", THEIRS, "--confcutdir", THEIRS.parents[1], "--tb=long"]
-    files = [THEIRS / "test_pca.py", THEIRS / "test_incremental_pca.py"]
+    files = [THEIRS / f"test_{name}.py" for name in ("pca", "incremental_pca", "truncated_svd")]
     command = [sys.executable, "-m", "pytest", *options, *files]
     run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert run.returncode in (0, 1), run.stdout + run.stderr
@@ -69,6 +69,7 @@ def test_only_the_listed_tests_fail_and_they_are_under_a_tenth(outcomes):
     listed = set().union(*(matching(outcomes, pattern) for pattern, _, _ in EXPECTED))
     assert {name: text for name, text in outcomes.items() if text and name not in listed} == {}
     assert len(outcomes) > 400
+    assert sum(name.startswith("test_truncated_svd.py") for name in outcomes.keys() - listed) > 40
     assert len(listed) < len(outcomes) / 10
 
 

@@ -1,4 +1,4 @@
-"""scikit-learn's `PCA` and `IncrementalPCA`, computed exactly: change the import, keep the program.
+"""scikit-learn's `PCA`, `IncrementalPCA` and `TruncatedSVD`, computed exactly: change the import.
 
 >>> from eigenaxis.sklearn import PCA
 >>> PCA().fit([[5, 3], [4, 4], [1, 1], [2, 0]]).explained_variance_ratio_.round(10).tolist()
@@ -11,5 +11,6 @@ import_extra("sklearn.decomposition", "sklearn")
 
 from eigenaxis.sklearn.incremental import IncrementalPCA  # noqa: E402
 from eigenaxis.sklearn.pca import PCA  # noqa: E402
+from eigenaxis.sklearn.truncated_svd import TruncatedSVD  # noqa: E402
 
-__all__ = ["PCA", "IncrementalPCA"]
+__all__ = ["PCA", "IncrementalPCA", "TruncatedSVD"]

@@ -1,4 +1,4 @@
-"""What both estimators do once they are fitted."""
+"""What the estimators do once they are fitted."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,8 @@ from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.scoring import Scorer
 from eigenaxis.sklearn.exporting import ConvertsToOnnx
 from eigenaxis.sklearn.inputs import Rows, float_type, home_of, on_host, placed, take
-from eigenaxis.sources.dataset import Schema
+from eigenaxis.solvers.choice import FEW_COLUMNS
+from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import Centre
 
@@ -26,6 +27,7 @@ from eigenaxis.storage import Centre
 _UNKNOWN_VARIANCE = 1e-200
 _PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
 _MAX_ACCEPTED = 4096
+_CHEAP_DIRECT_PRODUCTS = 1e9
 _accepted: set[tuple[Any, ...] | None] = set()
 
 
@@ -35,14 +37,17 @@ class FittedAttributes:
     Until one is changed, the model does the arithmetic, with more digits than `mean_` holds.
     """
 
-    def __init__(self, model: Model, count: int, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, model: Model, count: int, dtype: np.dtype[Any], only: list[str] | None = None
+    ) -> None:
         self.model, self.count = model, count
-        self.arrays = {
+        arrays = {
             "components_": model.components[:count].astype(dtype, copy=False),
             "explained_variance_": model.variances[:count].astype(dtype, copy=False),
             "mean_": model.mean.astype(dtype, copy=False),
             "scale_": model.scale.astype(dtype, copy=False),
         }
+        self.arrays = arrays if only is None else {name: arrays[name] for name in only}
 
     def changed_in(self, estimator: Any) -> list[str]:
         """Which of them have been assigned to, or written into."""
@@ -79,7 +84,7 @@ def results(
     }
 
 
-class BasePCA(ConvertsToOnnx, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class BaseProjection(ConvertsToOnnx, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Every method follows the public attributes as they stand, since programs change them."""
 
     # So that a pipeline that routes weights to its other steps runs as it did.
@@ -97,18 +102,6 @@ class BasePCA(ConvertsToOnnx, TransformerMixin, BaseEstimator):  # type: ignore[
         function = RowFunction(compute, scorer.schema.n_columns, None, True, takes_out=True)
         scores, dtype = take(self, X), float_type(self.components_)
         return scores.map(function, len(self.components_), dtype)
-
-    def get_covariance(self) -> Any:
-        """The covariance, (n_features, n_features), of the kept components plus equal noise."""
-        return self._like_components(self._gaussian().covariance())
-
-    def get_precision(self) -> Any:
-        """The inverse of `get_covariance`."""
-        return self._like_components(self._gaussian().inverse_covariance())
-
-    def _options(self, n_components: ComponentCount, solver: SolverName = "auto") -> FitOptions:
-        """scikit-learn's variances have the divisor n − 1."""
-        return FitOptions(n_components, self.standardize, ddof=1, solver=solver)
 
     def _check_parameters(self) -> None:
         """Checking takes as long as a small fit, so plain values that passed once are let by."""
@@ -181,6 +174,22 @@ class BasePCA(ConvertsToOnnx, TransformerMixin, BaseEstimator):  # type: ignore[
         value = getattr(self, name, None)
         return np.asarray(default if value is None else on_host(value), dtype=FLOAT64)
 
+
+class BasePCA(BaseProjection):
+    """With the Gaussian model that centred components imply."""
+
+    def get_covariance(self) -> Any:
+        """The covariance, (n_features, n_features), of the kept components plus equal noise."""
+        return self._like_components(self._gaussian().covariance())
+
+    def get_precision(self) -> Any:
+        """The inverse of `get_covariance`."""
+        return self._like_components(self._gaussian().inverse_covariance())
+
+    def _options(self, n_components: ComponentCount, solver: SolverName = "auto") -> FitOptions:
+        """scikit-learn's variances have the divisor n − 1."""
+        return FitOptions(n_components, self.standardize, ddof=1, solver=solver)
+
     def _gaussian(self) -> ProbabilisticPCA:
         self._require_fitted()
         scorer = self._scorer(needs_variances=True)
@@ -191,6 +200,14 @@ class BasePCA(ConvertsToOnnx, TransformerMixin, BaseEstimator):  # type: ignore[
 
     def _like_components(self, matrix: Floats) -> Any:
         return placed(matrix.astype(float_type(self.components_), copy=False), self.components_)
+
+
+def last_digit_solver(dataset: Dataset) -> SolverName:
+    """Iterating stops once it is accurate enough, so do without it where that costs little."""
+    shorter, longer = sorted((dataset.n_rows or 0, dataset.n_columns))
+    if dataset.n_columns <= FEW_COLUMNS or shorter**2 * longer > _CHEAP_DIRECT_PRODUCTS:
+        return "auto"
+    return "covariance" if shorter == dataset.n_columns else "gram"
 
 
 def count_rows(rows: Rows, weights: Floats | None) -> int:

@@ -1,6 +1,6 @@
 """`PCA`: scikit-learn's names and meanings, on `eigenaxis.fit`."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import decomposition
@@ -10,9 +10,8 @@ from eigenaxis.analysis.probabilistic_pca import discarded_variance
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
-from eigenaxis.sklearn.base import BasePCA, count_rows, results
+from eigenaxis.sklearn.base import BasePCA, count_rows, last_digit_solver, results
 from eigenaxis.sklearn.inputs import Rows, float_type, on_host, take
-from eigenaxis.solvers.choice import FEW_COLUMNS
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.progress import Progress
@@ -22,7 +21,6 @@ from eigenaxis.storage.sparse import is_scipy_sparse
 _JUST_OVER = 1 + 4e-12
 # These give components to the last digits, and programs compare them that closely.
 _LAST_DIGIT_SOLVERS = ("full", "covariance_eigh", "arpack")
-_CHEAP_DIRECT_PRODUCTS = 1e9
 
 
 class PCA(BasePCA, decomposition.PCA):  # type: ignore[misc]
@@ -133,21 +131,13 @@ class PCA(BasePCA, decomposition.PCA):  # type: ignore[misc]
         return max(int(wanted), 1)
 
     def _solve(self, dataset: Dataset, wanted: int | float | None) -> Model:
+        solver = last_digit_solver(dataset) if self.svd_solver in _LAST_DIGIT_SOLVERS else "auto"
         with Progress():
-            model = decompose(dataset, self._options(wanted, self._solver(dataset)))
+            model = decompose(dataset, self._options(wanted, solver))
         if wanted is not None:
             return model
         variances = np.pad(model.variances, (0, model.n_columns - model.n_components))
         return model.truncate(minka_rank(variances, model.n_rows or 0))
-
-    def _solver(self, dataset: Dataset) -> Literal["auto", "covariance", "gram"]:
-        """Iterating stops once it is accurate enough, so do without it where that costs little."""
-        if self.svd_solver not in _LAST_DIGIT_SOLVERS or dataset.n_columns <= FEW_COLUMNS:
-            return "auto"
-        shorter, longer = sorted((dataset.n_rows or 0, dataset.n_columns))
-        if shorter**2 * longer > _CHEAP_DIRECT_PRODUCTS:
-            return "auto"
-        return "covariance" if shorter == dataset.n_columns else "gram"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

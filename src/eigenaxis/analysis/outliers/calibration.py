@@ -22,8 +22,7 @@ from eigenaxis.analysis.outliers.tails import Tails
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model
-from eigenaxis.options import FitOptions
+from eigenaxis.model import Model, refit_options
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.passes import merge
 from eigenaxis.sources.progress import Progress
@@ -159,7 +158,7 @@ def _by_moments(roots: Floats, weights: Floats, count: float) -> CubeRoot:
 def _folds(rows: FittedRows, span: int) -> Iterator[FittedSample | None]:
     """The rows that a robust fit left out are judged too: most of a long tail is among them."""
     model, n_kept = rows.model, rows_and_components(rows.model)[1]
-    options = FitOptions(n_kept, model.standardized, model.ddof)
+    options = refit_options(model, n_kept)
     # Few rows are held out one at a time, which leaves the most for the components.
     count = span if span < 2 * FOLDS else FOLDS
     for fold in range(count):

@@ -15,7 +15,7 @@ from eigenaxis.analysis.outliers.distributions import Beta, ChiSquare, CubeRoot,
 from eigenaxis.analysis.outliers.leave_one_out import draw
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model
+from eigenaxis.model import Model, require_centred
 
 SPARE_ROWS = 3
 """Limits need this many more rows than components."""
@@ -64,6 +64,7 @@ def distributions_of(model: Model, training: bool) -> Distributions:
 
 def rows_and_components(model: Model) -> tuple[float, int]:
     """n, and the number of kept components that have variance; an error if n is too small."""
+    require_centred(model, "outliers")
     n_rows, n_kept = model.n_rows, int(np.count_nonzero(model.variances))
     if n_rows is None:
         raise EigenaxisError("outliers.unknown_row_count")
@@ -152,12 +153,16 @@ def _scaling_inflation(model: Model, n_rows: float) -> float:
     """
     if not model.standardized:
         return 1.0
-    left = np.maximum((model.std > 0) - model.variances @ np.square(model.components), 1e-12)
-    return float(1 + 3 * (left @ left) / left.sum() / (n_rows - 2))
+    whole = np.square(model.std / model.scale)[model.std > 0]
+    left = whole - (model.variances @ np.square(model.components))[model.std > 0]
+    left = np.maximum(left, 1e-12 * whole)
+    return float(1 + 3 * (left @ (left / whole)) / left.sum() / (n_rows - 2))
 
 
 def filled_inflation(model: Model) -> float:
-    """How much larger a complete row's SPE is than a fitted one's, whose filled cells have none."""
+    """How much larger a complete row's SPE is than a fitted one's, whose imputed cells have none."""
+    if model.missing == "mean":
+        return 1.0
     varying = int(np.count_nonzero(model.std))
     free = max(varying - model.n_components, 1)
     return float(free / max(free - varying * model.filled_share, free / _MAX_FILLED_INFLATION))

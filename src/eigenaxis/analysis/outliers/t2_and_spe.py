@@ -68,7 +68,7 @@ class T2AndSpe:
     def _allowance(self, block: Block, t2: Floats) -> Floats:
         """The SPE that rounding alone can give each row."""
         fitted = self.scorer.preprocessing
-        at_mean = np.square(block.precision * fitted.centre.point / fitted.scale).sum()
+        at_mean = np.square(block.precision * fitted.analysed_centre.point / fitted.scale).sum()
         growth = np.square(block.precision * fitted.std / fitted.scale).sum()
         typical: Floats = self.rounding + at_mean + (1 + t2) * (self.rounding_growth + growth)
         return _ROUNDING_ALLOWANCE * typical
