@@ -269,6 +269,6 @@ def test_what_a_workbook_hides_is_told(tmp_path):
     assert_array_equal(values(table), [[1.5, 1, 2], [np.nan, 0, 7], [4, 1, np.nan]])
     facts = {note.code: note.parameters for note in table.notes}
     assert facts["formats.hidden_sheets"]["sheets"] == ["old"]
-    assert facts["formats.hidden_rows"]["rows"] == [3]
+    assert facts["formats.hidden_rows"]["numbers"] == [3]
     assert facts["formats.uncalculated"]["count"] == 1
     assert_array_equal(values(read(path, sheet="old")), NUMBERS)

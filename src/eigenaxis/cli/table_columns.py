@@ -6,6 +6,7 @@ from typing import Any
 
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.table import Table
+from eigenaxis.files.vectors import spread
 from eigenaxis.names import find_columns
 from eigenaxis.sources.tables import TableSource
 
@@ -21,7 +22,32 @@ def named_columns(table: Table, names: Sequence[str]) -> list[str]:
     if len(names) > 1:
         whole = ",".join(names).replace(" ", "")
         names = [name for name in table.names if name.replace(" ", "") == whole][:1] or names
-    return [table.names[at] for at in find_columns(names, table.names)]
+    return [table.names[at] for at in find_columns(spread(names, table.vectors), table.names)]
+
+
+def with_shown_as_labels(
+    table: Table, label: str | None, color: str | None, columns: Sequence[str]
+) -> Table:
+    """A column that names the rows, or colours them in groups, is not analysed unless asked for."""
+    free = set(table.columns) - set(named_columns(table, columns or table.options.numeric))
+    shown = [label] if label and label in free else []
+    if color and color in free and color != label and _forms_groups(table, color):
+        shown.append(color)
+    return table.with_labels(shown) if shown else table
+
+
+def _forms_groups(table: Table, column: str) -> bool:
+    from eigenaxis.analysis.report.groups import MAX_NUMBER_GROUPS
+
+    found: set[float] = set()
+    count = 0
+    for frame in table.batches([column]):
+        cells = frame.to_series().drop_nulls()
+        found.update(cells.unique()[: MAX_NUMBER_GROUPS + 1])
+        count += len(cells)
+        if len(found) > MAX_NUMBER_GROUPS or any(value % 1 for value in found):
+            return False
+    return len(found) < count
 
 
 def rows_to_score(table: Table, columns: Sequence[str], carry: bool) -> TableSource:

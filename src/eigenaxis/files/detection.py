@@ -79,6 +79,14 @@ def _open_as(kind: str, stored: Stored, options: ReadOptions) -> Part:
         require_polars()
     if kind == "text":
         return Delimited(TextFile(stored, options.encoding), options)
+    if kind == "h5ad":
+        from eigenaxis.files.formats.h5ad import H5ad
+
+        return H5ad(stored, options)
+    if kind == "netcdf":
+        from eigenaxis.files.formats.netcdf import NetCdf
+
+        return NetCdf(stored, options)
     if kind == "workbook":
         from eigenaxis.files.formats.workbook import open_workbook
 

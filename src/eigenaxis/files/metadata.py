@@ -29,6 +29,7 @@ class Joined(Part):
         if part.roles[self._key] is Role.NUMBER:
             self.roles[self._key] = Role.IDENTIFIER
         self.layout, self.named, self.vectors = part.layout, part.named, part.vectors
+        self.grid = part.grid
         self.variable_labels = {**metadata.variable_labels, **part.variable_labels}
         self.value_labels = {**metadata.value_labels, **part.value_labels}
         added, self.notes = self.names[len(part.names) :], part.notes

@@ -108,8 +108,10 @@ def silent_on(columns: AbstractSet[str], notes: Iterable[Note]) -> list[Note]:
     """The notes, with no trace of these columns: neither their names nor any quoted row."""
     kept = []
     for note in notes:
-        if columns and "text" in note.parameters:
-            note = Note(note.code, {**note.parameters, "text": "…"})
+        quoted = {"text": "…", "rows": ["…"]} if columns else {}
+        if note.parameters.get("key") in columns:
+            quoted |= {"key": "…", "other_key": "…"}
+        note = Note(note.code, {key: quoted.get(key, it) for key, it in note.parameters.items()})
         kept.append(_unnamed(columns, note) if "columns" in note.parameters else note)
     return [note for note in kept if note is not None]
 

@@ -12,6 +12,7 @@ _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*+"
 _READ = {
     "parquet": rb"PAR1",
     "arrow": rb"ARROW1|\xff\xff\xff\xff",
+    "netcdf": rb"CDF[\x01\x02\x05]",
     "npy": rb"\x93NUMPY",
     "zip": rb"PK(?:\x03\x04|\x05\x06)",
     "workbook": rb"\xd0\xcf\x11\xe0",
@@ -21,6 +22,11 @@ _READ = {
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
 }
+# HDF5 may keep its attributes anywhere, so here the name counts too.
+_IN_HDF5 = {
+    "h5ad": (r"\.h5ad\b", rb"encoding-type"),
+    "netcdf": (r"\.(nc4?|cdf)\b", rb"_NCProperties|_Netcdf4"),
+}
 _ARFF = _TEXT_START + rb"(?:%[^\r\n]*+\s*+)*+(?i:@relation)\s"
 # The start of an object, of a list of them or of lists, or of a list of numbers.
 _JSON = _TEXT_START + rb'(?:\{\s*"[^"]*"\s*:|\[\s*(?:[\[{]|[-+\d.eE]+\s*,\s*[-+\d.eE]+\s*[,\]]))'
@@ -29,7 +35,6 @@ _NOT_READ = {
     "load": {
         "HDF5": rb"\x89HDF\r\n",
         "HDF4": rb"\x0e\x03\x13\x01",
-        "NetCDF": rb"CDF[\x01\x02\x05]",
         "GRIB": rb"GRIB.{3}[\x01\x02]",
         "MATLAB": rb"MATLAB \d\.\d MAT-file",
         "pickle": rb"\x80[\x02\x03][]}()cX]|\x80[\x04\x05]\x95",
@@ -92,6 +97,9 @@ def format_of(stored: Stored) -> str:
         if re.match(signature, start, re.DOTALL):
             return kind
     start = stored.head(_TEXT_BYTES)
+    for kind, (suffix, mark) in _IN_HDF5.items() if start.startswith(b"\x89HDF\r\n") else ():
+        if re.search(suffix, stored.name, re.IGNORECASE) or re.search(mark, start):
+            return kind
     if re.match(_ARFF, start):
         return "arff"
     if re.match(_JSON, start):

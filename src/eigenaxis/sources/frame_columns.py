@@ -1,5 +1,6 @@
 """Which of a frame's columns hold numbers, and those numbers as NumPy arrays."""
 
+import sys
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -58,6 +59,8 @@ def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:
         is_real = getattr(getattr(native, "dtype", None), "kind", "O") in "fiub"
         is_blank = kind == nw.Unknown and 0 < len(column) == column.null_count()
         return "numbers" if is_real or is_blank else "lists" if kind == nw.Unknown else "labels"
+    if sys.modules["pandas"].api.types.infer_dtype(native) == "string":
+        return "labels"
     cells = native.dropna()
     if len(cells) and (
         isinstance(first := cells.iloc[0], list | tuple) or getattr(first, "ndim", 0)

@@ -61,7 +61,7 @@ class FrameSource(Dataset):
         data: Any,
         columns: Sequence[Any] | None = None,
         weights: Any = None,
-        as_given: bool = True,
+        as_given: bool = False,
     ):
         """Unless `as_given`, ids and codes are labels, and a column of vectors stands alone."""
         self._native, self._library, keys = _opened(data)

@@ -1,22 +1,24 @@
 """Tables in files, as a stream of batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.part import frame_of
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
+from eigenaxis.files.vectors import spread
 from eigenaxis.limits import fits_in_memory
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import ArraySource, choose_columns
 from eigenaxis.sources.batches import map_batch, open_batch
 from eigenaxis.sources.blocks import Block, DataError
 from eigenaxis.sources.checks import as_positions, as_storage, as_weights
-from eigenaxis.sources.column import Column
+from eigenaxis.sources.column import Column, unmasked
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.streams import StreamSource
@@ -28,6 +30,8 @@ _MIN_WIDE_COLUMNS = 1000
 # The parsed batches, the matrix that joins them, and room for the solver.
 _GATHERED_COPIES = 4
 _MAX_HEAD_LABELS = 200
+_MIN_MATRIX_COLUMNS = 64
+_Labelled = tuple[list[pl.Series], Any]
 
 
 class TableSource(StreamSource):
@@ -85,7 +89,7 @@ class TableSource(StreamSource):
         return ([Column.of(f[name], name) for name in names] for f in self._frames(names, []))
 
     def _frames(self, names: Sequence[str], numbers: list[str]) -> Iterator[pl.DataFrame]:
-        """The `numbers` and these other columns. Labels such as N/A become null."""
+        """The `numbers` and other columns, where N/A becomes null and a code its meaning."""
         numeric = {*self.table.columns, *self._read}
         numbers = list(dict.fromkeys([*numbers, *(name for name in names if name in numeric)]))
         labels = [name for name in names if name not in numeric]
@@ -97,22 +101,59 @@ class TableSource(StreamSource):
                     cells = frame[name].alias("")
                     cells = cells.set(cells.is_in(markers[at]).fill_null(False), None)
                     frame.replace_column(at, cells.alias(name))
+                if meanings := self.table.value_labels.get(name):
+                    frame.replace_column(at, _worded(frame[name], meanings))
             yield frame
 
     def map_batches(self, function: RowFunction) -> Iterator[Any]:
         self._reading.begun_batches = None
         read = set(self._read)
         carried = [name for name in self.labels if name not in read and function.width is not None]
+        # Text is parsed once for both. Elsewhere a wide matrix need not be taken apart by column.
+        is_text = self.table.layout.format in ("text", "workbook")
+        is_apart = not is_text and self.n_columns == len(self._read) >= _MIN_MATRIX_COLUMNS
         labels: list[pl.Series] = []
 
-        def numbers() -> Iterator[pl.DataFrame]:
-            for frame in self.table.batches(self._read, carried):
-                labels[:] = map(frame.get_column, carried)
-                yield frame[:, len(carried) :] if carried else frame
+        def numbers() -> Iterator[Any]:
+            for beside, batch in (_apart if is_apart else _together)(
+                self.table, self._read, carried
+            ):
+                labels[:] = beside
+                yield batch
 
         for batch in self._with_progress(self._open(numbers)):
             result = map_batch(batch, self.steps, function)
+            if isinstance(result, np.ndarray):
+                names = list(function.names or self._read)
+                is_flat = result.ndim == 1
+                result = (
+                    pl.Series(names[0], result)
+                    if is_flat
+                    else pl.from_numpy(result, names, orient="row")
+                )
             yield _after(labels, result) if labels else result
+
+
+def _together(table: Table, columns: list[str], labels: list[str]) -> Iterator[_Labelled]:
+    for frame in table.batches(columns, labels):
+        yield list(map(frame.get_column, labels)), frame[:, len(labels) :] if labels else frame
+
+
+def _apart(table: Table, columns: list[str], labels: list[str]) -> Iterator[_Labelled]:
+    """The labels come in batches of their own size, and are cut to fit."""
+    frames, held = table.batches([], labels), pl.DataFrame()
+    for batch in table.numbers(columns):
+        count = batch.shape[0]
+        while labels and held.height < count:
+            held = held.vstack(next(frames)) if held.width else next(frames)
+        yield held[:count].get_columns(), batch
+        held = held[count:]
+
+
+def _worded(codes: pl.Series, meanings: Mapping[Any, str]) -> pl.Series:
+    """Codes as the labels that the file gives them. One that has none stays, as text."""
+    texts = {str(code).removesuffix(".0"): label for code, label in meanings.items()}
+    return codes.alias("").cast(pl.String).str.strip_suffix(".0").replace(texts).alias(codes.name)
 
 
 class _TableArray(ArraySource):
@@ -168,12 +209,15 @@ def _weighted_batches(table: Table, columns: list[str], weights: str) -> Iterato
 
 
 def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Dataset:
-    """`columns` are names, or positions among the numeric columns."""
+    """`columns` are names, a Boolean mask, or positions among the numeric columns."""
+    columns = columns and unmasked(columns, table.names, table.columns)
     if columns is None:
         skipped = find_columns([weights], table.names) if isinstance(weights, str) else []
         chosen = [name for name in table.columns if name not in (table.names[at] for at in skipped)]
     elif all(isinstance(name, str) for name in columns):
-        chosen = [table.names[at] for at in find_columns(columns, table.names)]
+        chosen = [
+            table.names[at] for at in find_columns(spread(columns, table.vectors), table.names)
+        ]
     else:
         chosen = [table.columns[at] for at in as_positions(columns, len(table.columns))]
     if not chosen:

@@ -32,7 +32,7 @@ def notes_on_sheet(content: bytes, layout: Layout) -> list[Note]:
     xml, notes = sheet_xml(content, layout.sheet), []
     rows = map(int, _HIDDEN_ROW.findall(xml) if b"hidden=" in xml else ())
     if hidden := [row for row in rows if row >= (layout.first_data_line or 0)]:
-        notes.append(Note("formats.hidden_rows", {"rows": hidden[:100], "count": len(hidden)}))
+        notes.append(Note("formats.hidden_rows", {"numbers": hidden[:100], "count": len(hidden)}))
     saved = [b"".join(found) for found in _FORMULA.findall(xml)] if b"<f" in xml else []
     if count := saved.count(b"") and saved.count(b"") - len(_TEXT_FORMULA.findall(xml)):
         notes.append(Note("formats.uncalculated", {"count": count}))

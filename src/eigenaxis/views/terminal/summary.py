@@ -1,6 +1,6 @@
 """What the command prints about a model and about a table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from eigenaxis.analysis.loadings import leading_variables
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _MAX_COMPONENTS, MAX_DESCRIBED_COMPONENTS = 10, 5
 _MAX_COLUMNS, _MAX_FORMATS = 60, 3
-_MAX_NAME_LENGTH = 48
+_MAX_NAME_LENGTH, _MAX_LABEL_LENGTH = 48, 80
+_MAX_COEFFICIENTS = 5
 _WIDTH_OF_FIGURES = 53
 _LEFT_OUT = (
     "fit.rows_dropped fit.constant_columns fit.labels fit.excluded outliers.left_out "
@@ -32,7 +33,7 @@ _ON_INCOMPLETE_ROWS = (
     "formats.incomplete_rows",
     "formats.incomplete_row_numbers",
 )
-_METHOD = "fit.weighted files.transposed outliers.none_left_out imputing"
+_METHOD = "fit.weighted files.transposed outliers.none_left_out imputing preprocessing"
 # A note goes by its code, or else by its area. One that has no topic is a remark.
 _TOPICS = {
     **dict.fromkeys([*_LEFT_OUT.split(), *_ON_INCOMPLETE_ROWS, *Role], "left_out"),
@@ -61,18 +62,24 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, list[str]]:
     say = terminal.say
     is_weighted = model.provenance.weights_column is not None
     rows = say("weighted_rows" if is_weighted else "rows", count=model.n_rows or 0)
-    empty = set(model.empty_columns)
-    names = [short_name(name) for at, name in enumerate(model.column_names) if at not in empty]
-    treatment = "standardised" if model.standardized else "centred"
+    empty, top = set(model.empty_columns), model.preprocessing.top_columns
+    names = [
+        short_name(model.column_names[at])
+        for at in top or range(model.n_columns)
+        if at not in empty
+    ]
+    done = model.preprocessing
+    treatment = ("standardised" if model.standardized else "centred") if done.centred else "divisor"
     share, total = format_share(model.variance_ratio.sum()), format_number(model.total_variance)
     facts = {
         "scaling": [],
         "analysed": [say("shape", rows=rows, count=len(names), columns=names)],
         "metadata": [],
         "left_out": [],
-        "method": [say("log1p")] * model.log1p + [say(treatment, divisor=divisor_name(model.ddof))],
+        "method": [note.text(terminal.lang) for note in done.described()],
         "components": [],
     }
+    facts["method"].append(say(treatment, divisor=divisor_name(model.ddof)))
     for note in sorted(model.notes, key=lambda note: note.code not in _ON_INCOMPLETE_ROWS):
         if topic := _topic(note):
             facts[topic].append(note.with_flags(terminal.lang))
@@ -101,14 +108,45 @@ def _show_eigenvalues(terminal: Terminal, model: Model) -> None:
 
 def _show_leading_variables(terminal: Terminal, model: Model) -> None:
     count = min(model.n_components, MAX_DESCRIBED_COMPONENTS)
-    leaders = leading_variables(model.truncate(count))
+    leaders: list[list[tuple[str, ...]]]
+    if model.preprocessing.centred:
+        leaders = [
+            [(name, f"{coefficient:+.3f}", f"{r:+z.2f}") for name, coefficient, r, _ in variables]
+            for variables in leading_variables(model.truncate(count))
+        ]
+    else:  # Correlations need centred columns.
+        leaders = [_largest_coefficients(model, at) for at in range(count)]
     rows = [
-        ("" if at else component, short_name(name), f"{coefficient:+.3f}", f"{correlation:+z.2f}")
+        ["" if at else component, *cells]
         for component, variables in zip(component_names(count), leaders, strict=True)
-        for at, (name, coefficient, correlation, _) in enumerate(variables)
+        for at, cells in enumerate(variables)
     ]
-    headings = [*map(terminal.say, ("component", "leading", "coefficient", "correlation"))]
-    terminal.table(headings, rows, "ttnn")
+    headings = ["component", "leading", "coefficient", "correlation"][: len(rows[0])]
+    _show_variables(terminal, headings, rows, 1, model.provenance.variable_labels)
+
+
+def _largest_coefficients(model: Model, component: int) -> list[tuple[str, ...]]:
+    unit = model.components[component]
+    largest = (-abs(unit)).argsort(kind="stable")[:_MAX_COEFFICIENTS]
+    return [(model.column_names[at], f"{unit[at]:+.3f}") for at in largest]
+
+
+def _show_variables(
+    terminal: Terminal,
+    headings: list[str],
+    rows: list[list[str]],
+    at: int,
+    labels: Mapping[str, str],
+) -> None:
+    """A table with names in the column `at`, their labels if they have any, and then numbers."""
+    is_labelled = any(row[at] in labels for row in rows)
+    for row in rows:
+        label = short_name(labels.get(row[at], ""), _MAX_LABEL_LENGTH)
+        row[at : at + 1] = [short_name(row[at]), *[label] * is_labelled]
+    texts = headings[: at + 1] + ["variable_label"] * is_labelled
+    numbers = headings[at + 1 :]
+    kinds = "t" * len(texts) + "n" * len(numbers)
+    terminal.table([*map(terminal.say, texts + numbers)], rows, kinds)
 
 
 def show_reading(
@@ -132,7 +170,7 @@ def show_reading(
         facts.get(topic, facts["assumed"]).append(note.with_flags(terminal.lang))
     terminal.facts(say("reading_title", files=file_names(table)), facts)
     if contents.columns:
-        _show_columns(terminal, contents)
+        _show_columns(terminal, contents, table.variable_labels)
 
 
 def _format(terminal: Terminal, layout: "Layout") -> str:
@@ -145,20 +183,13 @@ def _format(terminal: Terminal, layout: "Layout") -> str:
     return f"{kind}. {terminal.say(lines, header=layout.header_line, first=layout.first_data_line)}"
 
 
-def _show_columns(terminal: Terminal, contents: "Contents") -> None:
+def _show_columns(terminal: Terminal, contents: "Contents", labels: Mapping[str, str]) -> None:
+    figures = contents.mean, contents.least, contents.most
     rows = [
-        (
-            short_name(name),
-            *(
-                format_number(values[at], 6)
-                for values in (contents.mean, contents.least, contents.most)
-            ),
-            f"{contents.holes[at]:,}",
-        )
+        [name, *(format_number(values[at], 6) for values in figures), f"{contents.holes[at]:,}"]
         for at, name in enumerate(contents.columns[:_MAX_COLUMNS])
     ]
-    headings = [*map(terminal.say, ("column", "mean", "minimum", "maximum", "missing"))]
-    terminal.table(headings, rows, "tnnnn")
+    _show_variables(terminal, ["column", "mean", "minimum", "maximum", "missing"], rows, 0, labels)
     terminal.more("more_columns", len(contents.columns) - len(rows))
 
 
@@ -167,7 +198,7 @@ def file_names(table: "Table") -> list[str]:
     return [layout.file for layout in table.layouts]
 
 
-def short_name(name: str) -> str:
+def short_name(name: str, most: int = _MAX_NAME_LENGTH) -> str:
     """A name on one line, without the middle of a very long one."""
-    name, half = " ".join(name.split()), _MAX_NAME_LENGTH // 2
-    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"
+    name, half = " ".join(name.split()), most // 2
+    return name if len(name) <= most else f"{name[:half]}…{name[1 - half :]}"
