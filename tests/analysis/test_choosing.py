@@ -206,3 +206,28 @@ def test_large_data_is_searched_only_as_far_as_the_noise(monkeypatch, sizes, ask
     rows = (rng.normal(size=(900, len(sizes))) * sizes) @ rng.normal(size=(len(sizes), 700))
     assert ea.fit(rows + rng.normal(size=rows.shape), "auto").n_components == len(sizes)
     assert counts == [*asked, len(sizes)]  # The search is rough, and the last fit exact.
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("shape", [(200, 12), (20, 50)])
+def test_kaiser_keeps_the_eigenvalues_above_average(shape, standardize):
+    rows = np.random.default_rng(0).normal(size=shape) * np.linspace(1, 3, shape[1])
+    values = np.linalg.eigvalsh((np.corrcoef if standardize else np.cov)(rows.T))
+    for data in (np.column_stack([rows, np.ones(len(rows))]), ea.moments(rows), iter([rows])):
+        model = ea.fit(data, "kaiser", standardize)
+        assert model.n_components == np.count_nonzero(values > values.mean())
+        assert model.count_choice.rule == "kaiser"
+        assert ("above 1, so" in repr(model)) == standardize
+
+
+def test_kaiser_looks_further_while_every_component_passes(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(200, 60))
+    expected = ea.fit(rows, "kaiser").variances
+    monkeypatch.setattr("eigenaxis.analysis.n_components.search._WHOLE_SPECTRUM_COMPONENTS", 4)
+    np.testing.assert_allclose(ea.fit(rows, "kaiser", solver="krylov").variances, expected)
+
+
+def test_kaiser_keeps_one_of_equal_eigenvalues():
+    model = ea.fit(ea.Moments.from_covariance(np.eye(3), n_rows=50), "kaiser")
+    assert model.n_components == 1
+    assert "one was kept all the same" in repr(model)

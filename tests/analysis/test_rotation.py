@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -158,3 +159,29 @@ def test_scores_rise_with_the_column_that_the_model_was_oriented_by(survey, rota
     survey = survey.assign(a0=-survey.a0)
     assert (rotate(ea.fit(survey, 3, True)).correlations["a0"] < 0).any()
     assert (rotate(ea.fit(survey, 3, True).oriented("a0")).correlations["a0"] > 0).all()
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_it_asks_for_k_unless_that_was_chosen(survey, rotate):
+    with pytest.raises(ea.EigenaxisError, match="Choose k first"):
+        rotate(model := ea.fit(survey, standardize=True))
+    assert rotate(model.truncate(3)).n_components == 3
+    assert rotate(ea.fit(survey[["a0", "a1", "b0"]], 3)).n_components == 3
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_it_is_saved_and_scores_new_rows(survey, rotate, tmp_path):
+    rotated = rotate(ea.fit(survey[:300], 3, True), normalize=False)
+    rotated.save(path := tmp_path / "rotated.eax")
+    loaded = ea.load(path)
+    assert str(loaded) == str(rotated)
+    assert loaded.transform(survey[300:].iloc[:, ::-1]).equals(rotated.transform(survey[300:]))
+    for matrix in (rotated.matrix * 2, rotated.matrix * 0):
+        replace(rotated, matrix=matrix).save(path)
+        with pytest.raises(ea.EigenaxisError, match="rotation does not fit"):
+            ea.load(path)
+
+
+def test_columns_that_were_set_aside_are_not_listed(survey):
+    table = ea.varimax(ea.fit(survey, 2, top_columns=7)).loading_tables()[0]
+    assert set(table.columns[0].cells) == set(survey.var().nlargest(7).index)

@@ -14,14 +14,13 @@ import numpy as np
 
 from eigenaxis.analysis.interpreting.rotation import Rotation, unrotated
 from eigenaxis.analysis.interpreting.score_sums import Related
-from eigenaxis.analysis.interpreting.side_values import MAX_CATEGORIES, SideValues
+from eigenaxis.analysis.interpreting.side_values import MAX_CATEGORIES, SideValues, row_counts
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import require_model
 from eigenaxis.display import Displayed, ResultTable, TableColumn
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model, scorer_of
 from eigenaxis.names import component_names
-from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import as_table
@@ -110,9 +109,10 @@ def associations(
     if supplementary is None:
         supplementary = _unanalysed(model, dataset, weights)
     columns = dataset.columns(supplementary)
-    if weights is not None:
-        weights = as_weights(dataset.column(weights, "weights").cells(), None)
-    weights = np.ones(len(columns[0]) if columns else 0) if weights is None else weights
+    if weights is None:
+        weights = np.ones(len(columns[0]) if columns else 0)
+    else:
+        weights = row_counts(model, dataset, weights)
     values = SideValues.of(columns, weights)
     related = None
     if values.numbers or values.categories:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.interpreting.associations import Associations, associations
+from eigenaxis.analysis.interpreting.side_values import row_counts
 from eigenaxis.analysis.interpreting.supplementary import Supplementary, relate
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.loadings import (
@@ -22,7 +23,7 @@ from eigenaxis.display import Displayed, ResultTable, TableColumn
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
 from eigenaxis.limits import fits_in_memory, memory_error
-from eigenaxis.model import Model, scorer_of
+from eigenaxis.model import Model, require_centred, scorer_of
 from eigenaxis.names import component_names
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
@@ -60,7 +61,7 @@ class Interpretation(Displayed):
             if dataset.rereadable and supplementary is None:
                 self._labelled_rows = table or data, None, weights
             if weights is not None:
-                self._weights = as_weights(dataset.column(weights, "weights").cells(), None)
+                self._weights = row_counts(model, dataset, weights)
             if supplementary is not None and (columns := dataset.columns(supplementary)):
                 extra = relate(model, dataset, columns, self._weights)
         self.supplementary_numbers, self.supplementary_categories = extra.numbers, extra.categories
@@ -229,6 +230,7 @@ def interpret(
     x2  0.9  0.1
     """
     require_model(model, "interpret")
+    require_centred(model, "correlations")
     return Interpretation(model, data, supplementary, weights)
 
 

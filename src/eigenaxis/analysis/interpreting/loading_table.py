@@ -36,11 +36,12 @@ def loading_table(model: Model, lang: str) -> ResultTable:
 
 
 def grouped_order(loadings: Floats, model: Model, most_each: int | None = None) -> Floats:
-    """The columns, grouped by their strongest component and then sorted; constant ones last."""
+    """The analysed columns, grouped by their strongest component, then sorted; constants last."""
     sizes = np.abs(rescaled(loadings, model)).round(9)
     strengths = sizes.max(axis=1)
     groups = np.where(strengths > 0, sizes.argmax(axis=1), sizes.shape[1])
     order = np.lexsort((-strengths, groups))
+    order = order[model.preprocessing.is_analysed[order]]
     ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
     shown: Floats = order[ranks < (most_each or len(order))]
     return shown
@@ -50,14 +51,17 @@ def ordered_table(
     title: str, model: Model, loadings: Floats, headings: Sequence[str], order: Floats, lang: str
 ) -> ResultTable:
     """Loadings of the columns in `order`, on the scale of correlations whatever the model's is."""
-    names = model.column_names
+    all_names, labels = model.column_names, model.provenance.variable_labels
+    names = [all_names[at] for at in order]
+    described = TableColumn(say("display.label", lang), [labels.get(n, "") for n in names], "text")
     communalities = np.square(rescaled(loadings_of(model), model)).sum(axis=1)
     columns = [
-        TableColumn(say("display.column", lang), [names[at] for at in order], "text"),
+        TableColumn(say("display.column", lang), names, "text"),
+        *[described] * any(described.cells),
         *matrix_columns(headings, rescaled(loadings, model)[order], "loading"),
         TableColumn(say("survey.communality", lang), communalities[order]),
     ]
-    notes = [say("survey.rescaled", lang)] * (not model.standardized)
-    if hidden := len(names) - len(order):
+    notes = [say("survey.rescaled", lang)] * (not model.preprocessing.has_unit_variances)
+    if hidden := int(model.preprocessing.is_analysed.sum()) - len(order):
         notes.append(say("survey.weaker_columns", lang, count=hidden))
     return ResultTable(title, columns, notes)

@@ -4,6 +4,7 @@ With L the loadings and U the rotation, the pattern is P = L U. Rotated scores a
 scores times U⁻ᵀ, so their correlations are Φ = (UᵀU)⁻¹, and with P they give the same rows back.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -23,11 +24,13 @@ from eigenaxis.analysis.loadings import as_correlations, loadings_of, require_mo
 from eigenaxis.decompose import flip_signs
 from eigenaxis.display import Displayed, ResultTable, TableColumn, matrix_columns, variance_columns
 from eigenaxis.errors import EigenaxisError, require_choice
+from eigenaxis.files.archive import Archive, DamagedError, write_archive
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model, scorer_of
+from eigenaxis.model import Model, require_centred, scorer_of
 from eigenaxis.names import component_names
 from eigenaxis.options import Missing
 from eigenaxis.orientation import rising, trends_of
+from eigenaxis.saving import model_parts, read_record
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.checks import is_number
@@ -141,6 +144,12 @@ class Rotation(Displayed):
         scorer = scorer_of(self.model, missing)
         return scorer.open(rows).map_batches(self._scores(scorer))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it with its model, as `Model.save` does. `eigenaxis.load` reads it back exactly."""
+        facts, arrays = model_parts(self.model)
+        facts |= {"method": self.method, "normalize": self.normalize, "power": self.power}
+        write_archive(path, "rotation", facts, arrays | {"rotation": self.matrix})
+
     def of_model(self, model: Model) -> "Rotation":
         """The same rotation, of its model with more on record, such as outlier limits."""
         return replace(self, model=model.truncate(self.n_components))
@@ -199,6 +208,19 @@ class Rotation(Displayed):
 
 def _rotated_scores(scorer: Scorer, score_matrix: Floats, block: Block) -> Dense:
     return scorer.whitened_scores(block).matmul(score_matrix)
+
+
+@np.errstate(all="ignore")
+def read_rotation(archive: Archive, model: Model) -> Rotation:
+    """What `Rotation.save` wrote beside this model, checked for damage."""
+    matrix = archive.array("rotation", model.n_components, model.n_components)
+    rotation = read_record(Rotation, archive, {"model": model, "matrix": matrix})
+    is_whole = model.variances.all() and (rotation.power is None) == (rotation.method != "promax")
+    if is_whole and np.linalg.slogdet(matrix).sign:
+        unit_variances = np.square(rotation.score_matrix).sum(axis=0)
+        if np.allclose([unit_variances, (matrix * rotation.score_matrix).sum(axis=1)], 1):
+            return rotation
+    raise DamagedError("survey.bad_saved_rotation")
 
 
 def unrotated(result: Model | Rotation) -> Model:
@@ -289,7 +311,11 @@ def rotate(model: Model, method: Method, normalize: bool = True, power: float = 
 
 def _to_rotate(model: Model, method: str) -> Model:
     require_model(model, method)
+    require_centred(model, "correlations")
     count = int(np.count_nonzero(model.variances))
     if count > MAX_COMPONENTS:
         raise EigenaxisError("survey.too_many_to_rotate", count=count, limit=MAX_COMPONENTS)
+    # Of two components there is no other number to rotate.
+    if model.has_default_count and count > 2:
+        raise EigenaxisError("survey.choose_count")
     return model.truncate(count)

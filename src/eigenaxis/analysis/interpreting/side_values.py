@@ -1,13 +1,16 @@
 """Reading a column that took no part in the fit as numbers or as categories."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import EPS64, Floats
+from eigenaxis.model import Model
+from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.column import Column, is_missing
+from eigenaxis.sources.dataset import Dataset
 
 MAX_CATEGORIES = 1000
 # So few dates mark batches, whose effects need not rise or fall with time.
@@ -59,6 +62,12 @@ class SideValues(NamedTuple):
             else:
                 values.categories.append(read)
         return values
+
+
+def row_counts(model: Model, dataset: Dataset, weights: Any) -> Floats:
+    """The weights that `fit` was given, as it counted them."""
+    given = as_weights(dataset.column(weights, "weights").cells(), None)
+    return np.multiply(given, model.weight_factor)  # type: ignore[arg-type, no-any-return]
 
 
 def _read(column: Column, weights: Floats) -> Numbers | Categories:

@@ -124,8 +124,8 @@ def _category_tables(model: Model, related: Related) -> SupplementaryCategories:
     counts, scores, _ = weight_mean_variance(sums.categories)
     # Rows are drawn without replacement.
     precision = ratio(counts * np.maximum(total - 1, 0), np.maximum(total - counts, 0) * variances)
-    mean_rows = ratio(np.asarray(sums.category_rows), counts) / model.scale
-    lengths = np.square(mean_rows).sum(axis=1, keepdims=True)
+    mean_rows = ratio(np.asarray(sums.category_rows), counts)
+    lengths = np.square(mean_rows * (model.std > 0) / model.scale).sum(axis=1, keepdims=True)
     tables = scores, ratio(scores**2, lengths).clip(0, 1), (scores - centre) * np.sqrt(precision)
     seen = counts[:, 0] > 0
     names = [f"{group.name}={name}" for group in groups for name in group.names]

@@ -1,6 +1,7 @@
 """Checking the formula for noise by a few shuffles, where rare large values could upset it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from eigenaxis.analysis.n_components.recommendation import known_variances
 from eigenaxis.analysis.n_components.rules import leading_count
 from eigenaxis.decompose import decompose
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model
-from eigenaxis.options import FitOptions, Tolerance
+from eigenaxis.model import Model, refit_options
+from eigenaxis.options import Tolerance
 from eigenaxis.sources.arrays import ArraySource, gather
 from eigenaxis.sources.dataset import Dataset
 
@@ -44,7 +45,7 @@ def tail_allowance(dataset: Dataset, model: Model, thresholds: Floats, seed: int
     if excess_kurtosis < _HEAVY_EXCESS_PER_ROW * values.shape[0]:
         return 1.0
     generator = np.random.default_rng(seed)
-    options = FitOptions(1, model.standardized, model.ddof, tolerance=_ROUGHLY)
+    options = replace(refit_options(model, 1), tolerance=_ROUGHLY)
     shuffles = (ArraySource(values.shuffled(generator)) for _ in range(FEW_SHUFFLES))
     firsts = [decompose(shuffle, options).variances[0] for shuffle in shuffles]
     limit = np.mean(firsts) + _PREDICTION_99 * np.std(firsts, ddof=1)

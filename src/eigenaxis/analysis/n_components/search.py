@@ -20,9 +20,10 @@ from eigenaxis.analysis.n_components.rules import kaiser_rank
 from eigenaxis.analysis.uncertainty import sample_size
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
-from eigenaxis.model import Model
+from eigenaxis.model import Model, require_centred
 from eigenaxis.options import FitOptions, Missing, SolverName, Tolerance
 from eigenaxis.preprocessing import steps_for_fitting
+from eigenaxis.provenance import CountChoice
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.progress import Progress
@@ -109,7 +110,7 @@ def decompose_auto(data: Dataset | Moments, options: FitOptions) -> Model:
         model, choice = found or _search(data, rough if is_large else options, DEFAULT_SHARE, 0)
         if is_large or choice.n_components > model.n_components:
             model = decompose(data, replace(options, n_components=max(choice.n_components, 1)))
-    return _cut(model, choice.n_components, choice.reason)
+    return _cut(model, CountChoice(choice.rule, choice.rules, choice.thresholds), choice.reason)
 
 
 def _decompose_kaiser(data: Dataset | Moments, options: FitOptions) -> Model:
@@ -121,22 +122,26 @@ def _decompose_kaiser(data: Dataset | Moments, options: FitOptions) -> Model:
         kept = kaiser_rank(known, model.total_variance, int(np.count_nonzero(model.std)))
         if count is None or kept < model.n_components:
             break
-    code = "kaiser_none" if not kept else "kaiser" if model.standardized else "kaiser_average"
+    is_one = model.preprocessing.has_unit_variances
+    code = "kaiser_none" if not kept else "kaiser" if is_one else "kaiser_average"
     share = float(known[:kept].sum() / model.total_variance)
-    return _cut(model, kept, Note(f"choosing.{code}", {"count": kept, "share": share}))
+    reason = Note(f"choosing.{code}", {"count": kept, "share": share})
+    return _cut(model, CountChoice("kaiser", {"kaiser": kept}), reason)
 
 
-def _cut(model: Model, kept: int, reason: Note) -> Model:
+def _cut(model: Model, choice: CountChoice, reason: Note) -> Model:
+    kept = choice.rules[choice.rule] or 0
     model = model.truncate(count := max(kept, 1))
     # With `first_axis`, the note leaves a model that is cut shorter still.
     reason = Note(reason.code, {**reason.parameters, "first_axis": count})
     kept_one = () if kept else (Note("choosing.kept_one"),)
-    return replace(model, notes=(*model.notes, reason, *kept_one))
+    return replace(model, notes=(*model.notes, reason, *kept_one), count_choice=choice)
 
 
 def _as_model(data: Model | Moments, standardize: bool) -> Model:
     if isinstance(data, Moments):
         return decompose(data, FitOptions(None, standardize, data.ddof))
+    require_centred(data, "choosing")
     if standardize and not data.standardized:
         raise EigenaxisError("n_components.not_standardized")
     return data

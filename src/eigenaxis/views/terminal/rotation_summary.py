@@ -20,14 +20,16 @@ def show_rotation(terminal: Terminal, rotation: Rotation) -> None:
 
 def _show_table(terminal: Terminal, table: ResultTable) -> None:
     """Columns that do not fit go on in another table below."""
-    names, *figures = table.columns
+    names = [column for column in table.columns if column.kind == "text"]
+    figures = table.columns[len(names) :]
     room = max((terminal.width - _NAMES_WIDTH) // _FIGURE_WIDTH, 1)
     terminal.line()
     terminal.line(table.title, "bold")
     for start in range(0, len(figures), room):
-        columns = [names, *figures[start : start + room]]
+        columns = [*names, *figures[start : start + room]]
         rows = ([column.shown(row) for column in columns] for row in range(table.n_rows))
-        terminal.table([column.heading for column in columns], rows, "t".ljust(len(columns), "n"))
+        kinds = ("t" * len(names)).ljust(len(columns), "n")
+        terminal.table([column.heading for column in columns], rows, kinds)
     for note in table.notes:
         terminal.line(note, "dim")
 
