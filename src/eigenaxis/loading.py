@@ -45,13 +45,13 @@ class _UnwordedNote(Note):
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read back what `Model.save` or `Moments.save` wrote. No code from the file is run.
+    """Read back what a model, a rotation or moments saved. No code from the file is run.
 
     Args:
         path: The saved file, from this release or any earlier one.
 
     Returns:
-        The `Model` or `Moments`, bit for bit.
+        The `Model`, `Rotation` or `Moments`, bit for bit.
 
     Raises:
         EigenaxisError: If the file is unreadable, damaged, of another kind, or of a newer format.
@@ -66,7 +66,11 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise EigenaxisError("archive.not_a_path", kind=type(path).__name__)
     with read_archive(path) as archive:
         kind = archive.fact("kind", str)
-        _require(kind in ("model", "moments"), "archive.unknown_kind", kind=kind)
+        _require(kind in ("model", "moments", "rotation"), "archive.unknown_kind", kind=kind)
+        if kind == "rotation":
+            from eigenaxis.analysis.interpreting.rotation import read_rotation
+
+            return read_rotation(archive, _model(archive))
         return _model(archive) if kind == "model" else _moments(archive)
 
 

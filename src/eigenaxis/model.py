@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eigenaxis.display import notebook_html, printing_language
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.filling import Filler, noise_variance
 from eigenaxis.floats import Floats
-from eigenaxis.names import component_names, default_names, printable
+from eigenaxis.model_display import model_table, model_text
+from eigenaxis.names import component_names, default_names
 from eigenaxis.options import (
     MISSING_WAYS,
     ComponentCount,
@@ -28,10 +30,7 @@ from eigenaxis.sources.dataset import Schema
 from eigenaxis.sources.mapping import map_rows
 from eigenaxis.sources.opening import open_rows
 from eigenaxis.sources.passes import RowFunction
-from eigenaxis.stats.moments import divisor_name
 from eigenaxis.wording import Note
-
-_MAX_COMPONENTS_SHOWN = 10
 
 
 class Info(NamedTuple):
@@ -97,9 +96,9 @@ class Model:
     >>> import eigenaxis as ea
     >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]])
     PCA of 4 rows × 2 columns, centred, divisor n
-      component  eigenvalue    share  cumulative
-      PC1               4.5    90.0%       90.0%
-      PC2               0.5    10.0%      100.0%
+      component  eigenvalue  share  cumulative
+      PC1               4.5  90.0%       90.0%
+      PC2               0.5  10.0%      100.0%
     """
 
     components: Floats
@@ -370,19 +369,10 @@ class Model:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
-        rows = "" if self.n_rows is None else f"{self.n_rows:,.10g} rows × "
-        treatment = "standardised" if self.standardized else "centred"
-        lines = [
-            f"PCA of {rows}{self.n_columns:,} columns, {treatment}, "
-            f"divisor {divisor_name(self.ddof)}",
-            f"  {'component':<9}{'eigenvalue':>12}{'share':>9}{'cumulative':>12}",
-        ]
-        shares = self.variance_ratio[:_MAX_COMPONENTS_SHOWN]
-        table = zip(self._component_names, self.variances, shares, np.cumsum(shares), strict=False)
-        lines += ["  {:<9}{:>12.6g}{:>9.1%}{:>12.1%}".format(*row) for row in table]
-        if (hidden := self.n_components - len(shares)) > 0:
-            lines.append(f"  and {hidden:,} more, to {self.variance_ratio.sum():.1%}")
-        return "\n".join([*lines, *(f"  note: {printable(str(note))}" for note in self.notes)])
+        return model_text(self, printing_language())
+
+    def _repr_html_(self) -> str:
+        return notebook_html([model_table(self, printing_language())])
 
 
 def scorer_of(model: Model, missing: Missing | None = None) -> Scorer:
