@@ -114,3 +114,9 @@ def test_dates_as_people_write_them(form):
 def test_codes_are_not_dates():
     for cells in (["S-1001", "S-1002"], ["12345678"], ["1234-5"], ["1.2.3", "10.1.2"]):
         assert as_times(pl.Series(cells)) is None
+
+
+def test_numbered_pairs_are_groups_with_a_caution(frame, model):
+    found = ea.associations(model, frame, {"subject_id": np.arange(60) // 2 + 1001})
+    assert found.measures == ("eta2",)
+    assert "go by p: subject_id" in str(found)

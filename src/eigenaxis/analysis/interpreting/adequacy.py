@@ -25,6 +25,8 @@ from eigenaxis.wording import Note, say
 # Kaiser's bounds for "unacceptable" and "middling".
 _POOR_KMO, _GOOD_KMO = 0.5, 0.7
 _LEVEL = 0.05
+# Notes on reading may quote the file, and these tables go into reports.
+_SHOWN_NOTES = ("fit.rows_dropped", "survey.constant_columns")
 _MIN_SHARE_OF_DEPENDENCE = 1e-6
 
 
@@ -43,7 +45,7 @@ class Adequacy(Displayed):
     n_rows: float
     """The number of rows, or the sum of their weights."""
     notes: tuple[Note, ...] = ()
-    """What was left out."""
+    """What was assumed or left out."""
 
     def verdicts(self, lang: str = "en") -> list[str]:
         """What the figures mean, in sentences."""
@@ -70,7 +72,8 @@ class Adequacy(Displayed):
             TableColumn(say("display.column", lang), self.kmo_by_column.row_names, "text"),
             TableColumn("KMO", np.asarray(self.kmo_by_column)),
         ]
-        notes = [*self.verdicts(lang), *(note.text(lang) for note in self.notes)]
+        own = (note.text(lang) for note in self.notes if note.code in _SHOWN_NOTES)
+        notes = [*self.verdicts(lang), *own]
         return [
             ResultTable(say("survey.adequacy", lang), overall, notes),
             ResultTable(say("survey.kmo_by_column", lang), by_column),

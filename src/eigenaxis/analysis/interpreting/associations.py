@@ -28,7 +28,8 @@ from eigenaxis.wording import Note, say
 
 _LEVEL = 0.05
 # With more categories than this share of its rows, a column names the rows and does not group them.
-_IDENTIFIER_SHARE = 0.8
+_IDENTIFIER_SHARE = 2 / 3
+_NOTABLE_BY_CHANCE = 0.2
 # More numbers than this are the rest of a wide table, and not metadata.
 _MAX_DEFAULT_NUMBERS = 200
 _MAX_COMPONENTS_SHOWN = 10
@@ -148,8 +149,7 @@ def associations_from(
             skipped[reason].append(name)
             tests.pop(name, None)
     kept = [name for name in names if name in tests]
-    if dates := [dated.name for dated in values.numbers if dated.is_time and dated.name in tests]:
-        notes.append(Note("labels.dates", {"columns": dates}))
+    notes += _cautions(values, tests)
     for reason, listed in skipped.items():
         notes.append(Note(f"labels.{reason}", {"columns": listed, "limit": MAX_CATEGORIES}))
     strengths, p_values = np.empty((2, len(kept), len(headings)))
@@ -183,6 +183,18 @@ class _Test:
         if self.names_rows:
             return "identifiers"
         return "too_few_rows" if self.n_rows < self.n_groups + 1 else None
+
+
+def _cautions(values: SideValues, tests: dict[str, _Test]) -> list[Note]:
+    dates = [column.name for column in values.numbers if column.is_time and column.name in tests]
+    # For unrelated scores, η² has the mean (g − 1)/(n − 1).
+    crowded = [
+        name
+        for name, test in tests.items()
+        if test.n_groups - 1 > max(_NOTABLE_BY_CHANCE * (test.n_rows - 1), 1)
+    ]
+    found = {"labels.dates": dates, "labels.many_groups": crowded}
+    return [Note(code, {"columns": names}) for code, names in found.items() if names]
 
 
 def _tests(related: Related, weights: Floats) -> tuple[dict[str, _Test], list[Note]]:
