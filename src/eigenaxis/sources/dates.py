@@ -1,45 +1,102 @@
-"""Recognising a label column that holds dates."""
+"""Recognising and reading a label column that holds dates, as people write them."""
 
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+import numpy as np
 import polars as pl
 
-_DAYS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y. %m. %d", "%Y. %m. %d.", "%Y년 %m월 %d일", "%Y%m%d"),
-    *("%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m/%d/%y", "%d/%m/%y"),
-    *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y"),
+from eigenaxis.floats import Floats
+
+# Of the day, once its separators are hyphens. Where two suit a column equally, the first is taken.
+_FORMATS = (
+    *("%Y-%m-%d", "%Y%m%d", "%Y-%m", "%YM%m", "%m-%d-%Y", "%d-%m-%Y", "%m-%Y"),
+    *("%m-%d-%y", "%d-%m-%y", "%y-%m-%d"),
+    *("%d-%b-%Y", "%d%b%Y", "%b-%d-%Y", "%Y-%b", "%b-%Y", "%d-%b-%y", "%b-%y"),
 )
-_MONTHS = ("%Y-%m", "%Y/%m", "%Y.%m", "%Y년 %m월")
-_CLOCKS = (" %H:%M", " %H:%M:%S%.f", " %I:%M:%S %p", " %I:%M %p", "T%H:%M", "T%H:%M:%S%.f")
-_ZONED = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z")
-_YEARS = (1700, 2200)
-_SAMPLE_CELLS = 200
-_MIN_SHARE = 0.9
+_CLOCK = r"(?:^|[T\s])(?:오[전후]\s*)?(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?"
+_SEPARATORS = re.compile(r"[\s./,년월일-]+")
+_QUARTER = re.compile(r"(?<=^\d{4})[ .년-]*(?:Q([1-4])|([1-4])(?:/4|분기|/4분기))$")
+_MONTH_ENDING = re.compile(r"(?<=[A-Za-z]{3})[A-Za-z]+")
+# Numbers such as 1.2.10 and 201234 are versions and codes.
+_CODE = re.compile(r"\d{1,7}|\d[.-]\d\d?[.-]\d\d?|\d\d[.-]\d[.-]\d\d?")
+_YEARS = range(1700, 2200)
+_MIN_READ_SHARE = 0.9
+_FIRST_LOOK, _MAX_EXAMINED = 10, 400
+_EPOCH = datetime(1970, 1, 1)
 
 
 def as_times(cells: pl.Series) -> pl.Series | None:
-    """The cells as a Datetime series, with null for a stray one; None unless nearly all are dates.
+    """As a Datetime series, with null for a stray cell; None unless nearly all are dates."""
+    if (form := date_format(cells)) is None:
+        return None
+    microseconds = pl.Series(1000 * read_dates(cells, form)).fill_nan(None)
+    return microseconds.cast(pl.Int64).cast(pl.Datetime("us"))
 
-    Where every cell reads both day first and month first, the reading in which the rows run in
-    time is taken, then the one that looks monthly, and failing those the month first.
+
+def date_format(cells: pl.Series) -> str | None:
+    """The format that reads these cells, "" if their type is dates, or None if they are not dates.
+
+    Where day first and month first both read, the one that gives the first of each month is taken,
+    or else the one under which neighbouring rows lie closest.
     """
     if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.cast(pl.Datetime("us"))
-    if cells.dtype != pl.String or not len(present := cells.drop_nulls()):
+        return ""
+    if cells.dtype != pl.String:
         return None
-    sample = present.gather_every(1 + len(present) // _SAMPLE_CELLS).str.strip_chars()
-    if sample.str.contains(r"\d.*\d.*\d.*\d").sum() < _MIN_SHARE * len(sample):
+    cells = cells.drop_nulls()
+    if not cells[:_MAX_EXAMINED].str.contains(r"\d{4}|\d\D+\d+\D+\d|\D{3}.\d\d$").any():
         return None
-    forms = [*_DAYS, *_MONTHS]
-    if sample.str.contains(":").any():
-        forms = [*(day + clock for day in _DAYS for clock in _CLOCKS), *_ZONED]
-    fitting = [form for form in forms if _parsed(sample, form).count() >= _MIN_SHARE * len(sample)]
-    readings = (_parsed(cells.str.strip_chars(), form) for form in fitting)
-    return max(readings, key=_plausibility, default=None)
+    days, doubts = _days(cells).unique(maintain_order=True), {}
+    has_clock = cells[:_MAX_EXAMINED].str.contains(r"[1-9]:").any()
+    for form in _FORMATS:
+        if np.isnan(_read_days(days[:_FIRST_LOOK], form)).all():
+            continue
+        times = _read_days(days[:_MAX_EXAMINED], form)
+        dates = times[~np.isnan(times)].astype("datetime64[ms]")
+        if len(dates) >= _MIN_READ_SHARE * len(times):
+            is_monthly = not has_clock and (dates == dates.astype("datetime64[M]")).all()
+            doubts[form] = -len(dates), not is_monthly, np.abs(np.diff(dates)).sum()
+    return min(doubts, key=doubts.__getitem__, default=None)
 
 
-def _plausibility(times: pl.Series) -> tuple[int, bool, int]:
-    return times.count(), times.drop_nulls().is_sorted(), -times.dt.day().n_unique()
+def read_dates(cells: pl.Series, form: str) -> Floats:
+    """Milliseconds since 1970 on the data's own clock, and NaN where there is no date."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        local = cells.cast(pl.Datetime) if cells.dtype == pl.Date else cells
+        return local.dt.replace_time_zone(None).dt.epoch("ms").cast(pl.Float64).to_numpy()
+    cells = cells.cast(pl.String).fill_null("")
+    known = (days := _days(cells)).unique()
+    midnights = days.replace_strict(known, _read_days(known, form), return_dtype=pl.Float64)
+    times: Floats = midnights.to_numpy()
+    return times + 1000 * _seconds(cells) if cells.str.contains(":", literal=True).any() else times
 
 
-def _parsed(cells: pl.Series, form: str) -> pl.Series:
-    times = cells.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
-    return times.set(~times.dt.year().is_between(*_YEARS).fill_null(True), None)
+def _days(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(r"[T\s](?:오[전후]\s*)?\d{1,2}:.*", "").str.strip_chars()
+
+
+def _read_days(days: Iterable[str], form: str) -> Floats:
+    return np.array([_read_day(day, form) for day in days], float)
+
+
+def _read_day(text: str, form: str) -> float:
+    day = _QUARTER.sub(lambda found: f"-{3 * int(found[1] or found[2]) - 2}", text)
+    day = _MONTH_ENDING.sub("", _SEPARATORS.sub("-", day).strip("-"))
+    try:
+        date = datetime.strptime(day, form)
+    except ValueError:
+        return np.nan
+    is_date = date.year in _YEARS and not _CODE.fullmatch(text)
+    return 1000 * (date - _EPOCH).total_seconds() if is_date else np.nan
+
+
+def _seconds(cells: pl.Series) -> Floats:
+    """Since midnight."""
+    clock = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64).fill_null(0)
+    hours, minutes, seconds = clock.to_numpy().T
+    is_early, is_late = (cells.str.contains(half) for half in (r"(?i)am$|오전", r"(?i)pm$|오후"))
+    hours = np.where(is_early | is_late, hours % 12 + 12 * is_late.to_numpy(), hours)
+    total: Floats = 3600 * hours + 60 * minutes + seconds
+    return total
