@@ -28,9 +28,9 @@ class LeadingVariable(NamedTuple):
 def require_model(model: object, function: str) -> None:
     """Refuse data where a model belongs."""
     if not isinstance(model, Model):
-        raise EigenaxisError(
-            "interpreting.not_a_model", function=function, kind=type(model).__name__
-        )
+        kind = type(model).__name__
+        code = "survey.not_for_rotation" if kind == "Rotation" else "interpreting.not_a_model"
+        raise EigenaxisError(code, function=function, kind=kind)
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

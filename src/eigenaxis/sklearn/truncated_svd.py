@@ -65,6 +65,10 @@ class TruncatedSVD(BaseProjection, decomposition.TruncatedSVD):  # type: ignore[
         variances, total = on_host(scores).var(axis=0, dtype=FLOAT64), about_mean.variances.sum()
         self.explained_variance_, self.explained_variance_ratio_, self.singular_values_ = (
             placed(values.astype(rows.dtype), rows.like)
-            for values in (variances, variances / (total or np.nan), np.sqrt(model.variances * n_rows))
+            for values in (
+                variances,
+                variances / (total or np.nan),
+                np.sqrt(model.variances * n_rows),
+            )
         )
         return scores
