@@ -115,7 +115,7 @@ def _as_mask(var: Any, mask: Any) -> Any:
 
 def _decompose(dataset: Any, count: int, center: bool) -> tuple[Any, Any, Any, Any]:
     """The scores, components, variance ratios and variances, by scikit-learn's conventions."""
-    model = fit(dataset, count, ddof=1, **({} if center else {"center": False}))
+    model = fit(dataset, count, ddof=1, center=center)
     scores, components = model.transform(dataset), model.components.copy()
     if center:
         return scores, components, model.variance_ratio, model.variances.copy()
