@@ -26,14 +26,11 @@ pca(anndata.read_h5ad(sys.argv[1], backed="r"))
 
 
 def make_cells(rng, cells, genes):
-    """Log counts, with the 2,000 genes of greatest dispersion marked as highly variable."""
+    """Log counts, with 2,000 of the genes marked as highly variable."""
     import anndata
 
-    counts = single_cell(rng, cells, genes)
-    mean = counts.mean(axis=0) + 1e-12
-    dispersion = counts.power(2).mean(axis=0) / mean - mean
-    is_variable = np.argsort(np.argsort(-dispersion)) < _VARIABLE_GENES
-    return anndata.AnnData(counts, var={"highly_variable": is_variable})
+    is_variable = rng.permutation(genes) < _VARIABLE_GENES
+    return anndata.AnnData(single_cell(rng, cells, genes), var={"highly_variable": is_variable})
 
 
 def cells_contest(data):
@@ -113,7 +110,7 @@ def file_usages(data, cells):
 
 def containers(rng):
     """The part of the benchmark."""
-    data = make_cells(rng, 100_000, 6000)
+    data = make_cells(rng, 50_000, 12_000)
     contests = cells_contest(data), field_contest(make_field(rng, 720, 1))
     rows = [result_cells(timing.run(contest, rounds=3)) for contest in contests]
     usages = table([".h5ad file", "job", "ms", "MB peak"], file_usages(data, 1_000_000))

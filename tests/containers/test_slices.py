@@ -4,11 +4,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import eigenaxis as ea
 from eigenaxis.files import slices
-from eigenaxis.sources import sliced
+from eigenaxis.sources import picking, sliced
 
 VALUES = np.random.default_rng(0).normal(size=(500, 12)) * np.arange(1, 13) + 100
 
@@ -82,3 +83,22 @@ def test_some_columns_of_a_stream_can_be_read_alone():
     narrow = open_dataset(lambda: iter([VALUES[:200], VALUES[200:]])).with_columns([4, 2])
     for _ in range(2):
         assert_allclose(moments_of(narrow).mean, VALUES[:, [4, 2]].mean(axis=0))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_columns_are_copied_as_indexing_gives_them(seed, monkeypatch):
+    monkeypatch.setattr(picking, "_MIN_SHARED_VALUES", 1)
+    monkeypatch.setattr(picking, "_RUN_ENTRIES", 37)
+    rng = np.random.default_rng(seed)
+    values = rng.integers(9, size=(60, 50)) * (rng.random((60, 50)) < rng.random((60, 1)) ** 4)
+    values[: seed % 3] = values[60 - seed % 4 :] = 0
+    values = values.astype(["f4", "f8", "i8", "u1"][seed % 4])
+    matrix = sparse.csr_array(values)
+    if seed > 3:
+        matrix.indices, matrix.indptr = matrix.indices.astype("i8"), matrix.indptr.astype("i8")
+    columns = rng.permutation(50)[: rng.integers(1, 50)]
+    assert_array_equal(picking.copy_columns(matrix, columns).toarray(), values[:, columns])
+    assert_array_equal(picking.copy_columns(values, columns), values[:, columns])
+    matrix.indices[-1] = 50
+    with pytest.raises(ea.EigenaxisError, match="damaged"):
+        picking.copy_columns(matrix, columns)

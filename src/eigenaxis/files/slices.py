@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -18,26 +18,6 @@ _BATCH_BYTES = 16 << 20
 _BATCH_ENTRIES = 1 << 22
 # Each batch costs a merge of d × d sums, which must be small beside its own products.
 _ROWS_PER_COLUMN, _WIDE_BATCH_BYTES = 4, 64 << 20
-
-
-class RowSlices:
-    """Batches of some columns of a matrix, or of all. Sparse ones come as CSR.
-
-    The matrix is passed anew for each pass, so that its file can be closed in between.
-    """
-
-    def __init__(self, columns: NDArray[np.intp] | None) -> None:
-        self.columns = columns
-        self._bands: _RowBands | None = None
-
-    def of(self, matrix: Any) -> Iterator[Any]:
-        """For anything with a shape, a dtype and row slices, or anndata's sparse datasets."""
-        layout = matrix.format if hasattr(matrix, "group") and hasattr(matrix, "format") else None
-        if layout == "csc":
-            self._bands = self._bands or _RowBands(matrix, self.columns)
-            return iter(self._bands)
-        runs = _even_entries(matrix) if layout == "csr" else _whole_chunks(matrix)
-        return (pick_columns(matrix[rows], self.columns) for rows in runs)
 
 
 def pick_columns(matrix: Any, columns: NDArray[np.intp] | None) -> Any:
@@ -57,6 +37,28 @@ def _checked(sparse: Any) -> Any:
     except ValueError as error:
         raise EigenaxisError("containers.damaged_sparse", reason=str(error)) from None
     return sparse
+
+
+class RowSlices:
+    """Batches of some columns of a matrix, or of all. Sparse ones come as CSR.
+
+    The matrix is passed anew for each pass, so that its file can be closed in between.
+    """
+
+    def __init__(
+        self, columns: NDArray[np.intp] | None, pick: Callable[[Any, Any], Any] = pick_columns
+    ) -> None:
+        self.columns, self._pick = columns, pick
+        self._bands: _RowBands | None = None
+
+    def of(self, matrix: Any) -> Iterator[Any]:
+        """For anything with a shape, a dtype and row slices, or anndata's sparse datasets."""
+        layout = matrix.format if hasattr(matrix, "group") and hasattr(matrix, "format") else None
+        if layout == "csc":
+            self._bands = self._bands or _RowBands(matrix, self.columns)
+            return iter(self._bands)
+        runs = _even_entries(matrix) if layout == "csr" else _whole_chunks(matrix)
+        return (self._pick(matrix[rows], self.columns) for rows in runs)
 
 
 def _whole_chunks(matrix: Any) -> list[slice]:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.roles import unique_names
-from eigenaxis.files.slices import pick_columns
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import open_array
 from eigenaxis.sources.blocks import Block, DataError, Stripe
@@ -17,6 +16,7 @@ from eigenaxis.sources.checks import as_positions, is_dask, is_field, is_sliced
 from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
+from eigenaxis.sources.picking import copy_columns
 from eigenaxis.sources.sliced import SlicedSource
 
 T = TypeVar("T")
@@ -116,7 +116,7 @@ def _open_matrix(matrix: Any, kept: NDArray[np.intp] | None, weights: Any) -> Da
         return whole if kept is None else DaskArraySource(whole.picking(kept), weights)
     if is_sliced(matrix):
         return SlicedSource(matrix, None, weights, kept)
-    return open_array(pick_columns(matrix, kept), None, weights)
+    return open_array(copy_columns(matrix, kept), None, weights)
 
 
 def chosen_positions(columns: Sequence[Any] | None, names: Sequence[str]) -> NDArray[np.intp]:

@@ -12,6 +12,7 @@ from eigenaxis.sources.arrays import map_into
 from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.passes import RowFunction
+from eigenaxis.sources.picking import copy_columns
 from eigenaxis.sources.streams import StreamSource
 
 _DECOMPRESSED_BYTES_PER_SECOND = 0.2e9
@@ -32,10 +33,11 @@ class SlicedSource(StreamSource):
     ) -> None:
         self.n_rows = int(matrix.shape[0])
         weights = as_weights(weights, self.n_rows)
-        super().__init__(partial(RowSlices(kept).of, matrix), columns, weights)
+        super().__init__(partial(RowSlices(kept, copy_columns).of, matrix), columns, weights)
         stored = matrix.group["data"] if self.density and hasattr(matrix, "group") else matrix
         if getattr(stored, "compression", None):
             self.bytes_per_second = _DECOMPRESSED_BYTES_PER_SECOND
+        self.bytes_per_second *= self.n_columns / matrix.shape[1]  # The others are read too.
 
     @property
     def column_access(self) -> str:
