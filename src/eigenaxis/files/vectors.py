@@ -20,10 +20,11 @@ def entry_names(name: str, length: int) -> list[str]:
     return [f"{name}_{entry}" for entry in range(length)]
 
 
-def usual_length(lengths: Iterable[int | None]) -> int:
-    """The length of most of a column's lists; 0 if they have many, as lists of tokens do."""
-    known = [length for length in lengths if length is not None]
-    if not known:
+def usual_length(lists: Any) -> int:
+    """That of most of an Arrow array's lists; 0 if they have many, as lists of tokens do."""
+    if hasattr(lists.type, "list_size"):
+        return int(lists.type.list_size)
+    if not (known := lists.value_lengths().drop_null().to_pylist()):
         return 0
     values, counts = np.unique(known, return_counts=True)
     return int(values[counts.argmax()]) if 2 * counts.max() > len(known) else 0

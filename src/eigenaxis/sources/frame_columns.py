@@ -86,7 +86,8 @@ def dated_columns(native: Any, library: nw.Implementation, kinds: list[Kind]) ->
     if len(kinds) > MAX_SEARCHED_FOR_DATES or _LONG_INTEGERS.isdisjoint(kinds) or not len(native):
         return []
     if library.is_pandas():
-        first = native.iloc[:1].to_numpy()[0].tolist()
+        is_cheap = len(native) <= SAMPLE_ROWS and len(set(kinds)) == 1  # Cheaper than a slice.
+        first = (native if is_cheap else native.iloc[:1]).to_numpy()[0].tolist()
     else:
         first = (native if library.is_polars() else nw.from_native(native)).row(0)
     return [

@@ -34,10 +34,7 @@ class FrameVectors:
         for at in positions:
             try:
                 lists = _as_lists(frame[:, at].head(_SAMPLE_ROWS))
-                kind, length = (
-                    lists.type.value_type,
-                    usual_length(lists.value_lengths().to_pylist()),
-                )
+                kind, length = lists.type.value_type, usual_length(lists)
             except (pa.ArrowException, AttributeError, TypeError, ValueError):  # Some other object.
                 continue
             if length and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):

@@ -78,7 +78,7 @@ class Columnar(Part):
         for at, sample in zip(doubtful, () if head is None else head.columns, strict=False):
             if not _is_vector(types[at]):
                 roles[at] = role_of_values(names[at], sample.to_pylist())
-            elif length := usual_length(sample.value_lengths().to_pylist()):
+            elif length := usual_length(sample):
                 roles[at], self._lengths[at] = Role.NUMBER, length
         for at, name in enumerate(names):
             declared = self._typed.roles.get(name)

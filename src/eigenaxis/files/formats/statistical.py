@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -49,6 +49,12 @@ def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
         raise damaged(stored.name, kind, error) from error
     except OverflowError as error:  # A date beyond any calendar.
         raise damaged(stored.name, kind, error) from error
+    _describe(typed, about, kept, options.labels)
+    return typed
+
+
+def _describe(typed: Typed, about: Any, kept: list[str], labels: Sequence[str]) -> None:
+    """Add what the file's dictionary says of its columns."""
     typed.variable_labels = {
         name: label.strip()
         for name, label in about.column_names_to_labels.items()
@@ -61,7 +67,14 @@ def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
         codes = {_as_text(**span): 0 for name in coded for span in about.missing_ranges[name]}
         facts = {"columns": coded, "count": len(coded), "codes": list(codes)}
         typed.notes.append(Note("formats.user_missing", facts))
-    return typed
+    nominal = [
+        name
+        for name, meanings in about.variable_value_labels.items()
+        if about.variable_measure[name] == "nominal" and len(meanings) > 2 and name not in labels
+        and about.readstat_variable_types[name] != "string"
+    ]
+    if nominal:
+        typed.notes.append(Note("formats.nominal_codes", {"columns": nominal, "count": len(nominal)}))
 
 
 def _pieces(read: Callable[..., Any], width: int, with_codes: list[str]) -> Iterator[Any]:
