@@ -80,9 +80,9 @@ def test_korean_uses_the_textbook_terms(monkeypatch):
 
 
 CASES = {
-    "every axis": (planted(), {}, "keeps 2 components"),
+    "every axis": (planted(), {}, "2 components, with"),
     "one axis": (planted(), {"n_components": 1}, "The model keeps 1 component"),
-    "auto": (planted(), {"n_components": "auto", "standardize": True}, "keeps 2 components"),
+    "auto": (planted(), {"n_components": "auto", "standardize": True}, "2 components, with"),
     "one column": (planted(n_columns=1), {}, "1 numeric column"),
     "two columns": (planted(n_columns=2), {}, "2 numeric columns"),
     "four points": (np.array([[5, 3], [4, 4], [1, 1], [2, 0]]), {"n_components": 2}, "4 rows"),
@@ -113,8 +113,8 @@ CASES = {
     "wide": (planted(30, 1500), {}, "1,500 numeric columns"),
     "no spectrum": (planted(300, 120), {"n_components": 2, "solver": "krylov"}, "at α = 0.01"),
     "float32": (planted().astype("float32") + 1000, {"n_components": 2, "ddof": 1}, "n − 1"),
-    "tiny": (planted() * 1e-100, {}, "keeps 2 components"),
-    "huge": (planted() * 1e100, {}, "keeps 2 components"),
+    "tiny": (planted() * 1e-100, {}, "2 components, with"),
+    "huge": (planted() * 1e100, {}, "2 components, with"),
 }
 
 

@@ -7,16 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import eigenaxis as ea
+from eigenaxis.analysis.interpreting.rotation import Rotation
+from eigenaxis.analysis.report.people import without_row_names
 from eigenaxis.cli.fit_command import FitRequest, Fitted, fit_table
+from eigenaxis.cli.missing_cells import with_dropped_rows_named
 from eigenaxis.cli.outputs import Outputs
-from eigenaxis.cli.table_columns import named_columns, take_reading_options
+from eigenaxis.cli.table_columns import named_columns, take_reading_options, with_shown_as_labels
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.atomic import is_stream
 from eigenaxis.files.kept_table import parsed_once
-from eigenaxis.files.roles import silent_on
+from eigenaxis.files.roles import Role, silent_on
+from eigenaxis.files.spreadsheet import is_workbook_name
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
+from eigenaxis.views.terminal.rotation_summary import show_rotation
 from eigenaxis.views.terminal.summary import file_names, remarks, show_model
 from eigenaxis.wording import Note
 
@@ -34,15 +39,19 @@ def run_report(
     **given: Any,
 ) -> None:
     """`eigenaxis report`."""
-    _require_html(output)
+    is_workbook = is_workbook_name(output)
+    if not (is_workbook or _is_page_name(output)):
+        raise EigenaxisError("report.not_a_report", path=output)
     outputs = Outputs(files, lang, ("--scores", scores), {"-o": output, "--save": save})
-    reading = take_reading_options(given)
-    table = parsed_once(read(files, **reading))
+    table = read(files, **take_reading_options(given))
     color, label = (name and named_columns(table, [name])[0] for name in (color, label))
+    table = parsed_once(with_shown_as_labels(table, label, color, given["columns"]))
     request = FitRequest.of(given, gives_findings=True)
     fitted = _fit_recommended(table, request)
-    page = ea.report(
-        *_to_share(fitted, request, color, label),
+    (model, shared), result = _to_share(fitted, request, color, label), fitted.result
+    report = ea.report(
+        result.of_model(model) if isinstance(result, Rotation) else model,
+        shared,
         weights=fitted.weights,
         training=True,
         color=color,
@@ -50,12 +59,16 @@ def run_report(
         alpha=alpha,
         title=title,
         lang=outputs.lang,
+        format="xlsx" if is_workbook else "html",
     )
-    with outputs.saving(page.save, output), outputs.saving(fitted.save, save):
+    with outputs.saving(report.save, output), outputs.saving(fitted.save, save):
         fitted.write_scores(outputs)
-    show_model(outputs.summary, fitted.model, file_names(table))
+    told = with_dropped_rows_named(fitted.model, table, request.exclude)
+    show_model(outputs.summary, told, file_names(table))
+    if isinstance(result, Rotation):
+        show_rotation(outputs.summary, result)
     outputs.finish(remarks(fitted.model.notes))
-    outputs.remarks.message("", page.contents)
+    outputs.remarks.message("", report.contents)
 
 
 def _fit_recommended(table: Table, request: FitRequest) -> Fitted:
@@ -71,9 +84,13 @@ def _to_share(fitted: Fitted, request: FitRequest, *asked: str | None) -> tuple[
     model, table = fitted.model, fitted.table
     if not (request.columns or request.exclude or fitted.weights):
         return model, table
-    left_out = table.names if request.columns else named_columns(table, request.exclude)
-    withheld = set(left_out) - {*model.column_names, fitted.weights, *asked}
+    joined = (note.parameters["columns"] for note in model.notes if note.code == Role.METADATA)
+    unchosen = set(table.names).difference(*joined) if request.columns else ()
+    left_out = {*unchosen, *named_columns(table, request.exclude)}
+    withheld = left_out - {*model.column_names, fitted.weights, *asked}
     notes = silent_on(withheld, model.notes)
+    if not withheld.isdisjoint(table.labels):
+        notes = list(map(without_row_names, notes))
     notes += [Note("report.withheld", {"count": len(withheld)})] * bool(withheld)
     shown = [name for name in table.names if name not in withheld]
     return replace(model, notes=tuple(notes)), table.only(shown)
@@ -83,7 +100,8 @@ def run_explore(
     file: str | None, output: str, columns: Sequence[str], lang: str | None, **given: Any
 ) -> None:
     """`eigenaxis explore`."""
-    _require_html(output)
+    if not _is_page_name(output):
+        raise EigenaxisError("plot.not_html", path=output)
     outputs = Outputs([] if file is None else [file], lang, others={"-o": output})
     reading = take_reading_options(given)
     if file is None and (columns or reading):
@@ -95,7 +113,6 @@ def run_explore(
     outputs.finish([] if table is None else remarks(table.notes))
 
 
-def _require_html(path: str) -> None:
+def _is_page_name(path: str) -> bool:
     """A slip such as `-o data.csv` must not replace a table with a page."""
-    if not is_stream(path) and Path(path).suffix.lower() not in (".html", ".htm"):
-        raise EigenaxisError("plot.not_html", path=path)
+    return is_stream(path) or Path(path).suffix.lower() in (".html", ".htm")

@@ -1,24 +1,31 @@
-"""The report: findings and linked charts, in one file that reaches no network."""
+"""`report`: a model and its rows explained in one file, a web page or a workbook."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from eigenaxis.analysis.interpreting.rotation import Rotation, unrotated
 from eigenaxis.analysis.loadings import require_model
-from eigenaxis.analysis.report.overview import overview
+from eigenaxis.analysis.report.overview import Overview, overview
 from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
-from eigenaxis.errors import import_extra
+from eigenaxis.errors import import_extra, require_choice
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.files.kept_table import parsed_once
+from eigenaxis.files.spreadsheet import is_workbook_name, spared_by_report
 from eigenaxis.model import Model
 from eigenaxis.sources.opening import as_table
 from eigenaxis.views.charts.text import clean
+from eigenaxis.views.findings import row_numbering
 from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page, vega_script
 from eigenaxis.views.report_page import page_content
+from eigenaxis.views.report_tables import Room, result_sheets
+from eigenaxis.views.workbook import Workbook, workbook
 from eigenaxis.wording import say
+
+_ROOM = Room(rows=1000, components=20, cells=15_000)
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +37,7 @@ class Report(Page):
 
 
 def report(
-    model: Model,
+    model: Model | Rotation,
     data: Any,
     path: PathLike | None = None,
     color: Any = None,
@@ -43,16 +50,19 @@ def report(
     title: str | None = None,
     max_rows: int = SAMPLE_ROWS,
     inputs: Iterable[PathLike] = (),
-) -> Report:
-    """Explain a model and its rows on one page, which also shows itself in a notebook.
+    format: Literal["html", "xlsx"] | None = None,
+    overwrite: bool = False,
+) -> Report | Workbook:
+    """Explain a model and its rows: in a web page with charts and tables, or in a workbook.
 
-    The page holds no value of an analysed column unless `color` or `label` names it. If the table
+    Either holds no value of an analysed column unless `color` or `label` names it. If the table
     is plainly about people, the same goes for its labels and its index.
 
     Args:
-        model: From `fit` or `load`.
+        model: From `fit` or `load`, or a `Rotation` of one.
         data: The rows that were fitted, or new ones, in a form that can be read more than once.
-        path: Where to write the page, whole or not at all.
+        path: Where to write the file, whole or not at all. A name that ends with .xlsx gives a
+            workbook, which needs no extra.
         color: The column to colour rows by at first, or a value for each row. The default is the
             first label column with a few groups.
         lang: "en" or "ko". The default follows the locale.
@@ -61,31 +71,35 @@ def report(
         weights: Those that were given to `fit`.
         alpha: The share of ordinary rows to flag as outliers.
         training: Whether these rows were fitted. By default their count and mean decide.
-        title: The page's heading.
+        title: The heading.
         max_rows: Past this many rows, a random sample is drawn, with the outliers added.
         inputs: Files that `path` must not overwrite, besides the data's own.
+        format: In place of the one that `path` implies.
+        overwrite: Replace a workbook even if it was made or changed elsewhere.
 
     Returns:
-        A `Report`, with the page's `html`, a method `save(path)`, and `contents`.
+        A `Report`, which has the page's `html` and shows itself in a notebook, or a `Workbook`.
+        Both have a method `save(path)`, and `contents`.
 
     Raises:
         EigenaxisError: If the data does not suit the model or can be read only once, `path` is
-            one of the inputs, or the extra `report` is not installed.
+            an input or holds other work, or a page lacks the extra `report`.
 
     >>> import eigenaxis as ea
     >>> rows = [[5, 3], [4, 4], [1, 1], [2, 0]]
     >>> "<html" in report(ea.fit(rows), rows, lang="en").html
     True
     """
-    require_model(model, "report")
+    require_model(unrotated(model), "report")
     lang, table = resolve_language(lang), as_table(data)
+    format = format or ("xlsx" if path is not None and is_workbook_name(path) else "html")
+    require_choice("format", format, ("html", "xlsx"))
     files = () if table is None else table.paths
-    inputs = (*inputs, *files)
+    inputs, title = (*inputs, *files), title or _title(files, lang)
     if path is not None:
-        check_output(path, inputs)
-    import_extra("vl_convert", "report")
-    if table is not None:
-        data = parsed_once(table)
+        check_output(path, inputs, spared_by_report(path, overwrite))
+    if format == "html":
+        import_extra("vl_convert", "report")
     options = PlotOptions(
         color=color,
         label=label,
@@ -97,21 +111,37 @@ def report(
     )
     with ThreadPoolExecutor(1) as pool:
         # Bundling takes as long as all the rest does on a small table.
-        library = pool.submit(vega_script)
-        view = overview(model, data, options)
-        content = page_content(view, lang, is_colour_given=color is not None)
+        library = pool.submit(vega_script if format == "html" else str)
+        view = overview(model, data if table is None else parsed_once(table), options)
+        if format == "xlsx":
+            result: Report | Workbook = workbook(view, title, lang, inputs)
+        else:
+            result = _page(view, title, lang, inputs, library)
+    if path is not None and isinstance(result, Workbook):
+        result.save(path, overwrite)
+    elif path is not None:
+        result.save(path)
+    return result
+
+
+def _page(
+    view: Overview, title: str, lang: str, inputs: tuple[PathLike, ...], library: Future[str]
+) -> Report:
+    content = page_content(view, lang, is_colour_given=view.options.color is not None)
+    # The page promises to hold no row besides those that it draws.
+    has_all_rows = len(view.sample.numbers) == view.sample.count
+    sheets = result_sheets(view, _ROOM, lang, lists_rows=has_all_rows)
     page = render_page(
         "report/page.html",
-        title=title or _title(files, lang),
+        title=title,
         lang=lang,
-        styles=[asset("report/report.css")],
-        scripts=[library.result(), asset("report/report.js")],
+        styles=[asset("report/report.css"), asset("report/tables.css")],
+        scripts=[library.result(), asset("report/report.js"), asset("report/tables.js")],
         inputs=inputs,
-        numbering=say("report.from_one" if files else "report.from_zero", lang),
+        numbering=row_numbering(view, lang),
+        sheets=sheets,
         **content,
     )
-    if path is not None:
-        page.save(path)
     return Report(page.html, page.title, page.inputs, content["contents"])
 
 

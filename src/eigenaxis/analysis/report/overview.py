@@ -1,6 +1,6 @@
 """Everything that a report says about a model and its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.interpreting.associations import Associations, associations
+from eigenaxis.analysis.interpreting.rotation import Rotation, unrotated
 from eigenaxis.analysis.n_components.recommendation import ComponentChoice
 from eigenaxis.analysis.outliers.calibration import calibrate
 from eigenaxis.analysis.outliers.control_limits import (
@@ -20,7 +22,8 @@ from eigenaxis.analysis.report.plot_options import PlotOptions
 from eigenaxis.analysis.report.refits import Refits
 from eigenaxis.analysis.report.score_sample import ScoreSample, sample_scores
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.model import Model
+from eigenaxis.model import Model, require_centred
+from eigenaxis.sources.opening import as_table
 from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
@@ -32,31 +35,57 @@ class Overview:
     """Views word and draw this."""
 
     model: Model
+    rotation: Rotation | None
+    data: Any
+    options: PlotOptions
     extended: Model
     """The model, with some of the components that it discarded."""
     n_kept: int
     """The model's number of components, or the recommended number if it kept them all."""
     choice: ComponentChoice | None
     """None where the rows are too few for any rule."""
+    limits_from: Model | None
+    """The model by which outliers were found, if any were sought."""
     limit_notes: tuple[Note, ...]
     """Why no outliers were sought, if none were."""
     sample: ScoreSample
     refits: Refits | None
     """None if the rows are not those that were fitted."""
 
+    @property
+    def variable_labels(self) -> Mapping[str, str]:
+        """What an SPSS, Stata or SAS file says of its columns, by name."""
+        of_table = getattr(as_table(self.data), "variable_labels", {})
+        return {**self.model.provenance.variable_labels, **of_table}
+
+    @property
+    def n_described(self) -> int:
+        """How many components are described: those kept, and at least the two drawn first."""
+        return min(max(self.n_kept, 2), len(self.sample.drawn))
+
     @cached_property
     def first_components(self) -> tuple[Model, Model] | None:
         """With the columns only centred, and standardised. None where that cannot be compared."""
-        is_comparable = np.count_nonzero(self.model.std) > 1
+        fitted = self.model.preprocessing
+        is_plain = not fitted.pareto and fitted.divisors is None and fitted.column_weights is None
+        is_comparable = is_plain and np.count_nonzero(fitted.std) > 1
         return self.refits.first_components() if self.refits and is_comparable else None
 
+    @cached_property
+    def associations(self) -> Associations:
+        """Of the described components with the columns that were not analysed."""
+        result = self.rotation or self.extended.truncate(self.n_described)
+        return associations(result, self.data, weights=self.options.weights)
 
-def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
+
+def overview(result: Model | Rotation, data: Any, options: PlotOptions) -> Overview:
     """From four passes over the rows, or a few more if the table is very wide."""
     if isinstance(data, Iterator):
         raise EigenaxisError("plot.report_of_iterator")
     if isinstance(data, Moments):
         raise EigenaxisError("plot.report_of_moments")
+    model, rotation = unrotated(result), result if isinstance(result, Rotation) else None
+    require_centred(model, "correlations")
     refits = Refits(model, FittedRows.open(model, data, options.weights))
     if options.training is None:
         options = replace(options, training=refits.rows.mismatch is None)
@@ -65,14 +94,14 @@ def overview(model: Model, data: Any, options: PlotOptions) -> Overview:
     known = rank if extended.spectrum is None else len(extended.spectrum)
     choice = refits.choice() if (model.n_rows or 0) > max(known, 2) else None
     n_kept = min(model.n_components, rank)
-    if choice is not None and has_no_residual(model):
+    if choice is not None and rotation is None and has_no_residual(model):
         n_kept = min(max(choice.n_components, 1), n_kept)
     limits_from, notes = _with_limits(refits, n_kept, data, options.weights)
     drawn = range(min(rank, max(n_kept, _MIN_DRAWN_COMPONENTS), _MAX_DRAWN_COMPONENTS))
     sample = sample_scores(model, data, drawn, limits_from, options, extended)
-    return Overview(
-        model, extended, n_kept, choice, notes, sample, refits if sample.is_fitted else None
-    )
+    given = model, rotation, data, options
+    fitted = refits if sample.is_fitted else None
+    return Overview(*given, extended, n_kept, choice, limits_from, notes, sample, fitted)
 
 
 def _with_limits(

@@ -5,27 +5,36 @@ Up to 1,024 columns, all of it comes from one covariance, and so from one pass o
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
+from eigenaxis.analysis.bootstrap.drawing import expected_seconds
+from eigenaxis.analysis.bootstrap.intervals import Intervals, intervals_of
 from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.interpreting.adequacy import Adequacy, adequacy
 from eigenaxis.analysis.n_components.noise import is_cheap_to_shuffle
-from eigenaxis.analysis.n_components.recommendation import ComponentChoice
+from eigenaxis.analysis.n_components.recommendation import (
+    ComponentChoice,
+    known_variances,
+    weigh_rules,
+)
 from eigenaxis.analysis.n_components.search import DEFAULT_SHARE, recommend_count
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model
-from eigenaxis.options import FitOptions
+from eigenaxis.model import Model, refit_options
 from eigenaxis.orientation import rising, trends_of
+from eigenaxis.sources.dataset import Schema
 from eigenaxis.stats.moments import Moments, moments_of
-from eigenaxis.wording import Note
 
 _MAX_COVARIANCE_COLUMNS = _MAX_GRAM_ROWS = 1024
 _LEADING_COMPONENTS = 12
+_MAX_BOOTSTRAP_SECONDS = 1.5
 # Cells that are filled again from the model move the components a little.
 _MAX_DISAGREEMENT, _MAX_FILLED_DISAGREEMENT = 1e-3, 0.1
 
@@ -43,7 +52,7 @@ class Refits:
         return None if is_wide else moments_of(self.rows.kept, self.model.ddof)
 
     def _fit(self, standardize: bool, count: int | None) -> Model:
-        options = FitOptions(count, standardize, self.model.ddof)
+        options = replace(refit_options(self.model, count), standardize=standardize)
         return decompose(self._moments or self.rows.kept, options)
 
     @cached_property
@@ -76,12 +85,11 @@ class Refits:
     def choice(self) -> ComponentChoice:
         """As `choose_components` gives for the rows, but with no more passes over a large table."""
         model = self.model
-        if reasons := reasons_for_count(model):
+        if (made := model.count_choice) is not None and made.thresholds is not None:
             # The fit ran parallel analysis, and the other rules need only the components.
-            choice = recommend_count(self.extended, None, DEFAULT_SHARE, 0)
-            parallel = reasons[0].parameters.get("parallel")
-            rules = {**choice.rules, "parallel": parallel}
-            return replace(choice, n_components=model.n_components, rules=rules)
+            count = len(known_variances(self.extended))
+            thresholds = np.pad(made.thresholds, (0, count), "edge")
+            return weigh_rules(self.extended, model.n_rows or 0, thresholds, DEFAULT_SHARE)
         # Cells that are filled again would give slightly other shares than the model's.
         is_cheap = is_cheap_to_shuffle(model.n_rows or 0, model.n_columns)
         may_shuffle = is_cheap and not model.filled_share and self.rows.mismatch is None
@@ -96,16 +104,31 @@ class Refits:
         other = replace(other, components=sign * other.components + 0.0, schema=own.schema)
         return (other, own) if own.standardized else (own, other)
 
+    def adequacy(self) -> Adequacy:
+        """Of the analysed columns. An `EigenaxisError` tells why if there is none."""
+        is_analysed, n_rows = self.model.preprocessing.is_analysed, int(self.model.n_rows or 0)
+        if (width := int(is_analysed.sum())) > _MAX_COVARIANCE_COLUMNS:
+            code = "report.too_wide_for_kmo" if n_rows > width else "survey.too_few_rows"
+            raise EigenaxisError(code, n_rows=n_rows, n_columns=width)
+        moments = self._moments
+        if moments is None or not is_analysed.all():
+            moments = moments_of(self.rows.kept.with_columns(np.flatnonzero(is_analysed).tolist()))
+        names = tuple(compress(self.model.column_names, is_analysed))
+        return adequacy(Moments(moments.scatter, moments.ddof, Schema(width, names)))
+
+    def intervals(self, count: int) -> Intervals | None:
+        """For the first components. None if they would take long, or these rows allow none."""
+        model = self.model.truncate(count)
+        if expected_seconds(model) <= _MAX_BOOTSTRAP_SECONDS:
+            with suppress(EigenaxisError):
+                return intervals_of(replace(self.rows, model=model))
+        return None
+
     def correlation(self, positions: Sequence[int]) -> Floats:
         """Among some of the columns."""
         if self._moments is not None:
             return self._moments.correlation[np.ix_(positions, positions)]
         return moments_of(self.rows.kept.with_columns(positions)).correlation
-
-
-def reasons_for_count(model: Model) -> list[Note]:
-    """What the fit said of the number of components, if it chose that itself."""
-    return [note for note in model.notes if note.code.startswith("choosing.")]
 
 
 def _agree(model: Model, wider: Model) -> bool:
