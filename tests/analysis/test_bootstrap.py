@@ -9,6 +9,16 @@ from row_kinds import KINDS, with_holes
 import eigenaxis as ea
 from eigenaxis.analysis.bootstrap.drawing import draw
 from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.uncertainty import standard_errors
+
+OPTIONS = [
+    {},
+    {"standardize": True},
+    {"scale": "pareto"},
+    {"center": False},
+    {"center": False, "standardize": True},
+    {"standardize": True, "column_weights": {"x1": 0, "x2": 2}},
+]
 
 
 def factors(n_columns):
@@ -48,7 +58,7 @@ def test_intervals_cover_on_skewed_data(shape, standardize):
     assert_allclose(np.mean(hits, axis=0), 0.95, atol=0.03)
 
 
-@pytest.mark.parametrize("options", [{}, {"standardize": True}], ids=str)
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize(
     ("shape", "error"), [((120, 7), 1e-9), ((200, 40), 0.1), ((80, 400), 0.15)]
 )
@@ -135,6 +145,32 @@ def test_other_weights_stay_with_their_rows():
     found = ea.bootstrap(ea.fit(rows, 2, weights=weights), rows, weights=weights)
     assert_same(found, ea.bootstrap(ea.fit(rows, 2), rows))
     assert "bootstrap.weights_stay" in [note.code for note in found.notes]
+
+
+def test_reliability_weights_stay_with_their_rows_at_any_scale():
+    rows, weights = skewed(100, 5), np.random.default_rng(0).integers(1, 9, 100)
+    model = ea.fit(rows, 2, weights=weights, weight_type="reliability")
+    expected = ea.bootstrap(ea.fit(rows, 2, weights=weights / 10), rows, weights=weights / 10)
+    assert_same(ea.bootstrap(model, rows, weights=weights), expected)
+
+
+def test_row_steps_and_chosen_columns_are_those_of_the_fit():
+    counts = np.exp(skewed(100, 30) / 4)
+    model = ea.fit(counts, 2, True, row_total=100, log=True, top_columns=20)
+    found, kept = ea.bootstrap(model, counts, 100), model.std > 0
+    logs = np.log(counts / counts.sum(axis=1, keepdims=True))[:, kept]
+    expected = ea.bootstrap(ea.fit(logs, 2, True), logs, 100)
+    assert_allclose(found.variances, expected.variances, 1e-5)
+    assert_allclose(found.loadings[kept], expected.loadings, atol=1e-5)
+    assert not found.loadings[~kept].any()
+
+
+@pytest.mark.parametrize("options", [OPTIONS[2], OPTIONS[5]], ids=str)
+def test_standard_errors_allow_for_scales_and_column_weights(options):
+    samples = np.random.default_rng(0).normal(size=(400, 300, 3)) @ [[3, 2, 1], [0, 1, 2], [0, 0, 1]]
+    models = [ea.fit(rows, **options) for rows in samples]
+    spread = np.std([model.variances for model in models], axis=0)
+    assert_allclose(standard_errors(models[0]), spread, 0.25)
 
 
 def test_sorted_rows_give_intervals_as_wide_as_shuffled_ones():

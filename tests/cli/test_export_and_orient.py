@@ -32,6 +32,22 @@ def test_export_refuses_with_the_reason(command, refused, data):
     assert_allclose(np.load("mine.npz")["matrix"], data)
 
 
+def test_a_saved_rotation_exports_its_own_scores(command, data):
+    command("fit data.csv -k 2 --rotate promax --exclude d --orient d --save model.eax")
+    command("export model.eax -o out.npz")
+    scores = command("transform model.eax data.csv -o -").numbers("RC1", "RC2")
+    arrays = np.load("out.npz")
+    assert_allclose(data[:, [0, 1, 2, 4]] @ arrays["matrix"].T + arrays["offset"], scores, atol=1e-9)
+    assert (np.corrcoef(data[:, 3], scores.T)[0] > 0).all()
+
+
+def test_a_model_that_filled_in_means_goes_on_doing_so(command, data):
+    ea.fit(data, 2, columns=list("abcde"), missing="mean").save("model.eax")
+    Path("new.csv").write_text("a,b,c,d,e\n20,21,,19,20\n20,21,,19,20\n18,21,22,19,20\n")
+    expected = ea.load("model.eax").transform([20, 21, data[:, 2].mean(), 19, 20])
+    assert_allclose(command("transform model.eax new.csv -o -").numbers("PC1", "PC2")[0], expected)
+
+
 @pytest.mark.parametrize("name", ["fit", "outliers", "report -o page.html"])
 @pytest.mark.parametrize("flags", ["", "--exclude d"])
 def test_orient_makes_saved_components_rise(name, flags, command, data):

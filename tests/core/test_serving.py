@@ -11,8 +11,17 @@ import eigenaxis as ea
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
-AFFINE_OPTIONS = [{}, {"standardize": True, "ddof": 1}]
-OTHER_OPTIONS = [{"log1p": True}]
+AFFINE_OPTIONS = [
+    {},
+    {"standardize": True, "ddof": 1},
+    {"center": False, "scale": "pareto"},
+    {"top_columns": 5, "column_weights": np.arange(8)},
+]
+OTHER_OPTIONS = [
+    {"log1p": True},
+    {"log": True, "standardize": True},
+    {"row_total": 100, "log1p": True, "top_columns": 5},
+]
 
 
 def counts():
@@ -104,6 +113,16 @@ def test_empty_columns_are_ignored_and_other_holes_give_nan(tmp_path):
     assert_allclose(served(path, rows), model.transform(rows), atol=1e-11)
     facts = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
     assert json.loads(facts["columns"]) == list("abcdefg열")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("options", AFFINE_OPTIONS[:3] + OTHER_OPTIONS, ids=str)
+def test_the_graph_fills_in_means(options, dtype, tmp_path):
+    rows = with_holes(counts(), 0.1).astype(dtype)
+    rows[:, 2] = np.nan
+    model = ea.fit(rows, 3, missing="mean", **options)
+    model.to_onnx(path := tmp_path / "model.onnx", whiten=True)
+    assert_allclose(served(path, rows), model.transform(rows, True), 0, 1e3 * np.finfo(dtype).eps)
 
 
 def test_a_bad_dtype_writes_nothing(tmp_path):

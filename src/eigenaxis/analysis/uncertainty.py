@@ -7,7 +7,7 @@ import numpy as np
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model
+from eigenaxis.model import Model, require_centred
 from eigenaxis.names import component_names
 from eigenaxis.wording import Note
 
@@ -19,6 +19,7 @@ _MAX_MODELLED_COMPONENTS = 64
 
 def sample_size(model: Model, purpose: Phrase) -> float:
     """The model's n, where that can stand for a number of independent rows."""
+    require_centred(model, "uncertainty")
     if model.n_rows is None:
         raise EigenaxisError("interpreting.unknown_sample_size", purpose=purpose)
     if not _has_sample_size(model):
@@ -44,25 +45,33 @@ def standard_errors(model: Model) -> Labelled:
     [3.67, 0.41]
     """
     freedom = sample_size(model, Phrase("interpreting.standard_error")) - 1
-    factors = _correlation_factors(model) if model.standardized else 1.0
+    factors = _correlation_factors(model) if scale_power(model) else 1.0
     errors = model.variances * np.sqrt(2 * factors / freedom)
     return Labelled(errors, component_names(model.n_components), ["standard_error"], "component")
 
 
-def _correlation_factors(model: Model) -> Floats:
-    """1 + Σ qₐ²q_b²ρₐ_b² − 2λΣqₐ⁴ for each component, which allows for the estimated scales.
+def scale_power(model: Model) -> float:
+    """The power of a column's estimated variance that its squared scale follows."""
+    return 0.5 if model.preprocessing.pareto else float(model.standardized)
 
-    The correlations ρ are rebuilt from the leading components, with the rest taken to be alike.
+
+def _correlation_factors(model: Model) -> Floats:
+    """1 + p²Σ qₐ²q_b²ρₐ_b² − 2pλΣ qₐ⁴/sₐ² for each component, which allows for estimated scales.
+
+    p is the `scale_power`, and s a column's analysed spread. The correlations ρ are rebuilt from
+    the leading components, with the rest taken to be alike.
     """
     count = min(model.n_components, _MAX_MODELLED_COMPONENTS)
     leading = model.variances[:count]
     rest = (model.total_variance - leading.sum()) / max(np.count_nonzero(model.std) - count, 1)
-    loadings = model.components[:count].T * np.sqrt(np.maximum(leading - rest, 0.0))
+    power, spreads = scale_power(model), np.where(model.std > 0, model.std / model.scale, np.inf)
+    loadings = (model.components[:count] / spreads).T * np.sqrt(np.maximum(leading - rest, 0.0))
     squares = np.square(model.components)
     shared = [np.square((loadings.T * row) @ loadings).sum() for row in squares]
     fourths = np.square(squares)
     own = fourths @ (1 - np.square(loadings).sum(axis=1) ** 2)
-    factors: Floats = np.maximum(1 + own + shared - 2 * model.variances * fourths.sum(axis=1), 0.0)
+    along = model.variances * (fourths @ spreads**-2)
+    factors: Floats = np.maximum(1 + power**2 * (own + shared) - 2 * power * along, 0.0)
     return factors
 
 
@@ -71,13 +80,13 @@ def close_axes(model: Model) -> tuple[tuple[int, int], ...]:
 
     Two are close if the gap between their eigenvalues is under the larger one's sampling error,
     λ√(2/n) (North, Bell, Cahalan and Moeng, 1982). Only the kept components are compared, and the
-    next one if its eigenvalue is known. Without a sample size there are no runs.
+    next one if its eigenvalue is known. Without a sample size or centring there are no runs.
 
     >>> from eigenaxis import Moments, fit
     >>> close_axes(fit(Moments.from_covariance(np.diag([9, 4, 3.9, 1]), n_rows=100)))
     ((2, 3),)
     """
-    if model.n_rows is None or not _has_sample_size(model):
+    if model.n_rows is None or not (_has_sample_size(model) and model.preprocessing.centred):
         return ()
     variances = model.variances if model.spectrum is None else model.spectrum
     variances = variances[variances > 0][: model.n_components + 1]

@@ -34,7 +34,9 @@ def run_export(model: str, output: str, whiten: bool, dtype: str | None, lang: s
         write_npz(scorer, whiten, output)
     outputs.wrote(output)
     notes = [Note("serving.columns", {"columns": loaded.column_names})] if loaded.columns else []
-    outputs.finish(notes + [Note("serving.no_imputing")] * (loaded.missing == "impute"))
+    if loaded.missing == "impute" or (loaded.missing == "mean" and suffix == ".npz"):
+        notes.append(Note("serving.no_imputing"))
+    outputs.finish(notes)
 
 
 def _rotated(rotation: Rotation) -> Scorer:

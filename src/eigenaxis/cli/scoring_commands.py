@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from eigenaxis.analysis.imputation.contents import count_contents
+from eigenaxis.analysis.interpreting.rotation import Rotation, unrotated
 from eigenaxis.cli.matching import has_own_names, match_columns, read_for
 from eigenaxis.cli.missing_cells import loses_most, require_most_complete
 from eigenaxis.cli.outputs import Outputs
@@ -32,6 +33,8 @@ class NewRows:
     missing: Missing
     by_default: bool
     own_notes: list[Note]
+    rotation: Rotation | None
+    """If that is what was saved. It changes the scores alone."""
 
     @classmethod
     def open(
@@ -42,14 +45,15 @@ class NewRows:
         missing: Missing | None,
         reading: dict[str, Any],
     ) -> "NewRows":
-        """Without `missing`, a model that imputed goes on doing so; any other leaves rows out."""
-        model = load(model_path)
+        """Without `missing`, a model that filled cells goes on doing so; any other leaves rows out."""
+        model = unrotated(saved := load(model_path))
         if not isinstance(model, Model):
             raise EigenaxisError("command.not_a_model", path=model_path)
         table = read_for(model, files, reading)
         matched, notes = match_columns(model, table, columns)
-        way = missing or ("impute" if model.missing == "impute" else "drop")
-        rows = cls(model, table, matched, way, missing is None, notes)
+        way = missing or ("drop" if model.missing == "error" else model.missing)
+        rotation = None if saved is model else saved
+        rows = cls(model, table, matched, way, missing is None, notes, rotation)
         if rows.by_default:
             rows._look_ahead()
         return rows
@@ -83,7 +87,8 @@ class NewRows:
         if len(empty := contents.empty) == len(contents.columns):
             raise EigenaxisError("command.no_values_for_model", columns=empty)
         if empty:
-            self.missing = "impute"
+            if self.missing == "drop":
+                self.missing = "impute" if self.model.preprocessing.centred else "mean"
             self.own_notes.append(Note("summary.scored_without", {"columns": empty}))
         elif self.missing == "drop":
             require_most_complete(self.table, contents, can_exclude=False)
@@ -93,6 +98,8 @@ def run_transform(whiten: bool, **given: Any) -> None:
     """`eigenaxis transform`."""
 
     def scores(rows: NewRows, dataset: TableSource) -> Iterator[pl.DataFrame]:
+        if rows.rotation is not None:
+            return rows.rotation.transform_batches(dataset, missing=rows.missing)
         return rows.model.transform_batches(dataset, whiten, missing=rows.missing)
 
     _apply(scores, **given)

@@ -6,14 +6,20 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, replacing
 from eigenaxis.floats import Floats
 from eigenaxis.names import default_names
+from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.scoring import Scorer
+
+
+def nonlinear_options(fitted: Preprocessing) -> list[str]:
+    """The names of those that the fit was given."""
+    return [name for name in ("row_total", "log1p", "log") if getattr(fitted, name)]
 
 
 def affine_map(scorer: Scorer, whiten: bool) -> tuple[Floats, Floats]:
     """The matrix and offset of `Model.affine`."""
     fitted = scorer.preprocessing
-    if fitted.log1p:
-        raise EigenaxisError("serving.not_affine", options=["log1p"])
+    if options := nonlinear_options(fitted):
+        raise EigenaxisError("serving.not_affine", options=options)
     matrix = np.array(scorer.projection(whiten).matrix.T, order="C")
     matrix[:, list(fitted.empty_columns)] = 0
     return matrix, 0.0 - matrix @ fitted.centre.origin - matrix @ fitted.centre.offset

@@ -10,8 +10,9 @@ from numpy.typing import DTypeLike
 from eigenaxis.errors import EigenaxisError, import_extra
 from eigenaxis.files.atomic import PathLike, replacing
 from eigenaxis.floats import EPS32, FLOAT32, FLOAT64, Dtype, Floats
-from eigenaxis.preprocessing import Preprocessing
+from eigenaxis.preprocessing import MeanFiller, Preprocessing
 from eigenaxis.scoring import Scorer
+from eigenaxis.serving.affine import nonlinear_options
 
 # Old enough for any runtime in use. Left unsaid, they would be the newest that onnx knows.
 _OPSET, _IR_VERSION = 13, 7
@@ -56,20 +57,44 @@ def scoring_graph(
     enough.
     """
     fitted, projection, graph = scorer.preprocessing, scorer.projection(whiten), Graph(prefix)
-    is_single = dtype == FLOAT32 and projection.suits_float32 and not fitted.log1p
+    is_single = dtype == FLOAT32 and projection.suits_float32 and not nonlinear_options(fitted)
     working = FLOAT32 if is_single else FLOAT64
     values = graph.add("Cast", rows, to=ELEMENT_TYPES[working])
-    used = np.delete(np.arange(len(fitted.std), dtype=np.int64), fitted.empty_columns)
-    if fitted.empty_columns:
-        values = graph.add("Gather", values, used, axis=1)
-    if fitted.log1p:
-        values = _log1p(graph, values)
+    present = np.delete(np.arange(len(fitted.std), dtype=np.int64), fitted.empty_columns)
+    used = present[fitted.is_analysed[present]]
+    values = _prepared(graph, values, fitted, present, used)
     centre, matrix = fitted.centre.for_shifting(working, True), projection.matrix[used]
     values = graph.add("Sub", values, centre.origin[used].astype(working))
+    if isinstance(scorer.filler, MeanFiller):
+        means = centre.offset if fitted.uncentred_mean is None else fitted.uncentred_mean
+        values = _filled(graph, values, means[used].astype(working))
     values = graph.add("MatMul", values, matrix.astype(working))
     values = graph.add("Sub", values, (centre.offset[used] @ matrix).astype(working))
     graph.nodes.append(Node("Cast", [values], scores, {"to": ELEMENT_TYPES[dtype]}))
     return graph
+
+
+def _prepared(
+    graph: Graph, rows: str, fitted: Preprocessing, present: Floats, used: Floats
+) -> str:
+    """The columns that are used, after `Preprocessing.steps`. Totals are of all that are present."""
+
+    def columns(positions: Floats) -> str:
+        is_all = len(positions) == len(fitted.std)
+        return rows if is_all else graph.add("Gather", rows, positions, axis=1)
+
+    values = columns(used)
+    if fitted.row_total is not None:
+        known = _filled(graph, columns(present), np.zeros(1))
+        totals = graph.add("MatMul", known, np.ones((len(present), 1)))
+        values = graph.add("Mul", values, graph.add("Div", np.array([fitted.row_total]), totals))
+    if fitted.log1p:
+        return _log1p(graph, values)
+    return graph.add("Log", values) if fitted.log else values
+
+
+def _filled(graph: Graph, values: str, fills: Floats) -> str:
+    return graph.add("Where", graph.add("IsNaN", values), fills, values)
 
 
 def _log1p(graph: Graph, values: str) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 from eigenaxis.analysis.bootstrap.groups import Dealing, GroupSums
 from eigenaxis.analysis.bootstrap.resamples import Resamples
 from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.uncertainty import scale_power
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
 from eigenaxis.limits import fits_in_memory, memory_error
-from eigenaxis.model import Model
-from eigenaxis.options import FitOptions
+from eigenaxis.model import Model, refit_options
 
 _MIN_ROWS = 10
 _EXTRA_COMPONENTS = 10
@@ -22,8 +22,8 @@ _MIN_GROUPS, _MAX_GROUPS, _CELLS_FOR_GROUPS = 100, 256, 1 << 25
 def draw(rows: FittedRows, n_resamples: int, seed: int | None) -> tuple[Resamples, Dealing]:
     """The data itself, then the data without each group in turn, and then the resamples."""
     model, dataset = rows.model, rows.kept.with_row_numbers()
-    count, power = int(np.count_nonzero(model.variances)), _scale_power(model)
-    dealing = Dealing.of(dataset, _max_groups(model))
+    count, power = int(np.count_nonzero(model.variances)), scale_power(model)
+    dealing = Dealing.of(dataset, _max_groups(model), model.weight_type == "frequency")
     if dealing.n_rows < _MIN_ROWS:
         raise EigenaxisError("bootstrap.too_few_rows", count=dealing.n_rows, least=_MIN_ROWS)
     basis = _basis(rows)
@@ -32,7 +32,7 @@ def draw(rows: FittedRows, n_resamples: int, seed: int | None) -> tuple[Resample
     _require_memory(basis, dealing.n_groups, n_leading, n_resamples)
     sums = GroupSums.of(dataset, basis, dealing, n_leading, power > 0)
     counts = _counts(sums.scores[:-1, 0, 0] > 0, n_resamples, seed)
-    return Resamples(basis, count, sums, counts, power, True, tail), dealing
+    return Resamples(basis, count, sums, counts, power, tail), dealing
 
 
 def expected_seconds(model: Model, n_resamples: int = 1000) -> float:
@@ -42,11 +42,7 @@ def expected_seconds(model: Model, n_resamples: int = 1000) -> float:
     size = min(count + _EXTRA_COMPONENTS, width, n_rows)
     each = 2e-7 * size**2 + width * count * (1e-8 + 1e-10 * (n_groups + size))
     passes = n_rows * (5e-7 + width * (2e-8 + 1e-10 * min(width, n_rows, 1000)))
-    return (n_resamples + n_groups) * each * (2 if _scale_power(model) else 1) + passes
-
-
-def _scale_power(model: Model) -> float:
-    return float(model.standardized)
+    return (n_resamples + n_groups) * each * (2 if scale_power(model) else 1) + passes
 
 
 def _max_groups(model: Model) -> int:
@@ -65,10 +61,11 @@ def _basis(rows: FittedRows) -> Model:
     """The model with some more components, so that its own can mix with their neighbours."""
     model = rows.model.truncate(int(np.count_nonzero(rows.model.variances)))
     count, spectrum = model.n_components, model.estimated_spectrum
-    size = min(count + _EXTRA_COMPONENTS, model.n_columns if spectrum is None else len(spectrum))
+    rank = np.count_nonzero(model.std) if spectrum is None else len(spectrum)
+    size = min(count + _EXTRA_COMPONENTS, int(rank))
     if size <= count:
         return model
-    wider = decompose(rows.kept, FitOptions(size, model.standardized, model.ddof))
+    wider = decompose(rows.kept, refit_options(model, size))
     size = max(int(np.count_nonzero(wider.variances)), count)
     # Among equal eigenvalues the refit may have chosen other axes.
     later = np.linalg.svd(wider.components[:size] @ model.components.T)[0][:, count:]

@@ -34,18 +34,20 @@ class Dealing:
     """The independent observations."""
     has_own_groups: bool
     has_fractions: bool
+    """Whether weights that were given as counts are not whole."""
     max_copies: int
     """0 if a weight is not a count, and stays with its row."""
 
     @classmethod
-    def of(cls, dataset: Dataset, max_groups: int) -> "Dealing":
+    def of(cls, dataset: Dataset, max_groups: int, weights_may_count: bool) -> "Dealing":
         """It costs a pass."""
         rows, weight, fractions = dataset.reduce(_count_weights)  # type: ignore[misc]
-        copies = 0 if fractions or weight == rows else max(_MAX_COPIES_IN_ALL // int(rows), 1)
+        are_counts = weights_may_count and not fractions and weight > rows
+        copies = max(_MAX_COPIES_IN_ALL // int(rows), 1) if are_counts else 0
         numbered = dataset.n_rows or dataset.expected_rows or np.inf
         has_own_groups = not copies and rows <= numbered <= max_groups
         count = int(numbered) if has_own_groups else max_groups
-        return cls(count, weight if copies else rows, has_own_groups, fractions > 0, copies)
+        return cls(count, weight if copies else rows, has_own_groups, weights_may_count and fractions > 0, copies)
 
     def deal(self, block: Block) -> tuple[Floats, Floats, Floats]:
         """For each copy of a row: its position in the block, its group, and its weight."""
@@ -98,9 +100,10 @@ class GroupSums:
         task = partial(_sum_stripe, basis, dealing, n_leading, has_squares)
         sums = dataset.reduce_stripes(task, n_leading * dealing.n_groups)
         assert sums is not None
-        sums.columns /= basis.scale
+        factors = (basis.std > 0) / basis.scale
+        sums.columns *= factors
         if has_squares:
-            sums.squares /= np.square(basis.scale)
+            sums.squares *= np.square(factors)
         return sums
 
 
@@ -110,10 +113,10 @@ def _sum_stripe(
     count, size, width = dealing.n_groups + 1, 1 + basis.n_components, basis.n_columns
     shapes = (count, size, size), (count, n_leading, width), (count, width * has_squares)
     sums, matrix = GroupSums(*map(np.zeros, shapes)), (basis.components / basis.scale).T
+    mean = basis.preprocessing.analysed_centre
     for block in stripe.blocks():
         values = block.values.on_host()
-        far = values.columns_to_shift(basis.mean, basis.std)
-        centre = basis.preprocessing.centre.for_shifting(FLOAT64, far)
+        centre = mean.for_shifting(FLOAT64, values.columns_to_shift(mean.point, basis.std))
         positions, groups, weights = dealing.deal(block)
         order = np.argsort(groups, kind="stable")
         rows = values.take(positions[order]).shifted(Shift(centre.origin), {}, own=True)

@@ -69,7 +69,7 @@ class Intervals(Displayed):
         loadings = [TableColumn(say("display.column", lang), model.column_names, "text")]
         values = np.dstack([loadings_of(model), self.loadings])
         for at, name in enumerate(names[:max_components]):
-            kind: Any = "decimal" if model.standardized else "number"
+            kind: Any = "decimal" if model.preprocessing.has_unit_variances else "number"
             loadings += matrix_columns(headings, values[:, at], kind, name)
         facts = {"percent": 100 * self.level, "count": self.n_resamples}
         notes = [note.text(lang) for note in self.notes]
@@ -99,7 +99,7 @@ def bootstrap(
         n_resamples: At least 2 / (1 − level).
         level: The share of samples in which an interval should hold the true value.
         seed: For the draws. None gives other draws each time.
-        weights: As given to `fit`. Whole numbers count rows; other weights stay with their rows.
+        weights: As given to `fit`. Whole frequency weights count rows; others stay with theirs.
 
     Returns:
         `Intervals`, with `variances` of shape (k, 2) and `loadings` of shape (d, k, 2).
@@ -151,10 +151,8 @@ def intervals_of(
     loadings = loadings_of(model)[:, :, None] + margins.T[:, :, None] * [-1, 1]
     if model.standardized:
         longest = (model.std / model.scale)[:, None, None]
-        variances, loadings = (
-            variances.clip(0, model.total_variance),
-            loadings.clip(-longest, longest),
-        )
+        variances = variances.clip(0, model.total_variance)
+        loadings = loadings.clip(-longest, longest)
     notes = _notes(model, separated[:count], dealing)
     return Intervals(variances, loadings, separated, level, n_resamples, notes, model)
 
@@ -227,6 +225,8 @@ def _notes(model: Model, separated: NDArray[np.bool_], dealing: Dealing) -> tupl
         notes.append(Note("bootstrap.few_rows", {"count": int(dealing.n_rows)}))
     if dealing.has_fractions:
         notes.append(Note("bootstrap.weights_stay"))
+    if model.preprocessing.top_columns is not None:
+        notes.append(Note("bootstrap.same_columns"))
     if model.outliers_left_out:
         notes.append(Note("bootstrap.without_outliers"))
     return tuple(notes)

@@ -41,7 +41,6 @@ class Resamples:
     counts: Floats
     scale_power: float
     """A column's squared scale follows this power of its variance: 1 if standardised."""
-    is_centred: bool
     tail_variance: float | None
     """τ; None if nothing lies beyond the basis."""
 
@@ -82,7 +81,7 @@ class Resamples:
     def _solve(self, some: slice) -> tuple[Floats, Floats]:
         moments = np.tensordot(self._shares[some], self.sums.scores, 1)
         covariances, means = moments[:, 1:, 1:], moments[:, :1, 1:]
-        if self.is_centred:
+        if self.basis.preprocessing.centred:
             covariances = covariances - means.mT * means
         if self.scale_power:
             roots = np.linalg.cholesky(self._metrics[some])
@@ -114,7 +113,8 @@ class Resamples:
         sums, squares = self.sums.columns[:, 0, columns], self.sums.squares[:, columns]
         variances = squares.T @ self._shares.T
         least = _CONSTANT * variances[:, :1]
-        variances -= np.square(sums.T @ self._shares.T)
+        if self.basis.preprocessing.centred:
+            variances -= np.square(sums.T @ self._shares.T)
         whole = variances[:, :1].copy()
         ratios = np.divide(variances, whole, np.ones_like(variances), where=variances > least)
         return np.asarray(ratios if self.scale_power == 1 else ratios**self.scale_power)
@@ -124,7 +124,7 @@ class Resamples:
         sums = self.sums.scores[:, 1 + j]
         products = self.sums.columns[:, 1 + j, columns] - sums[:, 1:] @ self._vectors[:, columns]
         return np.asarray(
-            products - sums[:, :1] * self._mean[columns] if self.is_centred else products
+            products - sums[:, :1] * self._mean[columns]
         )
 
     def _residuals(self, j: int, columns: slice) -> Floats:
@@ -179,7 +179,8 @@ class Resamples:
 
     @cached_property
     def _mean(self) -> Floats:
-        return np.asarray(self._shares[0] @ self.sums.columns[:, 0])
+        """What is still to be taken from the columns."""
+        return np.asarray(self._shares[0] @ self.sums.columns[:, 0] * self.basis.preprocessing.centred)
 
     @property
     def _variances(self) -> Floats:
