@@ -123,6 +123,13 @@ def test_offsets_units_and_divisors_change_nothing():
     assert_same(ea.bootstrap(ea.fit(moved, 2, True, ddof=1), moved, 100), expected)
 
 
+@pytest.mark.parametrize("factor", [1e-100, 1e100])
+def test_intervals_scale_with_the_data(factor):
+    rows = skewed(50, 20)
+    expected, found = (ea.bootstrap(ea.fit(x, 2), x, 100) for x in (rows, rows * factor))
+    assert_allclose(found.variances / factor**2, expected.variances, 1e-5)
+
+
 def test_columns_in_very_different_units_each_get_their_interval():
     rows = np.random.default_rng(0).standard_normal((2000, 4)) * [1e9, 1e6, 1e3, 1]
     model = ea.fit(rows)

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MinMaxScaler
 
-from eigenaxis.sklearn import PCA, IncrementalPCA
+from eigenaxis.sklearn import PCA, IncrementalPCA, TruncatedSVD
 
 skl2onnx, onnxruntime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
 
@@ -16,6 +16,7 @@ ESTIMATORS = [
     PCA(3),
     PCA(0.9, standardize=True, whiten=True),
     IncrementalPCA(3, standardize=True, whiten=True),
+    TruncatedSVD(2),
 ]
 ROWS = planted(200, 6, 3) * [1, 10, 100, 1, 10, 100]
 

@@ -129,7 +129,7 @@ def write_onnx(scorer: Scorer, whiten: bool, path: PathLike, dtype: DTypeLike | 
 
 def _fitted_type(fitted: Preprocessing) -> Dtype:
     """float32 if the fitted values were stored no more finely."""
-    sizes = np.abs(fitted.centre.point) + fitted.std
+    sizes = (np.abs(fitted.centre.point) + fitted.std) * (fitted.std > 0)
     return FLOAT32 if (fitted.resolution >= EPS32 / 2 * sizes).all() else FLOAT64
 
 

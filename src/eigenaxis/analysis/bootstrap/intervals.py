@@ -181,17 +181,14 @@ class _Method:
         return np.asarray(errors * distances[:, rank])
 
     def eigenvalue_factors(self, values: Floats) -> Floats:
-        """Low and high, over the estimate: the span of the studentised and percentile intervals.
-
-        Both are on the scale of logarithms, and so are positive.
-        """
+        """Low and high, over the estimate: the span of the studentised and percentile intervals."""
         values = values / values[:, :1]
         resampled, tails = values[:, -self.counts.shape[1] :], (1 + self.level * np.r_[-1, 1]) / 2
         errors = self._relative_errors(self._influence(values)[1])
-        # A resample that lacks the largest rows has a smaller eigenvalue, as well as a smaller
-        # error. Allowing for half of that, by the root, gave the best coverage.
-        distances = np.log(resampled) * np.sqrt(resampled) / errors
-        studentised = np.exp(-np.quantile(distances, tails, 1, method="weibull"))
+        distances = np.quantile((resampled - 1) / errors, tails, 1, method="weibull")
+        # Taken on the scale of the root, which lengthens the upper side. There lie most misses,
+        # since a sample that lacks the rare large rows has both a small estimate and a small error.
+        studentised = np.square(np.maximum(1 - distances / 2, 0))
         ends = [*studentised, *np.quantile(resampled, tails, 1, method="weibull"), values[:, 0]]
         return np.column_stack([np.min(ends, axis=0), np.max(ends, axis=0)])
 

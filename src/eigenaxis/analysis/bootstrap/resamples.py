@@ -49,7 +49,7 @@ class Resamples:
         """(resamples, k + 1), or k if there are no more. The one after the last tells the gap."""
         values = self._solution[0].copy()
         for j in range(self.n_components if self._is_partial else 0):
-            values[:, j] += self._residual_squares(j) / (self._variances[j] - self._tau[j])
+            values[:, j] += self._gain_from_beyond(j)
         return values
 
     def loadings(self, j: int) -> Iterator[tuple[slice, Floats]]:
@@ -136,12 +136,13 @@ class Resamples:
         products = 0.0 if self.tail_variance is None else self._products_beyond(j, columns)
         return np.asarray(products - self._variances[j] * outside)
 
-    def _residual_squares(self, j: int) -> Floats:
-        """(resamples,): ‖f‖², through the groups' inner products if there are more columns."""
+    def _gain_from_beyond(self, j: int) -> Floats:
+        """(resamples,): ‖f‖² / (λ − τ), by the groups' inner products if there are more columns."""
+        root = np.sqrt(self._variances[j] - self._tau[j])
         if self.basis.n_columns < len(self.sums.scores):
-            residuals = self._shares @ self._residuals(j, slice(None))
+            residuals = self._shares @ (self._residuals(j, slice(None)) / root)
             return np.asarray(np.vecdot(residuals, residuals))
-        parts = (self._residuals(j, columns) for columns in self._column_chunks)
+        parts = (self._residuals(j, columns) / root for columns in self._column_chunks)
         return np.asarray(
             np.vecdot(self._shares @ sum(part @ part.T for part in parts), self._shares)
         )
