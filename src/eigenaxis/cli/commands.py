@@ -184,11 +184,11 @@ def outliers(**given: Any) -> None:
 @eigenaxis.command(
     epilog=examples(
         "report penguins.csv --standardize --color species -o report.html",
-        "report districts.xlsx --standardize --lang ko -o report.html",
+        "report districts.xlsx --standardize --lang ko -o results.xlsx",
     )
 )
 @flags.files
-@flags.output("The HTML file to write.")
+@flags.output("The file to write: a web page (.html) or a workbook (.xlsx).")
 @click.option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this column.")
 @click.option("--label", metavar="COLUMN", help="Name the rows by this column.")
 @click.option("--title", help="The page's heading.")
@@ -202,9 +202,10 @@ def outliers(**given: Any) -> None:
 @flags.language
 @reading
 def report(**given: Any) -> None:
-    """Write an interactive report in one file.
+    """Write a report in one file: a web page or a workbook.
 
-    It states the findings in sentences and charts, and works offline.
+    Both give the findings in sentences, and tables of eigenvalues, loadings, scores and outliers.
+    The page adds interactive charts, and works offline.
     """
     from eigenaxis.cli.pages import run_report
 

@@ -17,7 +17,8 @@ import polars as pl
 from eigenaxis.cli.flags import may_overwrite, vector_name
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import check_table_output, write_table
-from eigenaxis.files.atomic import check_output, is_stdout, is_stream, replacing
+from eigenaxis.files.atomic import Spare, check_output, is_stdout, is_stream, replacing
+from eigenaxis.files.spreadsheet import spared_by_report
 from eigenaxis.files.vectors import require_vector_format, with_scores_as_vector
 from eigenaxis.views.language import resolve_language
 from eigenaxis.wording import Note
@@ -50,17 +51,21 @@ class Outputs:
         if self._vector is not None:
             require_vector_format(self.table)
         self._written: list[Note] = []
+        self._report = (others or {}).get("-o")
         wanted = dict([table]) | dict(others or {})
         paths = {flag: path for flag, path in wanted.items() if path is not None}
         for flag, path in paths.items():
             if flag == table[0]:
                 check_table_output(path, inputs, overwrite=self._overwrite)
             else:
-                check_output(path, inputs)
+                check_output(path, inputs, self._spared(path))
         if is_stdout(paths.get("--save", "")) and sys.stdout.isatty():
             raise EigenaxisError("command.model_to_terminal")
         _require_apart(paths | ({"--json": "-"} if as_json else {}))
         self._stdout_is_taken = any(map(is_stdout, paths.values()))
+
+    def _spared(self, path: str) -> Spare:
+        return spared_by_report(path, self._overwrite) if path == self._report else Spare.TABLES
 
     @cached_property
     def remarks(self) -> "Terminal":
@@ -102,7 +107,7 @@ class Outputs:
         if path is None:
             yield
             return
-        with replacing(path, self._inputs) as file:
+        with replacing(path, self._inputs, self._spared(path)) as file:
             with TemporaryDirectory(prefix="eigenaxis-") as scratch:
                 save(draft := Path(scratch, "draft"))
                 file.write(draft.read_bytes())
