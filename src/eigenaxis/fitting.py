@@ -12,8 +12,9 @@ from eigenaxis.floats import EPS64, Floats
 from eigenaxis.model import Model
 from eigenaxis.options import ComponentCount, FitOptions, Missing, SolverName, WeightType
 from eigenaxis.preprocessing import for_columns, steps_for_fitting
+from eigenaxis.provenance import Provenance
 from eigenaxis.sources.dataset import Dataset
-from eigenaxis.sources.opening import open_dataset
+from eigenaxis.sources.opening import as_table, open_dataset
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments, moments_of
 from eigenaxis.storage import Centre
@@ -87,12 +88,18 @@ def fit(
         _refuse_row_options(options, weights=weights, columns=columns)
         return _decompose_or_choose(data, for_columns(options, data.schema))
     with Progress():
-        dataset = open_dataset(data, columns, weights).for_fitting()
+        table = None if type(data) is np.ndarray else as_table(data)
+        dataset = open_dataset(data if table is None else table, columns, weights).for_fitting()
         # The plain case skips three calls, which a fit of 150 × 4 would notice.
         has_steps = missing != "error" or log1p or log or row_total or robust
-        if scale is column_weights is None and not (has_steps or isinstance(n_components, str)):
-            return decompose(dataset, options)
-        return fit_dataset(dataset, options)
+        is_plain = scale is column_weights is None and not (
+            has_steps or isinstance(n_components, str)
+        )
+        model = (decompose if is_plain else fit_dataset)(dataset, options)
+    if table is None:
+        return model
+    weights = weights if isinstance(weights, str) else None
+    return replace(model, provenance=Provenance.of(table, model.column_names, weights))
 
 
 def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:

@@ -86,6 +86,7 @@ def _model(archive: Archive) -> Model:
         "n_rows": _n_rows(archive),
         "schema": _schema(archive, size),
         "notes": notes,
+        "discarded": None,
         "calibration": _calibration(archive),
     }
     if archive.fact("version", int) == 1:

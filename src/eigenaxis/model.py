@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,35 +24,17 @@ from eigenaxis.options import (
 )
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.provenance import CountChoice
+from eigenaxis.provenance import Info as Info
 from eigenaxis.provenance import Provenance as Provenance
-from eigenaxis.scoring import Scorer
+from eigenaxis.scoring import Scorer, read_like
+from eigenaxis.sources.checks import is_field
 from eigenaxis.sources.dataset import Schema
 from eigenaxis.sources.mapping import map_rows
 from eigenaxis.sources.opening import open_rows
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.wording import Note
 
-
-class Info(NamedTuple):
-    """How a model was computed.
-
-    Attributes:
-        solver: The one that gave the answer: "covariance", "gram" or "krylov".
-        reason: Why that solver was chosen.
-        passes: How many times the data was read.
-        error_bound: An estimated bound on the relative error of each eigenvalue.
-        arithmetic: The type of the products. Their sums are always in float64.
-
-    >>> import eigenaxis as ea
-    >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]]).info[:3]
-    ('covariance', 'few columns', 1)
-    """
-
-    solver: str
-    reason: str
-    passes: int
-    error_bound: float
-    arithmetic: str
+_MAX_DISCARDED_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,11 +69,12 @@ class Model:
         robust: Whether outliers were left out of the fit.
         outliers_left_out: How many were, or the sum of their weights.
         calibration: Outlier limits from `calibrate`, for these k components only.
-        provenance: How the fitted file was read. The command fills it in.
+        provenance: How the fitted file was read. A path given as `rows` is read likewise.
         weight_type: What the rows' weights meant.
         weight_factor: What reliability weights were multiplied by, to sum to Kish's effective size.
         count_choice: How the fit chose k, if it did.
         has_default_count: Whether k was left to the default of all the components.
+        discarded: The components that `truncate` cut off, if they are few. They are not saved.
 
     >>> import eigenaxis as ea
     >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]])
@@ -123,6 +106,7 @@ class Model:
     weight_factor: float = 1.0
     count_choice: CountChoice | None = None
     has_default_count: bool = False
+    discarded: Floats | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         for array in (self.components, self.variances, self.estimated_spectrum):
@@ -225,7 +209,12 @@ class Model:
         """
         compute = partial(scorer_of(self).from_scores, whiten)
         function = RowFunction(compute, self.n_columns, self.column_names, True, takes_out=True)
-        return map_rows(scores, Schema(self.n_components, self._component_names), function)
+        rows = map_rows(scores, Schema(self.n_components, self._component_names), function)
+        if self.schema.grid is None or not is_field(rows):
+            return rows
+        from eigenaxis.sources.fields import rows_as_maps
+
+        return rows_as_maps(rows, self.schema.grid)
 
     def reconstruct(self, rows: Any, *, missing: Missing | None = None, out: Any = None) -> Any:
         """Return each row as the kept components give it back: (n, d), in the data's units.
@@ -234,10 +223,12 @@ class Model:
         >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], 1).reconstruct([5, 3]).round(10).tolist()
         [4.5, 3.5]
         """
+        rows = read_like(rows, self.provenance.reading)
         return map_rows(rows, self.schema, self._reconstructions(missing), (), out)
 
     def reconstruct_batches(self, rows: Any, *, missing: Missing | None = None) -> Iterator[Any]:
         """Yield what `reconstruct` returns, a batch at a time, as `transform_batches` does."""
+        rows = read_like(rows, self.provenance.reading)
         return open_rows(rows, self.schema).map_batches(self._reconstructions(missing))
 
     def reconstruction_error(self, rows: Any, *, missing: Missing | None = None) -> Any:
@@ -273,8 +264,10 @@ class Model:
         count = target.count_among(variances, self.total_variance)
         if count == self.n_components:
             return replace(self, has_default_count=False) if self.has_default_count else self
+        rest = with_discarded(self).components[count:]
         return replace(
             self,
+            discarded=rest.copy() if rest.size <= _MAX_DISCARDED_CELLS else None,
             components=self.components[:count].copy(),
             variances=self.variances[:count].copy(),
             notes=tuple(note for note in self.notes if note.first_component <= count),
@@ -337,6 +330,19 @@ class Model:
 
         write_onnx(scorer_of(self), whiten, path, dtype)
 
+    def to_xarray(self) -> Any:
+        """Return an xarray Dataset of `components`, `mean`, `std`, and each component's variance.
+
+        "components" has the dimension "component", from 1, and then the fitted field's own, or
+        "column" for other data. Cells that were always empty are NaN.
+
+        Raises:
+            EigenaxisError: If xarray is not installed.
+        """
+        from eigenaxis.sources.fields import model_as_dataset
+
+        return model_as_dataset(self)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file, whole or not at all, that `eigenaxis.load` reads back exactly.
 
@@ -366,7 +372,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached arrays, which are several times the size of the components."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
     def __repr__(self) -> str:
         return model_text(self, printing_language())
@@ -383,8 +389,19 @@ def scorer_of(model: Model, missing: Missing | None = None) -> Scorer:
         arrays = model.preprocessing, model.components, model.variances, model.schema
         filler = model.preprocessing.mean_filler if way == "mean" else None
         filler = _filler_of(model) if way == "impute" else filler
-        model._scorers[way] = Scorer(*arrays, way != "error", filler)
+        model._scorers[way] = Scorer(*arrays, way != "error", filler, model.provenance.reading)
     return model._scorers[way]
+
+
+def with_discarded(model: Model) -> Model:
+    """The model as it was before `truncate`, if it still has those components."""
+    if model.discarded is None or model.spectrum is None or not model.variances[-1]:
+        return model
+    components = np.vstack([model.components, model.discarded])[: len(model.spectrum)]
+    variances = np.append(model.variances, model.spectrum[model.n_components : len(components)])
+    return replace(
+        model, components=components, variances=variances, discarded=None, calibration=None
+    )
 
 
 def refit_options(model: Model, n_components: ComponentCount = None) -> FitOptions:

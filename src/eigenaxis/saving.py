@@ -25,6 +25,7 @@ def model_parts(model: Any) -> tuple[dict[str, Any], dict[str, Floats]]:
     fields = _fields_of(model) | _fields_of(model.preprocessing) | vars(model.preprocessing.centre)
     for name in ("preprocessing", "centre", "scale", "schema"):
         del fields[name]
+    fields.pop("discarded", None)
     arrays: dict[str, Floats] = {}
     return _facts(fields, arrays, "") | model.schema.as_facts(), arrays
 

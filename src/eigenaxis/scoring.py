@@ -1,11 +1,14 @@
 """A model's arithmetic on one block of rows: scores, reconstructions and residuals."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from eigenaxis.files import read
 from eigenaxis.floats import EPS, EPS32, EPS64, FLOAT32, FLOAT64, Dtype, Floats
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.sources.blocks import Block, Step
@@ -38,6 +41,8 @@ class Scorer:
     """Whether a row with a missing cell gives NaN, and not an error."""
     filler: Step | None = None
     """Fills missing cells, where they are to be filled."""
+    reading: Mapping[str, Any] | None = None
+    """The options with which a path is read."""
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -47,11 +52,11 @@ class Scorer:
 
     def open(self, rows: Any) -> Dataset:
         """Any kind of rows, matched to the model's columns."""
-        return open_rows(rows, self.schema).with_steps(*self.steps)
+        return open_rows(read_like(rows, self.reading), self.schema).with_steps(*self.steps)
 
     def map(self, rows: Any, function: RowFunction, out: Any = None) -> Any:
         """A function's result for each row, in the rows' own kind of container."""
-        return map_rows(rows, self.schema, function, self.steps, out)
+        return map_rows(read_like(rows, self.reading), self.schema, function, self.steps, out)
 
     def scores(self, block: Block, out: Floats | None = None) -> Dense:
         """(rows, k)."""
@@ -193,3 +198,11 @@ class Scorer:
     def _squares_fit_float32(self) -> bool:
         std = self.preprocessing.std
         return bool(1e-10 < std[std > 0].min() <= std.max() < 1e10)
+
+
+def read_like(rows: Any, reading: Mapping[str, Any] | None) -> Any:
+    """Paths, opened with the fitted file's options. Any other rows as they are."""
+    first = rows[0] if reading and isinstance(rows, list | tuple) and rows else rows
+    if reading and isinstance(first, str | os.PathLike):
+        return read(rows, strict=False, **reading)
+    return rows

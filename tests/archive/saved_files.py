@@ -25,7 +25,8 @@ def contents(thing):
     if isinstance(thing, np.ndarray):
         return thing.dtype, thing.shape, thing.tobytes()
     if dataclasses.is_dataclass(thing):
-        return {f.name: contents(getattr(thing, f.name)) for f in dataclasses.fields(thing)}
+        saved = [field.name for field in dataclasses.fields(thing) if field.compare]
+        return {name: contents(getattr(thing, name)) for name in saved}
     return thing
 
 

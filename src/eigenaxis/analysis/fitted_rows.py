@@ -9,7 +9,7 @@ most pc. With c = 1/(2√p) the mean is within √p of 0, whichever rows were le
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,11 +18,15 @@ from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, refit_options, scorer_of
 from eigenaxis.options import Missing
 from eigenaxis.preprocessing import scale_weights
+from eigenaxis.scoring import read_like
 from eigenaxis.sources.blocks import Block, Step, drop_incomplete_rows
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset, open_rows
 from eigenaxis.sources.sample import kept_if_small, require_rereadable
 from eigenaxis.storage.base import Shift
+
+if TYPE_CHECKING:
+    from eigenaxis.analysis.robust import Screen
 
 # In standard deviations. Cells that are filled again from the model come out a little different.
 _MAX_DRIFT, _MAX_FILLED_DRIFT = 1e-3, 0.3
@@ -48,6 +52,7 @@ class FittedRows:
     ) -> "FittedRows":
         """With the weights that `fit` was given. `missing` serves only if the fit met none."""
         missing = missing if model.missing == "error" else model.missing
+        data = read_like(data, model.provenance.reading)
         if weights is None:
             dataset = open_rows(data, model.schema)
         else:
@@ -70,14 +75,19 @@ class FittedRows:
         return self.unfilled.with_steps(*self.fill)
 
     @cached_property
-    def kept(self) -> Dataset:
-        """Those that were decomposed. An earlier release's robust fit may have kept other ones."""
+    def screen(self) -> "Screen | None":
+        """What a robust fit left rows out by. An earlier release's may have kept other ones."""
         if not self.model.robust:
-            return self.given
+            return None
         from eigenaxis.analysis.robust import find_screen
 
-        screen, _ = find_screen(self.unfilled, refit_options(self.model), self.fill)
-        return self.unfilled.with_steps(screen, *self.fill)
+        return find_screen(self.unfilled, refit_options(self.model), self.fill)[0]
+
+    @cached_property
+    def kept(self) -> Dataset:
+        """Those that were decomposed."""
+        screen = self.screen
+        return self.given if screen is None else self.unfilled.with_steps(screen, *self.fill)
 
     @cached_property
     def totals(self) -> "RowTotals":

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from eigenaxis.analysis.imputation.missing_summary import MissingSummary
 from eigenaxis.files.table import Table
 
+_DENSE_CELLS = 1 << 21
+
 
 @dataclass(frozen=True)
 class Contents(MissingSummary):
@@ -54,5 +56,8 @@ def _matrices(table: Table, columns: Sequence[str]) -> Iterator[NDArray[Any]]:
     if not columns:
         batches = (np.empty((len(frame), 0)) for frame in table.batches([], table.names[:1]))
     for batch in batches:
-        if len(batch):
+        if hasattr(batch, "toarray"):  # Sparse, from an .h5ad file.
+            size = max(_DENSE_CELLS // batch.shape[1], 1)
+            yield from (batch[at : at + size].toarray() for at in range(0, batch.shape[0], size))
+        elif len(batch):
             yield batch.to_numpy() if isinstance(batch, pl.DataFrame) else batch

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -196,9 +196,7 @@ def fit_imputer(dataset: Dataset, options: FitOptions, only_these_rows: bool = F
     """
     require_rereadable(dataset, Phrase("data.imputing"))
     rank = options.count
-    scaling = FitOptions(
-        None, options.standardize, scale=options.scale, column_weights=options.column_weights
-    )
+    scaling = replace(options, n_components=None, ddof=0, solver="auto", weight_type="frequency")
     require_count_within(rank, None, dataset.n_columns)
     with Progress():
         dataset = on_host(kept_if_small(dataset))

@@ -44,7 +44,7 @@ def iterate_imputation(
     max_rounds: int,
 ) -> Iterated:
     """Iterate until no parameter moves by more than `tolerance` of its column's spread."""
-    options = replace(scaling, n_components=rank)
+    options = replace(scaling, n_components=min(rank, scaling.top_columns or rank))
     model = decompose(complete(start), options)
     filler = _filler_of(model)
     parameters, acceleration = _Parameters(model, filler), AndersonAcceleration()

@@ -160,7 +160,7 @@ def _scaling_inflation(model: Model, n_rows: float) -> float:
 
 
 def filled_inflation(model: Model) -> float:
-    """How much larger a complete row's SPE is than a fitted one's, whose imputed cells have none."""
+    """How much larger a complete row's SPE is than a fitted one's, as imputed cells have none."""
     if model.missing == "mean":
         return 1.0
     varying = int(np.count_nonzero(model.std))
