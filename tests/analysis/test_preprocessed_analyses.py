@@ -53,17 +53,19 @@ def test_choosing(pair):
 
 def test_interpreting(pair):
     *both, is_analysed, _ = pair
-    ours, plain = (ea.interpret(model) for model, _, _ in both)
-    for name in ("loadings", "correlations", "contributions"):
+    ours, plain = (ea.interpret(model, rows, weights=w) for model, rows, w in both)
+    for name in ("row_cos2", "row_contributions", "row_distances"):
+        assert_allclose(getattr(ours, name), getattr(plain, name), atol=1e-7, err_msg=name)
+    for name in ("loadings", "correlations", "column_contributions"):
         assert_allclose(
             np.asarray(getattr(ours, name))[is_analysed], getattr(plain, name), atol=1e-7
         )
 
 
 def test_a_robust_fit_leaves_out_wild_rows(pair):
-    (_, rows, _), *_, options = pair
+    (_, rows, _), _, is_analysed, options = pair
     wild = rows.copy()
-    wild[:3] = np.where(np.arange(14) == 7, 1e7, 0.01)
+    wild[:3] = np.where(np.arange(14) == is_analysed.argmax(), 1e7, 0.01)
     model = ea.fit(wild, 2, robust=True, **options)
     assert model.outliers_left_out >= 3
     result = ea.outliers(model, wild, training=True, weights=options.get("weights"))
