@@ -1,5 +1,6 @@
 """Recognising a format by a file's first bytes: those that are read, and others by name."""
 
+import io
 import json
 import re
 from typing import IO
@@ -100,11 +101,13 @@ def format_of(stored: Stored) -> str:
     for kind, (suffix, mark) in _IN_HDF5.items() if start.startswith(b"\x89HDF\r\n") else ():
         if re.search(suffix, stored.name, re.IGNORECASE) or re.search(mark, start):
             return kind
+    encoding = "utf-16" if start.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    start = start.decode(encoding, "replace").encode() if encoding == "utf-16" else start
     if re.match(_ARFF, start):
         return "arff"
     if re.match(_JSON, start):
         with stored.open() as file:
-            return _kind_of_json(file, stored.name)
+            return _kind_of_json(io.TextIOWrapper(file, encoding, "replace"), stored.name)
     for remedy, signatures in _NOT_READ.items():
         for name, signature in signatures.items():
             if re.match(signature, start, re.DOTALL):
@@ -119,16 +122,16 @@ def not_read(file: str, name: str, remedy: str) -> EigenaxisError:
     )
 
 
-def _kind_of_json(file: IO[bytes], name: str) -> str:
+def _kind_of_json(file: IO[str], name: str) -> str:
     """Lines of it, or one line of metadata above a text table. A single document is refused."""
-    lines = (line.strip() for line in iter(lambda: file.readline(_LINE_BYTES), b"") if line.strip())
-    first, second = next(lines), next(lines, b"")
+    lines = (line.strip() for line in iter(lambda: file.readline(_LINE_BYTES), "") if line.strip())
+    first, second = next(lines), next(lines, "")
     try:
-        value = json.loads(first.decode("utf-8-sig", "replace"))
+        value = json.loads(first)
     except (ValueError, RecursionError):
         raise EigenaxisError("formats.json_document", file=name) from None
     if second:
-        return "json_lines" if second.startswith((b"{", b"[")) else "text"
+        return "json_lines" if second.startswith(("{", "[")) else "text"
     if isinstance(value, dict) and re.search(r"\.(jsonl|ndjson)", name, re.IGNORECASE):
         return "json_lines"
     raise EigenaxisError("formats.json_document", file=name)

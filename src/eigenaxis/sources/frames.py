@@ -132,7 +132,7 @@ class FrameSource(Dataset):
         return values_of(self._frame[:, at], self._dtypes[at])
 
     def _identifiers(self, weight_at: int | None) -> list[int]:
-        """Numeric columns that a file's reader would keep as labels, unless there are no others."""
+        """Numeric columns that a file's reader would keep as labels. A lone column is analysed."""
         names, kinds = self._all_names, self._dtypes
         suspects = suspects_among(names) + dated_columns(self._native, self._library, kinds)
         if not suspects or len(names) == 1:
@@ -169,6 +169,8 @@ class FrameSource(Dataset):
             # Leaving out a column that is mostly numbers must be the caller's own choice.
             if contents[at] == "mixture" if columns is None else at in chosen:
                 raise self._not_numeric(at)
+        if not chosen and codes:
+            raise EigenaxisError("formats.only_identifiers", names=[headings[at] for at in codes])
         if not chosen:
             raise EigenaxisError("input.no_numeric_columns", names=list(headings))
         others = {at for at, content in enumerate(contents) if content != "numbers"}

@@ -22,7 +22,7 @@ _TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN')
 def read_json_lines(stored: Stored, options: ReadOptions) -> Typed:
     """A key may first appear on any line. Those of nested objects are joined with dots."""
     try:
-        return converted(_pieces(TextFile(stored, options.encoding or "utf-8")))
+        return converted(_pieces(TextFile(stored, options.encoding)))
     except pa.ArrowTypeError as error:
         raise EigenaxisError("formats.json_line", place=stored.name, reason=str(error)) from error
 
