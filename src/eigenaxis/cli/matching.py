@@ -7,23 +7,72 @@ from typing import Any
 from eigenaxis.cli.table_columns import named_columns
 from eigenaxis.errors import EigenaxisError, closest_name
 from eigenaxis.files import read
+from eigenaxis.files.atomic import is_stream
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
 from eigenaxis.names import find_columns
+from eigenaxis.provenance import Provenance
 from eigenaxis.wording import Note
 
 _MAX_SEARCHED = 20
 
 
+def provenance_of(table: Table, columns: Sequence[str], weights: str | None) -> Provenance:
+    """What a model of these columns keeps, for `read_for`."""
+    options, used, labels = table.options, {*columns, weights}, table.variable_labels
+    return Provenance(
+        file_columns=table.names,
+        missing_markers=tuple(options.missing_markers),
+        transposed=options.transpose,
+        has_header=table.named,
+        weights_column=weights,
+        excluded_columns=tuple(name for name in table.columns if name not in used),
+        variable_labels={name: labels[name] for name in columns if name in labels},
+        keep_totals=options.keep_totals,
+        exclude_rows=tuple(options.exclude_rows),
+        label_columns=tuple(options.labels),
+        numeric_columns=tuple(options.numeric),
+    )
+
+
 def read_for(model: Model, files: Sequence[str], reading: dict[str, Any]) -> Table:
-    """Read with the fit's missing markers, and transposed as it was unless the names are on top."""
-    markers = [*model.provenance.missing_markers, *reading.get("missing_markers", ())]
-    options: dict[str, Any] = reading | {"missing_markers": markers}
-    table = read(files, **options)
-    if "transpose" in reading or not model.provenance.transposed:
-        return table
-    is_upright = has_own_names(model) and not _absent(model.column_names[:3], table)
-    return table if is_upright else table.transposed()
+    """Read with the fit's options, and transposed as it was unless the names are on top."""
+    fitted, given = model.provenance, dict(reading)
+    metadata = given.pop("metadata", None)
+    options: dict[str, Any] = {
+        "keep_totals": fitted.keep_totals,
+        "exclude_rows": fitted.exclude_rows,
+    }
+    options |= given | {
+        "missing_markers": [*fitted.missing_markers, *given.get("missing_markers", ())]
+    }
+    table = _read_with_roles(files, options, fitted)
+    if fitted.transposed and "transpose" not in given:
+        is_upright = has_own_names(model) and not _absent(model.column_names[:3], table)
+        table = table if is_upright else table.transposed()
+    return table if metadata is None else table.with_metadata(metadata)
+
+
+def _read_with_roles(files: Sequence[str], options: dict[str, Any], fitted: Provenance) -> Table:
+    """The fit's --labels and --numeric hold too, for those columns that the new file has."""
+    given = {key: options.get(key, []) for key in ("labels", "numeric")}
+    # A pipe can be opened only once, so it is not risked where no result depends on them.
+    is_piped = any(map(is_stream, files))
+    labels = () if is_piped and not fitted.transposed else fitted.label_columns
+    remembered = {"labels": labels, "numeric": fitted.numeric_columns}
+    dropped = {name for names in given.values() for name in names}
+    while True:
+        roles = {
+            key: [*given[key], *(name for name in names if name not in dropped)]
+            for key, names in remembered.items()
+        }
+        try:
+            return read(files, strict=False, **options | roles)
+        except EigenaxisError as error:
+            is_absent = error.code in ("common.unknown_column", "common.misspelt_column")
+            if not is_absent or error.parameters["name"] in dropped or is_piped:
+                raise
+            dropped.add(error.parameters["name"])
 
 
 def match_columns(model: Model, table: Table, given: Sequence[str]) -> tuple[list[str], list[Note]]:
