@@ -13,6 +13,7 @@ from eigenaxis.analysis.interpreting.rotation import Method, Rotation, rotate
 from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize
+from eigenaxis.cli.matching import provenance_of
 from eigenaxis.cli.missing_cells import loses_most, require_most_complete, with_dropped_rows_named
 from eigenaxis.cli.orienting import rising_with
 from eigenaxis.cli.outputs import Outputs
@@ -21,7 +22,7 @@ from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import read
 from eigenaxis.files.table import Table
 from eigenaxis.fitting import fit_dataset
-from eigenaxis.model import Model, Provenance
+from eigenaxis.model import Model
 from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.preprocessing import Log1p
 from eigenaxis.sources.dataset import Dataset
@@ -209,13 +210,11 @@ def _analysed_columns(table: Table, request: FitRequest, weights: str | None) ->
 
 
 def _with_provenance(model: Model, table: Table, columns: list[str], weights: str | None) -> Model:
-    used, notes = {*columns, weights}, list(model.notes)
-    if excluded := [name for name in table.columns if name not in used]:
+    provenance, notes = provenance_of(table, columns, weights), list(model.notes)
+    if excluded := list(provenance.excluded_columns):
         notes.append(Note("fit.excluded", {"columns": excluded, "count": len(excluded)}))
     if weights is not None:
         notes.append(Note("fit.weighted", {"column": weights}))
-    markers, transposed = tuple(table.options.missing_markers), table.options.transpose
-    provenance = Provenance(table.names, markers, transposed, table.named, weights, tuple(excluded))
     return replace(model, notes=tuple(notes), provenance=provenance)
 
 
