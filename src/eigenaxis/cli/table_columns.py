@@ -51,8 +51,11 @@ def _forms_groups(table: Table, column: str) -> bool:
 
 
 def rows_to_score(table: Table, columns: Sequence[str], carry: bool) -> TableSource:
-    """These columns, with results that carry all the others."""
+    """These columns, with results that carry all the others but vectors."""
     dataset = TableSource(table, columns)
-    filled = {*table.columns, *table.labels}
+    filled, used = {*table.columns, *table.labels}, set(columns)
+    for entries in table.vectors.values():
+        if used.isdisjoint(entries):
+            filled -= set(entries)
     dataset.labels = [name for name in table.names if name in filled] if carry else []
     return dataset

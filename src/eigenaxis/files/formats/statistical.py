@@ -44,11 +44,13 @@ def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
         kept = [name for name in asked if name in about.missing_ranges]
         typed = converted(stored.while_unchanged(_pieces(read, len(names), kept)))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        if isinstance(error, UnicodeError) or "encoding" in str(error):
+        if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             raise EigenaxisError("formats.wrong_encoding", file=stored.name) from error
         raise damaged(stored.name, kind, error) from error
     except OverflowError as error:  # A date beyond any calendar.
         raise damaged(stored.name, kind, error) from error
+    if not typed.n_rows:
+        raise EigenaxisError("formats.no_rows", file=stored.name)
     _describe(typed, about, kept, options.labels)
     return typed
 

@@ -84,7 +84,8 @@ def model_facts(terminal: Terminal, model: Model) -> dict[str, list[str]]:
         if topic := _topic(note):
             facts[topic].append(note.with_flags(terminal.lang))
     if not facts["components"]:
-        facts["components"].append(say("kept", count=model.n_components, share=share, total=total))
+        kept = "kept" if done.centred else "kept_uncentred"
+        facts["components"].append(say(kept, count=model.n_components, share=share, total=total))
     facts["method"] += [say("calibrated")] * (model.calibration is not None)
     return facts
 
