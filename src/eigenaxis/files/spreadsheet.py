@@ -21,11 +21,11 @@ _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {chr(c): f"_x{c:04X}_" for
 
 
 class Cells(NamedTuple):
-    """Consecutive cells of one column. A null, NaN or infinite value leaves its cell empty."""
+    """Consecutive cells of one column. A null or NaN leaves its cell empty."""
 
     values: pl.Series
-    """Numbers, or text, which is never taken for a formula."""
-    style: int | pl.Series
+    """Numbers, Booleans, or text, which is never taken for a formula."""
+    style: int | pl.Series = 0
     """From `style_number`: one for all the cells, or one for each."""
 
 
@@ -87,13 +87,19 @@ def write_rows(
 
 
 def _as_xml(values: pl.Series, style: int | pl.Series) -> pl.Expr:
-    cells = pl.lit(values)
-    if values.dtype.is_integer() and (values.cast(float).abs() >= 10.0**_EXCEL_DIGITS).any():
-        return _as_xml(values.cast(pl.String), style)
-    if values.dtype.is_numeric():
-        content = pl.format("><v>{}</v></c>", pl.when(cells.is_finite()).then(cells))
-    else:
+    content = _content(pl.lit(values), values.dtype).fill_null("/>")
+    return pl.format('<c s="{}"{}', pl.lit(style), content)
+
+
+def _content(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype == pl.Boolean:
+        return pl.format(' t="b"><v>{}</v></c>', cells.cast(pl.Int8))
+    if not dtype.is_numeric():
         text = cells.cast(pl.String).str.slice(0, EXCEL_CHARACTERS)
         text = text.str.replace_all("_(x[0-9A-Fa-f]{4}_)", "_x005F_$1").str.replace_many(_ESCAPES)
-        content = pl.format(' t="inlineStr"><is><t xml:space="preserve">{}</t></is></c>', text)
-    return pl.format('<c s="{}"{}', pl.lit(style), content.fill_null("/>"))
+        return pl.format(' t="inlineStr"><is><t xml:space="preserve">{}</t></is></c>', text)
+    number, size = pl.format("><v>{}</v></c>", cells), cells.cast(pl.Float64).abs().fill_nan(None)
+    if dtype.is_integer():
+        return pl.when(size < 10.0**_EXCEL_DIGITS).then(number).otherwise(_content(cells, pl.String()))
+    infinite = pl.lit(' t="e"><v>#DIV/0!</v></c>')
+    return pl.when(size.is_finite()).then(number).when(size.is_infinite()).then(infinite)

@@ -175,7 +175,8 @@ def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:
     if view.n_kept > model.n_components:
         yield say("report.first_described", lang, count=model.n_components, total=view.n_kept)
     yield from (note.text(lang) for note in model.notes if note.code == _ORIENTED)
-    yield from _strongest_labels(view.associations, lang)
+    if view.associations is not None:
+        yield from _strongest_labels(view.associations, lang)
     if view.rotation is None:
         yield from (n for n in model.notes if n.first_component and n.code.startswith("fit."))
         yield from close_axes_notes(model)

@@ -23,11 +23,12 @@ from eigenaxis.analysis.report.refits import Refits
 from eigenaxis.analysis.report.score_sample import ScoreSample, sample_scores
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model, require_centred
-from eigenaxis.sources.opening import as_table
+from eigenaxis.sources.opening import as_table, open_rows
 from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
 _MIN_DRAWN_COMPONENTS, _MAX_DRAWN_COMPONENTS = 5, 10
+_MAX_LABEL_CELLS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,12 @@ class Overview:
         return self.refits.first_components() if self.refits and is_comparable else None
 
     @cached_property
-    def associations(self) -> Associations:
-        """Of the described components with the columns that were not analysed."""
+    def associations(self) -> Associations | None:
+        """Of the described components with the other columns. None if those would fill memory."""
+        dataset = open_rows(as_table(self.data) or self.data, self.model.schema)
+        n_others = len(set(dataset.headings) - set(self.model.column_names))
+        if self.sample.count * n_others > _MAX_LABEL_CELLS:
+            return None
         result = self.rotation or self.extended.truncate(self.n_described)
         return associations(result, self.data, weights=self.options.weights)
 

@@ -50,7 +50,7 @@ def result_sheets(view: Overview, room: Room, lang: str, lists_rows: bool = True
         **_loadings(view, model, lang),
         **_intervals(view, model, lang),
         "adequacy": _adequacy(view, lang),
-        "labels": view.associations.tables(lang) if len(view.associations) else [],
+        "labels": _labels(view, lang),
         **_lists(view, model, room if lists_rows else room._replace(rows=0), lang),
         "method": [method_table(view, lang)],
     }
@@ -134,6 +134,12 @@ def _adequacy(view: Overview, lang: str) -> list[ResultTable]:
         return [] if view.refits is None else view.refits.adequacy().tables(lang)
     except EigenaxisError as error:
         return [ResultTable(say("survey.adequacy", lang), [], [error.text(lang)])]
+
+
+def _labels(view: Overview, lang: str) -> list[ResultTable]:
+    if (found := view.associations) is None:
+        return [ResultTable(say("labels.title", lang), [], [say("results.too_many_labels", lang)])]
+    return found.tables(lang) if len(found) else []
 
 
 def _lists(view: Overview, model: Model, room: Room, lang: str) -> dict[str, list[ResultTable]]:
