@@ -100,7 +100,7 @@ def test_json_lines_may_gain_keys_and_widen(tmp_path, monkeypatch):
     for encoding in ("utf-8", "utf-16"):
         path.write_text((json.dumps({"e": [0.5] * 9000}) + "\n") * 2, encoding=encoding)
         assert values(read(path)).shape == (2, 9000)
-    path.write_text("[5, 3]\n[4, 4]\n[1, 1.0]\n")
+    path.write_text("// Three rows\n[5, 3]\n[4, 4]\n[1, 1.0]\n")
     assert_array_equal(values(read(path)), NUMBERS)
 
 

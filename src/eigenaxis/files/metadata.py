@@ -165,7 +165,7 @@ def _whole_columns(metadata: Any, without: str) -> list[pl.Series]:
     labels = [name for name in metadata.labels if name != without]
     if not (numbers or labels):
         raise EigenaxisError("formats.only_names", file=metadata.layout.file, key=without)
-    frame = pl.concat(metadata.batches(numbers, labels), how="vertical_relaxed")
+    frame = _whole_frame(metadata, numbers, labels)
     columns = []
     for name in sorted(frame.columns, key=metadata.names.index):
         cells = frame[name].alias("")
@@ -178,6 +178,18 @@ def _whole_columns(metadata: Any, without: str) -> list[pl.Series]:
             cells = whole
         columns.append(cells.alias(name))
     return columns
+
+
+def _whole_frame(metadata: Any, numbers: list[str], labels: list[str]) -> pl.DataFrame:
+    """A column such as 31, 45, unknown is text here, since nothing of the metadata is analysed."""
+    try:
+        return pl.concat(metadata.batches(numbers, labels), how="vertical_relaxed")
+    except EigenaxisError:
+        if len(numbers) + len(labels) == 1:
+            return pl.concat(metadata.batches([], numbers + labels))
+    pieces = [_whole_frame(metadata, [name], []) for name in numbers]
+    pieces += [_whole_frame(metadata, [], [name]) for name in labels]
+    return pl.DataFrame([piece.to_series() for piece in pieces])
 
 
 def _rows_by_name(keys: pl.Series, columns: list[pl.Series]) -> pl.DataFrame:

@@ -29,8 +29,9 @@ _IN_HDF5 = {
     "netcdf": (r"\.(nc4?|cdf)\b", rb"_NCProperties|_Netcdf4"),
 }
 _ARFF = _TEXT_START + rb"(?:%[^\r\n]*+\s*+)*+(?i:@relation)\s"
-# The start of an object, of a list of them or of lists, or of a list of numbers.
-_JSON = _TEXT_START + rb'(?:\{\s*"[^"]*"\s*:|\[\s*(?:[\[{]|[-+\d.eE]+\s*,\s*[-+\d.eE]+\s*[,\]]))'
+# After any remarks, the start of an object, of a list of them or of lists, or of a list of numbers.
+_REMARKS = rb"(?:(?:#|//|```)[^\r\n]*+\s*+)*+"
+_JSON = _TEXT_START + _REMARKS + rb'(?:\{\s*"[^"]*"\s*:|\[\s*(?:[\[{]|[-+\d.eE]+\s*,\s*[-+\d.eE]+\s*[,\]]))'
 # By the phrase that says what to do about them.
 _NOT_READ = {
     "load": {
@@ -125,6 +126,7 @@ def not_read(file: str, name: str, remedy: str) -> EigenaxisError:
 def _kind_of_json(file: IO[str], name: str) -> str:
     """Lines of it, or one line of metadata above a text table. A single document is refused."""
     lines = (line.strip() for line in iter(lambda: file.readline(_LINE_BYTES), "") if line.strip())
+    lines = (line for line in lines if not line.startswith(("#", "//", "```")))
     first, second = next(lines), next(lines, "")
     try:
         value = json.loads(first)

@@ -16,6 +16,7 @@ from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.stored import Stored
 
 BLOCK_BYTES = 8 << 20
+_REMARK = re.compile(rb"\n(?:#|//|```).*")
 _TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN')
 
 
@@ -31,6 +32,7 @@ def _pieces(text: TextFile) -> Iterator[Any]:
     first_line = 1
     for block in text.blocks(BLOCK_BYTES):
         block = block.removeprefix(codecs.BOM_UTF8)
+        block = _REMARK.sub(b"\n", b"\n" + block)[1:]
         if re.match(rb"\s*\[", block):
             block = re.sub(rb"(?m)^.*\S", rb'{"x":\g<0>}', block)
         if b"NaN" in block:  # As Python writes a missing number.
