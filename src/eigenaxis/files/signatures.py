@@ -31,7 +31,11 @@ _IN_HDF5 = {
 _ARFF = _TEXT_START + rb"(?:%[^\r\n]*+\s*+)*+(?i:@relation)\s"
 # After any remarks, the start of an object, of a list of them or of lists, or of a list of numbers.
 _REMARKS = rb"(?:(?:#|//|```)[^\r\n]*+\s*+)*+"
-_JSON = _TEXT_START + _REMARKS + rb'(?:\{\s*"[^"]*"\s*:|\[\s*(?:[\[{]|[-+\d.eE]+\s*,\s*[-+\d.eE]+\s*[,\]]))'
+_JSON = (
+    _TEXT_START
+    + _REMARKS
+    + rb'(?:\{\s*"[^"]*"\s*:|\[\s*(?:[\[{]|[-+\d.eE]+\s*,\s*[-+\d.eE]+\s*[,\]]))'
+)
 # By the phrase that says what to do about them.
 _NOT_READ = {
     "load": {

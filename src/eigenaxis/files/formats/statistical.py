@@ -72,11 +72,15 @@ def _describe(typed: Typed, about: Any, kept: list[str], labels: Sequence[str]) 
     nominal = [
         name
         for name, meanings in about.variable_value_labels.items()
-        if about.variable_measure[name] == "nominal" and len(meanings) > 2 and name not in labels
+        if about.variable_measure[name] == "nominal"
+        and len(meanings) > 2
+        and name not in labels
         and about.readstat_variable_types[name] != "string"
     ]
     if nominal:
-        typed.notes.append(Note("formats.nominal_codes", {"columns": nominal, "count": len(nominal)}))
+        typed.notes.append(
+            Note("formats.nominal_codes", {"columns": nominal, "count": len(nominal)})
+        )
 
 
 def _pieces(read: Callable[..., Any], width: int, with_codes: list[str]) -> Iterator[Any]:
