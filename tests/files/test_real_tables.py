@@ -14,7 +14,7 @@ def test_every_messy_table_reads_as_expected():
     expectations = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     assert len(expectations) >= 10
     for name, expected in expectations.items():
-        table = read(folder / name)
+        table = read(folder / name, numeric=expected["numeric_codes"])
         found = values(table)
         assert found.shape == (expected["n_rows"], len(expected["numeric_columns"])), name
         assert table.n_rows == expected["n_rows"] == whole(table).height, name

@@ -290,7 +290,7 @@ def test_bad_options_are_refused(saved, options):
 
 
 def test_each_assumption_has_a_note(saved):
-    text = "Größe\nid;a;a;\n;m;kg;\n"
+    text = "Größe\nid;a;a;\n;m;m;\n"
     text += "1;1.000,5 €;NA;\n2;2,5 €;3;\n3;1 €;4;\nSumme;1.004 €;7;\nQuelle: x\n"
     assert codes(saved(text.encode("cp1252"))) == {
         *("encoding", "titles", "units", "renamed", "separator", "decimal_comma", "thousands"),

@@ -8,6 +8,7 @@ from eigenaxis.cli.missing_cells import notes_on_contents
 from eigenaxis.cli.outputs import Outputs
 from eigenaxis.cli.table_columns import take_reading_options
 from eigenaxis.files import read
+from eigenaxis.files.missing_codes import CodeWatch
 from eigenaxis.views.terminal.summary import show_reading
 
 
@@ -16,7 +17,8 @@ def run_inspect(files: Sequence[str], as_json: bool, lang: str | None, **given: 
     outputs = Outputs(files, lang)
     table = read(files, **take_reading_options(given))
     contents = count_contents(table, table.columns)
-    more = notes_on_contents(table, contents)
+    more = CodeWatch(table, table.columns).notes(contents.least, contents.most)
+    more += notes_on_contents(table, contents)
     if not as_json:
         show_reading(outputs.summary, table, contents, more)
         return

@@ -22,6 +22,13 @@ _CURRENCY = "(?:US\\$|R\\$|[$€£¥₩￦￥₹₽₺¢원])"
 _BLANKS = " \u00a0\u202f\u2009"
 _NEUTRAL_GROUPING = _BLANKS + "'’"
 SIGNS = rf"{_CURRENCY}|%|^\(.*\)$"
+FOOTNOTE_MARK = r"[*†‡]+|\[\w{1,3}\]"
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．，＋－％＊", "0123456789.,+-%*", strict=True))
+_NARROWING = str.maketrans(_FULL_WIDTH)
+# A small m may be metres, milli or millions.
+_EXPONENTS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9, "T": 12, "만": 4, "억": 8, "조": 12}
+_EXPONENTS |= {"万": 4, "億": 8, "亿": 8}
+SUFFIXED = rf"^[-+−(]?{_CURRENCY}?-?[0-9][0-9.,]*({'|'.join(_EXPONENTS)}){_CURRENCY}?\)?$"
 
 
 def _pattern(decimal: str, grouping: str) -> str:
@@ -36,7 +43,8 @@ def _pattern(decimal: str, grouping: str) -> str:
     after = f"(?:{gap}(?:%|{_CURRENCY}))?"
     before = f"(?:{_CURRENCY}{gap})?"
     signed = f"(?:[-+−–]?{before}|{_CURRENCY}{gap}[-+−–]){digits}"
-    return rf"^(?:{signed}{after}|{before}\({before}{digits}{after}\))$"
+    number = rf"{signed}{after}|{before}\({before}{digits}{after}\)"
+    return rf"^\*{{0,3}}(?:{number})(?:{gap}(?:{FOOTNOTE_MARK}))?$"
 
 
 _POINT = _pattern(".", "," + _NEUTRAL_GROUPING)
@@ -47,12 +55,42 @@ _match_number = re.compile(_ANY_NUMBER).match
 
 def looks_numeric(cell: str) -> bool:
     """Whether a stripped cell is a number with either decimal mark."""
-    return _match_number(cell) is not None
+    return _match_number(cell if cell.isascii() else cell.translate(_NARROWING)) is not None
 
 
 def are_numeric(cells: pl.Series) -> NDArray[np.bool_]:
-    """`looks_numeric`, for many cells."""
+    """`looks_numeric`, for many `narrowed` cells."""
     return cells.str.contains(_ANY_NUMBER).fill_null(False).to_numpy()
+
+
+def narrowed(cells: pl.Series) -> pl.Series:
+    """The cells with plain digits and signs for the full-width ones of East Asian text."""
+    return cells.str.replace_many(list(_FULL_WIDTH), list(_FULL_WIDTH.values()))
+
+
+def with_exponents(cells: pl.Series) -> pl.Series:
+    """The cells with 1.2e6 for 1.2M, and so on."""
+    cells = cells.str.strip_chars()
+    spelt = cells.str.replace_many(list(_EXPONENTS), [f"e{n}" for n in _EXPONENTS.values()])
+    return spelt.zip_with(cells.str.contains(SUFFIXED).fill_null(False), cells)
+
+
+def are_amounts(column: pl.Series) -> bool:
+    """Whether a column with cells like 1.2M measures something, unlike races of 5K or 2M acid."""
+    suffixed = column.filter(column.str.contains(SUFFIXED))
+    plain = column.filter(are_numeric(column))
+    present = np.count_nonzero(~are_missing(column, ()))
+    if len(suffixed) + len(plain) < 0.9 * present - 3:  # The heading is among the cells.
+        return False
+    distinct = suffixed.unique()
+    digits = distinct.str.replace_all("[^0-9]", "").str.strip_chars("0").str.len_chars()
+    is_precise = 2 * (digits > 2).sum() >= len(distinct) > 1
+    kinds = distinct.str.extract(SUFFIXED).n_unique() + (len(plain) > 0)
+    is_varied = 2 * len(distinct) > len(suffixed)
+    if is_precise or len(distinct) > 20:
+        return is_varied or len(distinct) > 10
+    has_decimals = distinct.str.contains("[.,]").any()
+    return is_varied and kinds > 1 and len(distinct) >= (2 if has_decimals else 6)
 
 
 def are_missing(cells: pl.Series, markers: Iterable[str]) -> NDArray[np.bool_]:
@@ -77,7 +115,7 @@ class Spelling:
         values = self._plain(cells).to_numpy(writable=True)
         irregular = np.flatnonzero(np.isnan(values))
         if len(irregular):
-            rest = cells.gather(irregular).str.strip_chars()
+            rest = narrowed(cells.gather(irregular).str.strip_chars())
             values[irregular] = self.digits(rest).cast(pl.Float64, strict=False).to_numpy()
             unread = np.isnan(values[irregular])
             irregular = irregular[unread][~are_missing(rest.filter(unread), self.markers)]
@@ -91,7 +129,8 @@ class Spelling:
         changes = dict.fromkeys(dropped, "") | dict.fromkeys("(−–", "-") | {self.decimal: "."}
         cell = pl.first()
         valid = cell.str.contains(_pattern(self.decimal, self.grouping) + "|^[-+]?[iI]nf$")
-        plain = cell.str.replace_many(list(changes), list(changes.values()))
+        plain = cell.str.replace_all(FOOTNOTE_MARK, "")
+        plain = plain.str.replace_many(list(changes), list(changes.values()))
         return cells.to_frame().select(pl.when(valid).then(plain)).to_series()
 
     @cached_property

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -43,6 +44,8 @@ class Part(ABC):
     notes: list[Note]
     n_rows: int | None = None
     estimated_rows: int
+    is_parsed: bool = False
+    """Whether each pass reads its numbers from text."""
     array: NDArray[Any] | None = None
     vectors: Mapping[str, Sequence[str]] = {}
     variable_labels: Mapping[str, str] = {}
@@ -69,6 +72,37 @@ class Part(ABC):
     def locate(self, row: int) -> Phrase:
         """Where a row of data, counted from 0, stands in the file."""
         return Phrase("read.row", row=row + 1, file=self.layout.file)
+
+
+class Wrapper(Part):
+    """Another part with the same columns, whose rows or cells a subclass changes."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        for name in Part.__annotations__.keys() - {"n_rows", "estimated_rows"}:
+            setattr(self, name, getattr(part, name))
+
+    @property
+    def n_rows(self) -> int | None:  # type: ignore[override]
+        return None if self._part.n_rows is None else self.estimated_rows
+
+    @property
+    def estimated_rows(self) -> int:  # type: ignore[override]
+        return self._part.estimated_rows
+
+    def require_unchanged(self) -> None:
+        self._part.require_unchanged()
+
+    def label_type(self, position: int) -> pl.DataType:
+        return self._part.label_type(position)
+
+    def locate(self, row: int) -> Phrase:
+        return self._part.locate(row)
+
+
+def in_turn(sentences: Sequence[Phrase]) -> Phrase:
+    """Several sentences as one part of an error."""
+    return reduce(lambda first, second: Phrase("read.both", first=first, second=second), sentences)
 
 
 def slots(count: int) -> list[str]:

@@ -13,10 +13,11 @@ from eigenaxis.files.atomic import PathLike
 from eigenaxis.files.cells import missing_labels
 from eigenaxis.files.detection import files_in, open_file
 from eigenaxis.files.forking import require_polars
-from eigenaxis.files.formats.delimited import Delimited
 from eigenaxis.files.grid import Grid
 from eigenaxis.files.matrix import transposed
 from eigenaxis.files.metadata import Joined
+from eigenaxis.files.missing_codes import with_column_markers
+from eigenaxis.files.observations import observations
 from eigenaxis.files.parse_cache import ParseCache
 from eigenaxis.files.part import Layout, Numbers, Part, frame_of
 from eigenaxis.files.read_options import ReadOptions
@@ -58,16 +59,28 @@ class Table:
         if not self.paths:
             raise EigenaxisError("read.no_file_given")
         self.options, self._strict = options, strict
-        parts = (open_file(Stored(path), options) for path in self.paths)
-        self._join((transposed(p, options.numeric) for p in parts) if options.transpose else parts)
+        matched: set[str] = set()
+        parts = [observations(open_file(Stored(p), options), options, matched) for p in self.paths]
+        self._join(self._finished(parts, options.transpose, matched))
+        if strict and (absent := [label for label in options.exclude_rows if label not in matched]):
+            raise EigenaxisError("read.no_such_rows", absent=absent, file=self.layout.file)
         if options.metadata is not None:
             self._join_metadata(options.metadata)
 
     def transposed(self) -> "Table":
         """The table as the option `transpose` would have read it."""
         turned = copy.copy(self)
-        turned._join(transposed(part, self.options.numeric) for part in self._parts)
+        turned._join(self._finished(self._parts, True, set()))
         return turned
+
+    def _finished(self, parts: list[Part], turn: bool, matched: set[str]) -> Iterator[Part]:
+        """Once turned, a file's column of totals is a row like any other."""
+        options = self.options
+        for part in parts:
+            rows = (
+                observations(transposed(part, options.numeric), options, matched) if turn else part
+            )
+            yield with_column_markers(rows, options.missing_markers, self._strict)
 
     def with_metadata(self, metadata: "PathLike | Table") -> "Table":
         """The table as the option `metadata` would have read it."""
@@ -115,7 +128,7 @@ class Table:
         self.vectors, self.variable_labels = first.vectors, first.variable_labels
         self.value_labels = first.value_labels
         self._array = first.array if len(self._parts) == 1 else None
-        self._is_text = all(isinstance(part, Delimited) for part in self._parts)
+        self._is_text = all(part.is_parsed for part in self._parts)
         self._cache = ParseCache()
 
     def expect_passes(self) -> None:

@@ -4,25 +4,25 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from eigenaxis.errors import Phrase
+from eigenaxis.errors import EigenaxisError, Phrase, listing
+from eigenaxis.files.cells import looks_numeric
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.parsing import records
 from eigenaxis.files.parsing.block_parser import MAX_NARROW_COLUMNS, BlockParser, Parsed
 from eigenaxis.files.parsing.csv_layout import CsvLayout, excerpt, role_of_cells
-from eigenaxis.files.parsing.records import LineError, Record
+from eigenaxis.files.parsing.records import LineError, Record, is_footnote
 from eigenaxis.files.parsing.text_file import TextFile
-from eigenaxis.files.parsing.totals import is_footnote, is_total, is_total_label
-from eigenaxis.files.part import Layout, Numbers, Part, frame_of
+from eigenaxis.files.part import Layout, Numbers, Part, frame_of, in_turn
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, overridden, role_notes
-from eigenaxis.floats import Floats
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
 
@@ -30,6 +30,7 @@ BLOCK_BYTES = 6 << 20
 _BLOCKS_PER_WIDE_BATCH = 6
 _TAIL_LINES, _TAIL_BYTES = 40, 1 << 16
 _READING_THREADS = 2
+_MAX_QUOTED_FAULTS = 10
 
 
 class Lines(NamedTuple):
@@ -40,7 +41,18 @@ class Lines(NamedTuple):
 
 
 class Delimited(Part):
-    """CSV and its relatives."""
+    """CSV and its relatives.
+
+    Attributes:
+        on_block: Is shown each block and its first row's position, before its cells are checked.
+        glimpsed: The columns of text that it sees.
+        unchecked_rows: Positions of rows that will be left out, and so may hold anything.
+    """
+
+    is_parsed = True
+    on_block: Callable[[Parsed, int], None] | None = None
+    glimpsed: Sequence[int] = ()
+    unchecked_rows: NDArray[np.intp] = np.empty(0, np.intp)
 
     def __init__(self, text: TextFile, options: ReadOptions) -> None:
         self._text, self._options = text, options
@@ -50,14 +62,11 @@ class Delimited(Part):
         if text.encoding != "utf-8" and not options.encoding:
             self.notes.insert(0, Note("files.encoding", {"encoding": text.encoding}))
         self.estimated_rows = max(1, round((text.size - csv.start) / csv.bytes_per_row))
-        # Where the rows of data start and end, and where the footnotes start, once known.
-        self._start = csv.start
-        self._end: int | None = None
-        self._footer: int | None = None
+        self.label_rows = csv.label_rows
+        self._footer: int | None = None  # Where the footnotes start, once known.
         self.roles = csv.roles
         self.roles = overridden(self._with_late_columns(), self.names, options)
         self.notes += role_notes(self.roles, self.names)
-        first = self._set_aside_first_total()
         self.layout = Layout(
             str(text.name),
             "text",
@@ -66,48 +75,91 @@ class Delimited(Part):
             decimal=csv.spelling.decimal,
             thousands=csv.thousands,
             header_line=csv.header_line,
-            first_data_line=first.line + 1,
+            first_data_line=csv.rows[0].line + 1,
         )
         if csv.complete:
-            blocks = self._data_blocks()
+            blocks = self._blocks()
             self.n_rows = self.estimated_rows = sum(len(self._records(block)) for block in blocks)
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
-        blocks = self._counted(self._parser(labels, numbers))
+        blocks = self._checked(self._parser(labels, numbers))
         if len(numbers) > MAX_NARROW_COLUMNS and not self._csv.huge[list(numbers)].any():
             return _wide_frames(blocks)
         return map(Parsed.as_frame, blocks)
 
     def numbers(self, numbers: Sequence[int]) -> Iterator[Numbers]:
-        return (parsed.numbers for parsed in self._counted(self._parser([], numbers)))
+        return (parsed.numbers for parsed in self._checked(self._parser([], numbers)))
+
+    def unchecked_batches(
+        self, labels: Sequence[int], numbers: Sequence[int]
+    ) -> Iterator[pl.DataFrame]:
+        """As `batches`, but a cell that is no number is missing."""
+        return map(Parsed.as_frame, self._counted(self._parser(labels, numbers)))
 
     def require_unchanged(self) -> None:
         self._text.require_unchanged()
 
     def locate(self, row: int) -> Phrase:
-        parser = BlockParser(self._csv, [], self._numeric[:1], lenient=True)
-        rest = row
-        for block in self._data_blocks():
-            height = self._parse(parser, block).n_rows
-            if rest < height:
-                return self._place(block, self._records(block)[rest].line)
-            rest -= height
-        return super().locate(row)
+        return next(self._places([row]), None) or super().locate(row)
+
+    def _places(self, rows: list[int]) -> Iterator[Phrase]:
+        """Where these rows, in order, stand."""
+        numeric = [at for at, role in enumerate(self.roles) if role is Role.NUMBER]
+        parser, start = BlockParser(self._csv, [], numeric[:1]), 0
+        for block in self._blocks():
+            stop = start + self._parse(parser, block).n_rows
+            if within := [row - start for row in rows if start <= row < stop]:
+                found = self._records(block)
+                yield from (self._place(block, found[row].line) for row in within)
+            start = stop
 
     def _parser(self, labels: Sequence[int], numbers: Sequence[int]) -> BlockParser:
         trusted = find_columns(self._options.numeric, self.names)
-        return BlockParser(self._csv, labels, numbers, trusted)
+        return BlockParser(self._csv, labels, numbers, trusted, self.glimpsed)
 
     def _counted(self, parser: BlockParser) -> Iterator[Parsed]:
         count = 0
-        for parsed in self._parsed(parser, self._data_blocks()):
+        for parsed in self._parsed(parser):
             count += parsed.n_rows
             yield parsed
         self.n_rows = self.estimated_rows = count
 
-    @property
-    def _numeric(self) -> list[int]:
-        return [position for position, role in enumerate(self.roles) if role is Role.NUMBER]
+    def _checked(self, parser: BlockParser) -> Iterator[Parsed]:
+        """After a cell that is no number, the rest is read only to find the other such columns."""
+        start, faults = 0, None
+        try:
+            for parsed in self._counted(parser):
+                if self.on_block is not None:
+                    self.on_block(parsed, start)
+                if parsed.faults is not None:
+                    found = parsed.faults.with_columns(pl.col("row") + start).sort("row", "column")
+                    found = found.filter(~np.isin(found["row"], self.unchecked_rows))
+                    found = found if faults is None else pl.concat([faults, found])
+                    faults = (
+                        found.filter(pl.col("column").is_first_distinct()) if len(found) else None
+                    )
+                if faults is None:
+                    yield parsed
+                start += parsed.n_rows
+        except EigenaxisError:
+            if faults is None:
+                raise
+        if faults is not None:
+            raise self._cell_error(faults)
+
+    def _cell_error(self, faults: pl.DataFrame) -> EigenaxisError:
+        quoted, told = faults.head(_MAX_QUOTED_FAULTS), []
+        places = self._places(quoted["row"].to_list())
+        for (_, column, cell, code), place in zip(quoted.rows(), places, strict=False):
+            reason = "other_spelling" if code == "not_a_number" and looks_numeric(cell) else code
+            shown = cell if len(cell) <= 60 else cell[:59] + "…"
+            facts = {"name": self.names[column], "cell": shown, "place": place}
+            if len(faults) == 1:
+                return EigenaxisError(f"read.{reason}", **facts)
+            told.append(Phrase("read.bad_cell", reason=Phrase(f"read.is_{reason}"), **facts))
+        if rest := [self.names[column] for column in faults["column"][len(told) :]]:
+            told.append(Phrase("read.more_bad_columns", names=listing(rest, most=200)))
+        return EigenaxisError("read.bad_cells", count=len(faults), cells=in_turn(told))
 
     def _with_late_columns(self) -> list[Role]:
         """Look further down for columns that are empty in the head."""
@@ -115,7 +167,7 @@ class Delimited(Part):
         empty = [position for position, role in enumerate(roles) if role is Role.EMPTY]
         if empty and not self._csv.complete:
             parser = BlockParser(self._csv, empty, [])
-            for parsed in self._parsed(parser, self._body_blocks()):
+            for parsed in self._parsed(parser):
                 for position, cells in zip(empty, parsed.labels, strict=True):
                     if roles[position] is Role.EMPTY and cells.null_count() < len(cells):
                         roles[position] = role_of_cells(cells, self._options.missing_markers)
@@ -123,8 +175,8 @@ class Delimited(Part):
                     break
         return roles
 
-    def _parsed(self, parser: BlockParser, blocks: Iterator[Lines]) -> Iterator[Parsed]:
-        parse = partial(self._parse, parser)
+    def _parsed(self, parser: BlockParser) -> Iterator[Parsed]:
+        parse, blocks = partial(self._parse, parser), self._blocks()
         results = map(parse, blocks) if self._csv.complete else _map_ahead(parse, blocks)
         return (parsed for parsed in results if parsed.n_rows)
 
@@ -132,20 +184,12 @@ class Delimited(Part):
         with self._placing(block):
             return parser.parse(block.data)
 
-    def _data_blocks(self) -> Iterator[Lines]:
-        """The rows of data alone."""
-        return self._blocks(self._start, self._find_end)
-
-    def _body_blocks(self) -> Iterator[Lines]:
-        """The rows of data and any totals."""
-        return self._blocks(self._csv.start, self._find_footer)
-
-    def _blocks(self, start: int, find_end: Callable[[Lines], int]) -> Iterator[Lines]:
-        """Blocks that end where a record does. The last is cut where `find_end` says."""
+    def _blocks(self) -> Iterator[Lines]:
+        """The rows below the heading and above the footnotes, in blocks of whole records."""
         require_polars()
         # Cells cut out as text take several times the memory of cells parsed in place.
         size = BLOCK_BYTES if self._csv.plain else BLOCK_BYTES // 2
-        held = b""
+        held, start = b"", self._csv.start
         for data in self._text.blocks(size, start):
             # A short last piece joins the one before, so that the footer lies in one block.
             if held and len(data) >= size // 8 and not self._is_open(Lines(held, start)):
@@ -155,7 +199,7 @@ class Delimited(Part):
         last = Lines(held if held.endswith(b"\n") else held + b"\n", start)
         if self._is_open(last):
             self._fail_at_open_quote(last)
-        if (end := find_end(last) - start) > 0:
+        if (end := self._find_footer(last) - start) > 0:
             yield Lines(last.data[:end], start)
 
     def _is_open(self, block: Lines) -> bool:
@@ -204,42 +248,6 @@ class Delimited(Part):
                 return len(tail) - at
         return 0
 
-    def _find_end(self, block: Lines) -> int:
-        if self._end is None:
-            end = self._find_footer(block)
-            tail = self._tail(Lines(block.data[: end - block.offset], block.offset))
-            self._end = tail[-1][1] if tail and self._is_total(tail[-1][0], "last") else end
-        return self._end
-
-    def _set_aside_first_total(self) -> Record:
-        first, *others = self._csv.rows
-        if not (others and self._is_total(first, "first")):
-            return first
-        self._start = self._csv.second_start
-        return others[0]
-
-    def _is_total(self, record: Record, end: str) -> bool:
-        csv, numeric = self._csv, self._numeric
-        if self._options.keep_totals or len(record.cells) < csv.width:
-            return False
-        row = csv.spelling.parse(pl.Series(record.cells))[0][numeric]
-        labelled = is_total_label(record.cells)
-        sample = None if csv.complete else csv.values[1:, numeric]
-        found = is_total(row, labelled, sample, lambda: self._sums)
-        if found or labelled:
-            code = f"{end}_total" if found else "total_kept"
-            self.notes.append(Note(f"files.{code}", {"text": excerpt(record.cells)}))
-        return found
-
-    @cached_property
-    def _sums(self) -> tuple[Floats, int]:
-        parser = BlockParser(self._csv, [], self._numeric, lenient=True)
-        sums, count = np.zeros(len(self._numeric)), 0
-        for parsed in self._parsed(parser, self._body_blocks()):
-            sums += np.nansum(np.asarray(parsed.numbers), axis=0, dtype=np.float64)
-            count += parsed.n_rows
-        return sums, count
-
     def _records(self, block: Lines) -> list[Record]:
         with self._placing(block):
             return records.split_block(block.data, self._csv.separator)
@@ -265,7 +273,7 @@ class Delimited(Part):
 def _wide_frames(blocks: Iterator[Parsed]) -> Iterator[pl.DataFrame]:
     """A frame costs time for each column, so several blocks of few rows share one."""
     while group := list(islice(blocks, _BLOCKS_PER_WIDE_BATCH)):
-        labels, matrices, _ = zip(*group, strict=True)
+        labels, matrices, *_ = zip(*group, strict=True)
         joined = [pl.concat(pieces) for pieces in zip(*labels, strict=True)]
         yield frame_of(joined, np.concatenate(matrices))
 

@@ -13,23 +13,31 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.files.cells import as_labels, looks_numeric
+from eigenaxis.files.cells import as_labels, narrowed, with_exponents
 from eigenaxis.files.parsing import records
 from eigenaxis.files.parsing.csv_layout import CsvLayout, excerpt
 from eigenaxis.files.parsing.records import NEWLINE, LineError
 from eigenaxis.files.part import Numbers, frame_of, named_by_slot, slots, without_nan
 from eigenaxis.files.read_options import WHITESPACE
+from eigenaxis.files.roles import Role
 
 # Beyond this, the typed parser's cost for each column outweighs its speed within one.
 MAX_NARROW_COLUMNS = 2000
 
 
 class Parsed(NamedTuple):
-    """One block's label columns, and its numbers as a matrix or a frame, whichever was cheaper."""
+    """One block's label columns, and its numbers as a matrix or a frame, whichever was cheaper.
+
+    Attributes:
+        glimpses: More columns of text, untrimmed.
+        faults: The row, column, text and error code of each cell that could not be read.
+    """
 
     labels: list[pl.Series]
     numbers: Numbers
     n_rows: int
+    glimpses: list[pl.Series]
+    faults: pl.DataFrame | None = None
 
     def as_frame(self) -> pl.DataFrame:
         """The labels and then the numbers, named by slot."""
@@ -41,7 +49,7 @@ class Parsed(NamedTuple):
 
 
 class BlockParser:
-    """Reads some columns of a file. `trusted` ones may mix 5% with 5."""
+    """Reads some columns of a file. `trusted` ones may mix 5% or 5K with 5."""
 
     def __init__(
         self,
@@ -49,12 +57,15 @@ class BlockParser:
         labels: Sequence[int],
         numbers: Sequence[int],
         trusted: Sequence[int] = (),
-        lenient: bool = False,
+        glimpsed: Sequence[int] = (),
     ) -> None:
         self._layout = layout
         self._labels, self._numbers = list(labels), list(numbers)
-        self._lenient = lenient
+        self._glimpsed = [at for at in glimpsed if at not in self._numbers]
         self._checked = ~np.isin(self._numbers, trusted)
+        # A few new rows may be too few to show that 5K is an amount.
+        unmeasured = np.array([layout.roles[at] is not Role.NUMBER for at in numbers], bool)
+        self._suffixed = layout.suffixed[self._numbers] | ~self._checked | unmeasured
         self._fields = layout.heading.fields
         self._separator = " " if layout.separator == WHITESPACE else layout.separator
         self._typed = (
@@ -106,13 +117,15 @@ class BlockParser:
         numbers = [columns[at] for at in self._numbers]
         if b"n" in block or b"N" in block:
             numbers = list(map(without_nan, numbers))
-        return Parsed(labels, named_by_slot(numbers, frame.height), frame.height)
+        glimpses = [columns[at] for at in self._glimpsed]
+        return Parsed(labels, named_by_slot(numbers, frame.height), frame.height, glimpses)
 
     def _parse_as_one_column(self, block: bytes, comma: bool) -> Parsed | None:
         """Wide rows: any labels, then numbers, which are read with each on a line of its own."""
         layout, mark, n_cuts = self._layout, self._separator.encode(), self._fields - 1
         first, last = min(self._numbers), max(self._numbers)
-        if max(self._labels, default=-1) > first or layout.huge.any() or layout.width <= n_cuts:
+        last_text = max(self._labels + self._glimpsed, default=-1)
+        if last_text > first or layout.huge.any() or layout.width <= n_cuts:
             return None
         lines = [line for line in block.splitlines() if line]
         if not lines or not all(_has_plain_cuts(line, mark, n_cuts) for line in lines):
@@ -134,7 +147,8 @@ class BlockParser:
         if np.isnan(values).all(axis=1).any():
             return None  # That row may be blank, and is then no row.
         labels = [as_labels(self._read_texts(_as_column(leading[at]))) for at in self._labels]
-        return Parsed(labels, values, len(lines))
+        glimpses = [self._read_texts(_as_column(leading[at])) for at in self._glimpsed]
+        return Parsed(labels, values, len(lines), glimpses)
 
     def _read_texts(self, column: bytes) -> pl.Series:
         return pl.read_csv(column, separator=self._separator, schema={"cell": pl.String})["cell"]
@@ -194,28 +208,30 @@ class BlockParser:
         layout, width = self._layout, len(self._numbers)
         starts = np.arange(0, len(cells), self._fields)
         labels = [as_labels(cells.gather(starts + at)) for at in self._labels]
+        glimpses = [cells.gather(starts + at) for at in self._glimpsed]
         if self._numbers != list(range(self._fields)):
             cells = cells.gather((starts[:, None] + np.array(self._numbers, np.intp)).ravel())
         values, strays = layout.spelling.parse(cells)
+        if len(retried := strays[self._suffixed[strays % max(width, 1)]]):
+            values[retried], _ = layout.spelling.parse(with_exponents(narrowed(cells[retried])))
+            strays = strays[np.isnan(values[strays])]
         values = values.reshape(len(starts), width)
-        if not self._lenient:
-            if len(strays):
-                is_number = looks_numeric(cells[int(strays[0])].strip())
-                code = "read.other_spelling" if is_number else "read.not_a_number"
-                raise self._cell_error(block, cells, int(strays[0]), code)
-            if len(mixed := self._mixed_percents(cells, values, block)):
-                raise self._cell_error(block, cells, int(mixed[0]), "read.mixed_percent")
-        huge = [] if self._lenient else np.flatnonzero(layout.huge[self._numbers]).tolist()
-        if not huge:
-            return Parsed(labels, values, len(values))
-        frame = frame_of([], values)
-        for slot in huge:
-            digits = layout.spelling.digits(cells.gather_every(width, slot).str.strip_chars())
-            whole = digits.cast(pl.Int64, strict=False)
-            if len(lost := np.flatnonzero(whole.is_null().to_numpy() != np.isnan(values[:, slot]))):
-                raise self._cell_error(block, cells, int(lost[0]) * width + slot, "read.not_whole")
-            frame.replace_column(slot, whole.alias(str(slot)))
-        return Parsed(labels, frame, len(values))
+        faults = {
+            "not_a_number": strays,
+            "mixed_percent": self._mixed_percents(cells, values, block),
+        }
+        numbers: Numbers = values
+        if huge := np.flatnonzero(layout.huge[self._numbers]).tolist():
+            numbers, lost = frame_of([], values), []
+            for slot in huge:
+                digits = layout.spelling.digits(cells.gather_every(width, slot).str.strip_chars())
+                whole = digits.cast(pl.Int64, strict=False)
+                is_lost = whole.is_null().to_numpy() != np.isnan(values[:, slot])
+                lost.append(np.flatnonzero(is_lost) * width + slot)
+                numbers.replace_column(slot, whole.alias(str(slot)))
+            faults["not_whole"] = np.concatenate(lost)
+        found = [self._faults(cells, at, code) for code, at in faults.items() if len(at)]
+        return Parsed(labels, numbers, len(values), glimpses, pl.concat(found) if found else None)
 
     def _mixed_percents(
         self, cells: pl.Series, values: NDArray[np.float64], block: bytes
@@ -227,12 +243,10 @@ class BlockParser:
         differs = marked.reshape(values.shape) != expected
         return np.flatnonzero(differs & self._checked & (np.abs(values) > 0))
 
-    def _cell_error(self, block: bytes, cells: pl.Series, at: int, code: str) -> LineError:
-        row, slot = divmod(at, len(self._numbers))
-        name, cell = self._layout.names[self._numbers[slot]], cells[at].strip()
-        record = records.split_block(block, self._layout.separator)[row]
-        shown = cell if len(cell) <= 60 else cell[:59] + "…"
-        return LineError(record.line, code, name=name, cell=shown)
+    def _faults(self, cells: pl.Series, at: NDArray[np.intp], code: str) -> pl.DataFrame:
+        rows, slots = np.divmod(at, len(self._numbers))
+        columns, texts = np.array(self._numbers)[slots], cells.gather(at).str.strip_chars()
+        return pl.DataFrame({"row": rows, "column": columns, "cell": texts, "code": code})
 
 
 def _as_column(lines: Iterable[bytes | memoryview]) -> bytes:

@@ -1,103 +1,51 @@
-"""Telling titles, the header and rows of units from the data below them."""
+"""Telling titles, the header, and rows of units or codes from the data below them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, Phrase
-from eigenaxis.files.cells import Spelling, are_missing, are_numeric, looks_numeric
-from eigenaxis.files.parsing.records import (
-    Record,
-    has_number,
-    is_comment,
-    line_spacing,
-    trimmed,
-    usual_width,
-)
+from eigenaxis.files.aggregates.names import is_aggregate_name
+from eigenaxis.files.cells import looks_numeric
+from eigenaxis.files.parsing.cell_grid import CellGrid
+from eigenaxis.files.parsing.header_rows import join_header
+from eigenaxis.files.parsing.records import is_comment, trimmed
 from eigenaxis.files.read_options import WHITESPACE, ReadOptions
 
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°℃‰$€£₩²³].{0,3}|[^/]{1,6}/[^/]{1,6}|[kmcµμn]?(?:m|g|l|s|mol|hz|pa|w)[23]?"
-    r"|kwh|hpa|ppm|ppb|psi|rpm|bar|min|sec|hr?|deg ?[cf]?|lbs?|ft|in|usd|eur|krw"
-    r"|years?|days?|units?|count|percent|[천만억]?\s?[명원개건톤]|세|점|년|단위",
-    re.IGNORECASE,
-)
+_RULE = re.compile(r"|:?[-=_]{3,}:?")
+_DATED = re.compile(r"\d{4}|\d[-/.:]\d|^\d+$|[a-z]{3}-\d\d$", re.IGNORECASE)
 _YEAR_LABEL = re.compile(
     r"|years?|yr|jahr|année|año|연도|년도|시점|기간|units?|단위", re.IGNORECASE
 )
 # Fewer numbers than this may run in order by chance.
 _MIN_ORDERED_RUN = 8
+_MAX_ROWS_ABOVE = 3
 
 
 @dataclass(frozen=True)
 class Heading:
-    """The header's record and the first record of data, as positions among the records."""
+    """Rows are positions among the records.
 
-    header: int | None
+    Attributes:
+        header: The rows that name the columns, if any.
+        first: The first row of data.
+        others: The other rows around the header that have something to say of each column.
+    """
+
+    header: list[int]
     first: int
     names: list[str]
     fields: int
     one_short: bool = False
-
-
-class Grid:
-    """The first records of a file, with each cell known as a number, a word or missing."""
-
-    def __init__(self, records: list[Record], options: ReadOptions) -> None:
-        self.records = records
-        rows = [record.cells for record in records]
-        self.spacing = line_spacing(records)
-        numeric = [cells for cells in rows if has_number(cells) and not is_comment(cells)]
-        self.fields = usual_width(numeric or rows)
-        padding = [""] * self.fields
-        flat = [cell for cells in rows for cell in (cells + padding)[: self.fields]]
-        self.cells = pl.Series(flat, dtype=pl.String)
-        self.numbers = are_numeric(self.cells).reshape(-1, self.fields)
-        others = np.flatnonzero(~self.numbers)
-        self.words = np.zeros_like(self.numbers)
-        self.words.flat[others] = ~are_missing(self.cells.gather(others), options.missing_markers)
-        self.filled = (self.cells != "").to_numpy().reshape(-1, self.fields)
-        body = [at for at, cells in enumerate(rows) if len(cells) == self.fields]
-        body = [at for at in body if self.numbers[at].any()] or body
-        # The first rows may be titles that happen to hold numbers.
-        self.body = body[len(body) // 3 :]
-        counts = self.numbers[self.body].sum(axis=0)
-        self.textual: NDArray[np.bool_] = self.words[self.body].sum(axis=0) > counts
-        self.numeric: NDArray[np.bool_] = ~self.textual & self.numbers[body].any(axis=0)
-        # Separators at the end of every line make no column.
-        self.width = max(len(trimmed(rows[at])) for at in body)
-
-    @cached_property
-    def values(self) -> NDArray[np.float64]:
-        """Rough values, from before the decimal mark is known."""
-        plain = self.cells.str.replace(",", ".", literal=True)
-        values, _ = Spelling().parse(plain)
-        return values.reshape(-1, self.fields)
-
-    def count(self, kind: NDArray[np.bool_], row: int) -> int:
-        """How many of a row's cells over numeric columns are of a kind."""
-        return int(np.count_nonzero(kind[row] & self.numeric))
-
-    def spans(self, row: int) -> bool:
-        """Whether a row has a field for each column and nothing beyond them."""
-        cells = self.records[row].cells
-        return len(cells) >= self.width and len(trimmed(cells)) <= self.fields
-
-    def names(self, row: int) -> list[str]:
-        """A row's cells as names, without the mark of a comment."""
-        cells = self.records[row].cells
-        if cells[0] == "#" and len(cells) > self.fields:
-            return cells[1:]
-        return [re.sub("^# (?!of )", "", cells[0]), *cells[1:]]
+    others: tuple[int, ...] = ()
 
 
 def find_heading(
-    grid: Grid, separator: str, options: ReadOptions, place: Callable[[int], Phrase]
+    grid: CellGrid, separator: str, options: ReadOptions, place: Callable[[int], Phrase]
 ) -> Heading:
     """Find the header and the first row of data."""
     if options.skip_rows is not None:
@@ -118,6 +66,12 @@ def find_heading(
         first = header + 1
         while first < len(grid.records) - 1 and _describes_columns(grid, first, header):
             first += 1
+    return _with_header(grid, header, first, options, place)
+
+
+def _with_header(
+    grid: CellGrid, header: int, first: int, options: ReadOptions, place: Callable[[int], Phrase]
+) -> Heading:
     names = grid.names(header)
     one_short = len(names) == grid.width - 1 and _can_name_rows(grid)
     if one_short:
@@ -125,11 +79,39 @@ def find_heading(
     if len(names) < grid.width or len(trimmed(names)) > grid.fields:
         raise _length_error(grid, header, place)
     width = max(grid.width, len(trimmed(names)))
-    return Heading(header, first, names[:width], grid.fields, one_short)
+    rows, names = [header], names[:width]
+    around = [header] if one_short else _rows_around(grid, header, first)
+    if len(around) > 1:
+        joinable = around if options.units_rows is None else around[: around.index(header) + 1]
+        joinable = [row for row in joinable if not _is_codes(grid, row)]
+        rows, names = join_header(grid, sorted({header, *joinable}), header, width)
+    if first > header + 1 and _names_labels(grid, first - 1):
+        rows.append(first - 1)
+        given = grid.records[first - 1].cells + [""] * width
+        names = [own or name for own, name in zip(given, names, strict=False)]
+    others = tuple(row for row in around if row != header)
+    return Heading(rows, first, names, grid.fields, one_short, others)
+
+
+def _rows_around(grid: CellGrid, header: int, first: int) -> list[int]:
+    """The header, and the rows that touch it and have cells over the numbers."""
+
+    def describes(row: int) -> bool:
+        cells = grid.records[row].cells
+        is_remark = is_comment(cells) or all(map(_RULE.fullmatch, cells))
+        return grid.spans(row) and grid.count(grid.filled, row) > 0 and not is_remark
+
+    top = header
+    while top > max(0, header - _MAX_ROWS_ABOVE) and not grid.follows_blank(top):
+        if not describes(top - 1) or grid.records[top - 1].cells[0].endswith(":"):
+            break
+        top -= 1
+    below = range(header + 1, min(first, len(grid.records)))
+    return [*range(top, header + 1), *filter(describes, below)]
 
 
 def _without_header(
-    grid: Grid, first: int, options: ReadOptions, place: Callable[[int], Phrase]
+    grid: CellGrid, first: int, options: ReadOptions, place: Callable[[int], Phrase]
 ) -> Heading:
     # Rows with nothing but missing cells are data too, unlike a title padded with separators.
     while first and grid.spans(first - 1) and grid.filled[first - 1].sum() > 1:
@@ -138,20 +120,20 @@ def _without_header(
         first -= 1
     if first and options.header is None:
         above = grid.records[first - 1]
-        adjacent = not _follows_blank(grid, first) and not above.cells[0].startswith("#")
+        adjacent = not grid.follows_blank(first) and not above.cells[0].startswith("#")
         if adjacent and len(trimmed(above.cells)) > max(1, grid.width // 2):
             raise _length_error(grid, first - 1, place)
     width = max(grid.width, min(grid.fields, len(trimmed(grid.records[first].cells))))
-    return Heading(None, first, [""] * width, grid.fields)
+    return Heading([], first, [""] * width, grid.fields)
 
 
-def _length_error(grid: Grid, row: int, place: Callable[[int], Phrase]) -> EigenaxisError:
+def _length_error(grid: CellGrid, row: int, place: Callable[[int], Phrase]) -> EigenaxisError:
     record = grid.records[row]
     facts = {"count": len(record.cells), "width": grid.width, "skip": record.end}
     return EigenaxisError("read.header_length", place=place(record.line + 1), **facts)
 
 
-def _first_with_numbers(grid: Grid) -> int:
+def _first_with_numbers(grid: CellGrid) -> int:
     """The first row with a number in it that is not part of what stands above a header."""
     rows = range(len(grid.records))
     wordy = np.flatnonzero((grid.words & grid.numeric).any(axis=1))
@@ -166,24 +148,36 @@ def _first_with_numbers(grid: Grid) -> int:
     return grid.body[0]
 
 
-def _is_metadata(grid: Grid, row: int, header: int, headed: bool) -> bool:
+def _is_metadata(grid: CellGrid, row: int, header: int, headed: bool) -> bool:
     """Whether a row with numbers in it belongs with the titles above a later row of names."""
     key = grid.records[row].cells[0]
     if key.endswith(":") or key.startswith("#"):
         return True
-    set_apart = _follows_blank(grid, header)
+    set_apart = grid.follows_blank(header)
     if not grid.spans(row):
         return not headed or set_apart
     sparse = grid.filled[row].sum() < grid.filled[header].sum()
     keyed = bool(grid.words[row, 0] and grid.numeric[0])
     if headed:
         return keyed and set_apart
-    return bool(keyed or sparse or _is_years(grid, row)) and all(
-        not grid.spans(at) or grid.words[at, 0] for at in range(row + 1, header)
+    stacked = grid.is_years(row) or _repeats(grid, row) or _has_corner_of(grid, row, header)
+    return bool(keyed or sparse or stacked) and not any(
+        grid.spans(at) and grid.numbers[at, 0] for at in range(row + 1, header)
     )
 
 
-def _is_header(grid: Grid, row: int) -> bool:
+def _repeats(grid: CellGrid, row: int) -> bool:
+    """Whether each of a row's numbers comes again, as under or in merged cells."""
+    counts = Counter(grid.pick(grid.numbers, row))
+    return min(counts.values(), default=0) > 1
+
+
+def _has_corner_of(grid: CellGrid, row: int, header: int) -> bool:
+    """Whether a row has the header's own words over the columns of text."""
+    return any(grid.labels(row)) and grid.labels(row) == grid.labels(header)
+
+
+def _is_header(grid: CellGrid, row: int) -> bool:
     """Whether a row has words over the numbers, and about the right number of them."""
     names = grid.names(row)
     if len(names) < grid.width - 1 or len(trimmed(names)) > grid.fields:
@@ -195,18 +189,18 @@ def _is_header(grid: Grid, row: int) -> bool:
     return grid.count(grid.words, row) > grid.count(grid.numbers, row)
 
 
-def _best_header(grid: Grid, first: int, prefer_last: bool) -> int | None:
+def _best_header(grid: CellGrid, first: int, prefer_last: bool) -> int | None:
     """Of the rows of words above the data, the one that best tells the columns apart."""
     rows = [row for row in range(first) if _is_header(grid, row)]
     # A comment is the header only where it touches the data, as numpy.savetxt writes one.
-    touching = [] if _follows_blank(grid, first) else [first - 1]
+    touching = [] if grid.follows_blank(first) else [first - 1]
     if not prefer_last:
         touching += [row for row in rows if grid.records[row].cells[0] == "#"]
     rows = [row for row in rows if row in touching or not is_comment(grid.records[row].cells)]
     prefer_last |= any(grid.records[row].cells[0].endswith(":") for row in rows)
 
     # A blank line parts titles from the header, but not the header from its units.
-    apart = [row for row in rows[1:] if _follows_blank(grid, row) and not _is_units(grid, row)]
+    apart = [row for row in rows[1:] if grid.follows_blank(row) and not grid.is_units(row)]
     rows = [row for row in rows if row >= max(apart, default=0)]
 
     def merit(row: int) -> tuple[bool, int, int]:
@@ -214,52 +208,73 @@ def _best_header(grid: Grid, first: int, prefer_last: bool) -> int | None:
         names = [""] * (grid.width - len(names)) + names
         distinct = {name for name, numeric in zip(names, grid.numeric, strict=False) if numeric}
         words = sum(not looks_numeric(name) for name in distinct - {""})
-        units = row != rows[0] and _is_units(grid, row)
+        units = row != rows[0] and grid.is_units(row)
         return not units, words, row if prefer_last else -row
 
     return max(rows, key=merit, default=None)
 
 
-def _describes_columns(grid: Grid, row: int, header: int) -> bool:
-    """Whether a row below the header gives units, years or second names."""
-    cells = grid.records[row].cells
-    if all(re.fullmatch(r"|:?[-=_]{3,}:?", cell) for cell in cells):
+def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:
+    """Whether a row below the header gives units, years, codes or second names."""
+    cells, labels, above = grid.records[row].cells, grid.labels(row), grid.names(header)
+    if all(map(_RULE.fullmatch, cells)) or _is_codes(grid, row) or _names_labels(grid, row):
         return True
-    above = grid.names(header)
-    labels = [cells[at] for at in np.flatnonzero(grid.textual) if at < len(cells)]
     unlabelled = all(_YEAR_LABEL.fullmatch(label) or label in above for label in labels)
-    if _is_years(grid, row) and unlabelled:
+    if grid.is_years(row) and unlabelled:
         return bool(labels) or _stands_out(grid, row)
-    words = grid.count(grid.words, row)
-    if _is_units(grid, row) and words > grid.count(grid.numbers, row):
+    words, numbers = grid.count(grid.words, row), grid.count(grid.numbers, row)
+    if grid.is_units(row) and words > numbers:
         return True
-    if grid.count(grid.numbers, row) or any(cell.startswith(tuple("<>≤≥")) for cell in cells):
+    if numbers:
+        # Months or grades, under a header that cannot tell its columns apart.
+        is_open = len(set(grid.pick(grid.filled, header))) < grid.numeric.sum()
+        is_unnamed = bool(labels) and not any(labels) and (words > 0 or _repeats(grid, row))
+        return bool(is_open) and (is_unnamed or _has_corner_of(grid, row, header))
+    if any(cell.startswith(tuple("<>≤≥")) for cell in cells) and not (labels and unlabelled):
         return False
     return words > 1 or (words == 1 and bool(labels) and unlabelled)
 
 
-def _follows_blank(grid: Grid, row: int) -> bool:
-    return grid.records[row - 1].end + grid.spacing < grid.records[row].line
+def _is_set_apart(grid: CellGrid, row: int) -> bool:
+    """Whether a row starts with a word, where the rows of data start with a date or a number."""
+    key = grid.records[row].cells[0]
+    below = (grid.records[at].cells[0] for at in grid.body if at > row)
+    is_word = grid.words[row, 0] and not _DATED.search(key) and row < grid.body[-1]
+    return bool(is_word) and all(_DATED.search(cell) for cell in below if cell)
 
 
-def _is_units(grid: Grid, row: int) -> bool:
-    cells = grid.records[row].cells
-    words = [cells[at] for at in np.flatnonzero(grid.words[row] & grid.numeric)[:50]]
-    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) > len(words)
+def _is_codes(grid: CellGrid, row: int) -> bool:
+    """Whether a row holds small whole numbers that are about the columns, as "Method:,5,2" does."""
+    key, numbers = grid.records[row].cells[0], grid.pick(grid.numbers, row)
+    if len(numbers) < 2 or any(len(cell) > 2 for cell in numbers) or is_aggregate_name(key):
+        return False
+    if key.endswith(":"):
+        return not grid.records[grid.body[-1]].cells[0].endswith(":")
+    if not _is_set_apart(grid, row) or set(numbers) == {"0"}:
+        return False
+    columns = grid.numbers[row] & grid.numeric
+    below, codes = grid.values[[at for at in grid.body if at > row]][:, columns], grid.values[row]
+    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+    is_far = (codes[columns] < low - np.abs(low) / 2) | (codes[columns] > 2 * np.abs(high))
+    return len(below) > 4 and 2 * int(is_far.sum()) >= len(numbers)
 
 
-def _row_numbers(grid: Grid, row: int) -> NDArray[np.float64]:
+def _names_labels(grid: CellGrid, row: int) -> bool:
+    """Whether a row only names the row labels, as pandas writes below a header of several rows."""
+    over_numbers = grid.numeric & (np.arange(grid.fields) > 0)
+    if row < 2 or (grid.filled[row] & over_numbers).any() or not grid.spans(row):
+        return False
+    if not all(grid.filled[at, over_numbers].all() for at in (row - 2, row - 1)):
+        return False
+    return _is_set_apart(grid, row) or not (grid.filled[row - 1, 0] or grid.filled[row - 2, 0])
+
+
+def _row_numbers(grid: CellGrid, row: int) -> NDArray[np.float64]:
     values: NDArray[np.float64] = grid.values[row, grid.numbers[row] & grid.numeric]
     return values
 
 
-def _is_years(grid: Grid, row: int) -> bool:
-    cells = grid.records[row].cells
-    numbers = [cells[at] for at in np.flatnonzero(grid.numbers[row] & grid.numeric)]
-    return len(numbers) > 1 and all(re.fullmatch(r"(?:19|20)\d\d", cell) for cell in numbers)
-
-
-def _stands_out(grid: Grid, row: int) -> bool:
+def _stands_out(grid: CellGrid, row: int) -> bool:
     """Whether each number in a row lies far from all the values below it."""
     columns = grid.numbers[row] & grid.numeric
     below = grid.values[row + 1 :, columns]
@@ -271,7 +286,7 @@ def _stands_out(grid: Grid, row: int) -> bool:
         return bool(((values > high + (high - low)) | (values < low / 2 - (high - low) / 50)).all())
 
 
-def _is_numeric_header(grid: Grid, row: int) -> bool:
+def _is_numeric_header(grid: CellGrid, row: int) -> bool:
     """Whether a row of numbers is a header: years, wavelengths, or 0, 1, 2 and so on."""
     if row + 1 >= len(grid.records) or not grid.count(grid.numbers, row):
         return False
@@ -280,11 +295,13 @@ def _is_numeric_header(grid: Grid, row: int) -> bool:
     with np.errstate(invalid="ignore"):
         steps = np.diff(_row_numbers(grid, row))
         below = [np.diff(_row_numbers(grid, at)) for at in range(row + 1, len(grid.records))[:10]]
+    if grid.textual[0] and grid.is_years(row) and len(steps) > 1 and _repeats(grid, row):
+        return not grid.is_years(grid.body[-1])
     if not (len(steps) and _is_monotonic(steps)):
         return False
     even = len(steps) > 1 and bool((steps == steps[0]).all())
-    if _is_years(grid, row):
-        return even or (steps[0] == 1 and not _is_years(grid, row + 1)) or _stands_out(grid, row)
+    if grid.is_years(row):
+        return even or (steps[0] == 1 and not grid.is_years(row + 1)) or _stands_out(grid, row)
     corner = not grid.filled[row, 0] and _can_name_rows(grid)
     if corner or (even and grid.count(grid.words, row)):
         return True
@@ -305,7 +322,7 @@ def _is_monotonic(steps: NDArray[np.float64]) -> bool:
     return bool((steps > 0).all() or (steps < 0).all())
 
 
-def _can_name_rows(grid: Grid) -> bool:
+def _can_name_rows(grid: CellGrid) -> bool:
     """Whether the first column could be R's row names, which have no header."""
     firsts = [grid.records[row].cells[0] for row in grid.body]
     whole = all(cell.isdigit() for cell in firsts) and len(set(firsts)) == len(firsts)

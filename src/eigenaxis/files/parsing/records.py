@@ -22,6 +22,10 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d")
 # Where blanks separate numbers with decimal commas, a cut at the commas leaves cells like "5 12".
 _UNSPLIT_BY_COMMA = re.compile(rf"{_UNSPLIT.pattern}|^\d+\S? |\d%? +\S?-?(?=\d)")
+_FOOTNOTE = re.compile(
+    r"[*※©†!]|#(?![\w/!?]+$)|(?:sources?|notes?|quelle|자료|출처|주|注|資料|资料来源|出典)\s*\d?\s*[:)：）]",
+    re.IGNORECASE,
+)
 
 
 class Record(NamedTuple):
@@ -137,6 +141,21 @@ def _score_separator(lines: list[str], separator: str, start: int) -> tuple[int,
 def is_comment(cells: list[str]) -> bool:
     """Whether a row starts with # and a blank."""
     return cells[0] == "#" or cells[0].startswith(("# ", "##"))
+
+
+def is_footnote(cells: list[str], width: int, needs_number: bool) -> bool:
+    """Whether a row at the end of the file is a remark.
+
+    `needs_number` says that a lone first cell cannot be the label of a row of missing cells.
+    """
+    if _FOOTNOTE.match(cells[0]):
+        return len(cells) != width or not has_number(cells[1:])
+    if has_number(cells) or width == 1:
+        return False
+    sentence = " " in cells[0]
+    if len(cells) < width:
+        return sentence or len(cells) == 1
+    return sentence and needs_number and len(trimmed(cells)) == 1
 
 
 def line_spacing(found: list[Record]) -> int:

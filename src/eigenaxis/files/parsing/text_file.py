@@ -12,9 +12,6 @@ from eigenaxis.files.stored import Stored
 # Room for a million columns, each written with all 17 digits.
 MAX_LINE_BYTES = 32 << 20
 _ENCODING_SAMPLE = 4 << 20
-_MIN_JSON_LINE_BYTES = 1 << 14
-# The start of an object, of a list of them or of lists, or of a list of numbers.
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"[^"]*"\s*:|\[\s*([\[{]|[-\d.]+\s*,))')
 _ENCODINGS = "utf-8 utf-16 utf-16-le utf-16-be cp949 cp1252 cp932 gb18030 cp1251"
 
 
@@ -28,9 +25,6 @@ class TextFile:
         with stored.open() as file:
             start = file.read(_ENCODING_SAMPLE)
         first_line = start.find(b"\n") + 1 or len(start)
-        # A short line of JSON may be metadata above a table.
-        if first_line >= min(_MIN_JSON_LINE_BYTES, len(start)) and _JSON.match(start):
-            raise EigenaxisError("read.json", file=self.name)
         self.encoding = codecs.lookup(encoding or self._detect(start)).name
         probe = start[: max(1 << 18, first_line)].rstrip(b"\r")
         self._native = self.encoding == "utf-8" and probe.count(b"\r") == probe.count(b"\r\n")
