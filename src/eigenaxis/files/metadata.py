@@ -183,10 +183,13 @@ def _whole_columns(metadata: Any, without: str) -> list[pl.Series]:
 def _whole_frame(metadata: Any, numbers: list[str], labels: list[str]) -> pl.DataFrame:
     """A column such as 31, 45, unknown is text here, since nothing of the metadata is analysed."""
     try:
-        return pl.concat(metadata.batches(numbers, labels), how="vertical_relaxed")
+        frames: list[pl.DataFrame] = list(metadata.batches(numbers, labels))
+        return pl.concat(frames, how="vertical_relaxed")
     except EigenaxisError:
-        if len(numbers) + len(labels) == 1:
-            return pl.concat(metadata.batches([], numbers + labels))
+        if not numbers:
+            raise
+        if len(numbers) == 1 and not labels:
+            return _whole_frame(metadata, [], numbers)
     pieces = [_whole_frame(metadata, [name], []) for name in numbers]
     pieces += [_whole_frame(metadata, [], [name]) for name in labels]
     return pl.DataFrame([piece.to_series() for piece in pieces])
