@@ -139,8 +139,8 @@ def intervals_of(
     factors, margins = np.zeros((model.n_components, 2)), np.zeros(model.components.shape)
     separated = np.zeros(model.n_components, bool)
     with Workers():
-        eigenvalues = resamples.eigenvalues.T
-        factors[:count] = method.eigenvalue_factors(eigenvalues[:count])
+        eigenvalues, inflation = resamples.eigenvalues.T, resamples.inflation(n_resamples)
+        factors[:count] = method.eigenvalue_factors(eigenvalues[:count], inflation)
         separated[:count] = method.separated(eigenvalues)[:count]
         for j in range(count):
             for columns, values in resamples.loadings(j):
@@ -180,7 +180,7 @@ class _Method:
         np.abs(distances, out=distances).partition(rank)
         return np.asarray(errors * distances[:, rank])
 
-    def eigenvalue_factors(self, values: Floats) -> Floats:
+    def eigenvalue_factors(self, values: Floats, inflation: Floats) -> Floats:
         """Low and high, over the estimate: the span of the studentised and percentile intervals."""
         values = values / values[:, :1]
         resampled, tails = values[:, -self.counts.shape[1] :], (1 + self.level * np.r_[-1, 1]) / 2
@@ -189,7 +189,9 @@ class _Method:
         # Taken on the scale of the root, which lengthens the upper side. There lie most misses,
         # since a sample that lacks the rare large rows has both a small estimate and a small error.
         studentised = np.square(np.maximum(1 - distances / 2, 0))
-        ends = [*studentised, *np.quantile(resampled, tails, 1, method="weibull"), values[:, 0]]
+        # The resamples are inflated twice over: as the estimate is, and again from that.
+        percentiles = np.quantile(resampled, tails, 1, method="weibull") / (1 + inflation) ** 2
+        ends = [*studentised, *percentiles, values[:, 0]]
         return np.column_stack([np.min(ends, axis=0), np.max(ends, axis=0)])
 
     def separated(self, eigenvalues: Floats) -> NDArray[np.bool_]:

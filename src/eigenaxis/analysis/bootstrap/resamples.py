@@ -52,6 +52,14 @@ class Resamples:
             values[:, j] += self._gain_from_beyond(j)
         return values
 
+    def inflation(self, n_resamples: int) -> Floats:
+        """(k,): the share by which the components beyond the basis raise each eigenvalue.
+
+        Many columns of noise raise the estimate over the truth by as much.
+        """
+        gains = (self.eigenvalues - self._solution[0])[-n_resamples:].mean(axis=0)
+        return np.asarray(gains / self._variances)[: self.n_components]
+
     def loadings(self, j: int) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of columns, with their loadings on a component: (columns, resamples)."""
         values, images = self._solution
