@@ -174,7 +174,11 @@ def test_row_steps_and_chosen_columns_are_those_of_the_fit():
 
 @pytest.mark.parametrize("options", [OPTIONS[2], OPTIONS[5]], ids=str)
 def test_standard_errors_allow_for_scales_and_column_weights(options):
-    samples = np.random.default_rng(0).normal(size=(400, 300, 3)) @ [[3, 2, 1], [0, 1, 2], [0, 0, 1]]
+    samples = np.random.default_rng(0).normal(size=(400, 300, 3)) @ [
+        [3, 2, 1],
+        [0, 1, 2],
+        [0, 0, 1],
+    ]
     models = [ea.fit(rows, **options) for rows in samples]
     spread = np.std([model.variances for model in models], axis=0)
     assert_allclose(standard_errors(models[0]), spread, 0.25)

@@ -37,7 +37,9 @@ def test_a_saved_rotation_exports_its_own_scores(command, data):
     command("export model.eax -o out.npz")
     scores = command("transform model.eax data.csv -o -").numbers("RC1", "RC2")
     arrays = np.load("out.npz")
-    assert_allclose(data[:, [0, 1, 2, 4]] @ arrays["matrix"].T + arrays["offset"], scores, atol=1e-9)
+    assert_allclose(
+        data[:, [0, 1, 2, 4]] @ arrays["matrix"].T + arrays["offset"], scores, atol=1e-9
+    )
     assert (np.corrcoef(data[:, 3], scores.T)[0] > 0).all()
 
 

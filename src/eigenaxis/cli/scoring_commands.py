@@ -45,7 +45,7 @@ class NewRows:
         missing: Missing | None,
         reading: dict[str, Any],
     ) -> "NewRows":
-        """Without `missing`, a model that filled cells goes on doing so; any other leaves rows out."""
+        """Without `missing`, a model that filled cells goes on doing so; others leave rows out."""
         model = unrotated(saved := load(model_path))
         if not isinstance(model, Model):
             raise EigenaxisError("command.not_a_model", path=model_path)

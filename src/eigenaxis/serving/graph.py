@@ -74,10 +74,8 @@ def scoring_graph(
     return graph
 
 
-def _prepared(
-    graph: Graph, rows: str, fitted: Preprocessing, present: Floats, used: Floats
-) -> str:
-    """The columns that are used, after `Preprocessing.steps`. Totals are of all that are present."""
+def _prepared(graph: Graph, rows: str, fitted: Preprocessing, present: Floats, used: Floats) -> str:
+    """The columns that are used, after `Preprocessing.steps`. Totals are of all those present."""
 
     def columns(positions: Floats) -> str:
         is_all = len(positions) == len(fitted.std)

@@ -47,7 +47,13 @@ class Dealing:
         numbered = dataset.n_rows or dataset.expected_rows or np.inf
         has_own_groups = not copies and rows <= numbered <= max_groups
         count = int(numbered) if has_own_groups else max_groups
-        return cls(count, weight if copies else rows, has_own_groups, weights_may_count and fractions > 0, copies)
+        return cls(
+            count,
+            weight if copies else rows,
+            has_own_groups,
+            weights_may_count and fractions > 0,
+            copies,
+        )
 
     def deal(self, block: Block) -> tuple[Floats, Floats, Floats]:
         """For each copy of a row: its position in the block, its group, and its weight."""

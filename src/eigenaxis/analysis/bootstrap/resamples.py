@@ -131,9 +131,7 @@ class Resamples:
         """(groups, columns): each group's part of S w outside V."""
         sums = self.sums.scores[:, 1 + j]
         products = self.sums.columns[:, 1 + j, columns] - sums[:, 1:] @ self._vectors[:, columns]
-        return np.asarray(
-            products - sums[:, :1] * self._mean[columns]
-        )
+        return np.asarray(products - sums[:, :1] * self._mean[columns])
 
     def _residuals(self, j: int, columns: slice) -> Floats:
         """(groups, columns): each group's part of f."""
@@ -189,7 +187,9 @@ class Resamples:
     @cached_property
     def _mean(self) -> Floats:
         """What is still to be taken from the columns."""
-        return np.asarray(self._shares[0] @ self.sums.columns[:, 0] * self.basis.preprocessing.centred)
+        return np.asarray(
+            self._shares[0] @ self.sums.columns[:, 0] * self.basis.preprocessing.centred
+        )
 
     @property
     def _variances(self) -> Floats:
