@@ -7,7 +7,6 @@ ZᵀZ, and each one's variance is its eigenvalue.
 import math
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,10 @@ from eigenaxis.model import Info, Model
 from eigenaxis.names import names_at
 from eigenaxis.options import FitOptions, Target, require_count_within
 from eigenaxis.preprocessing import Preprocessing
-from eigenaxis.solvers.choice import Choice, choose_solver
+from eigenaxis.solvers.choice import FEW_COLUMNS, Choice, choose_solver
 from eigenaxis.solvers.lanczos import SlowConvergenceError
 from eigenaxis.solvers.spectrum import UNRESOLVED, Spectrum
+from eigenaxis.sources.arrays import ArraySource, gather
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.spectrum_estimate import with_spectrum_estimate
 from eigenaxis.stats.algebra import reordered
@@ -62,15 +62,9 @@ def _of_top_columns(data: Dataset | Moments, options: FitOptions) -> Model:
     digits, exponents = np.frexp(whole.variances)
     order = np.argsort(-np.ldexp(digits.round(10), exponents), kind="stable")
     kept = np.sort(order[: options.top_columns]).tolist()
-    names = tuple(names_at(kept, data.schema.names))
-    if isinstance(data, Moments):
-        narrow: Any = replace(data, scatter=reordered(whole, kept), schema=Schema(len(kept), names))
-    else:
-        narrow = data.with_columns(kept)
-        narrow.names = names
     given = {name: getattr(options, name) for name in ("scale", "column_weights")}
     picked = {name: each[kept] for name, each in given.items() if isinstance(each, np.ndarray)}
-    model = decompose(narrow, replace(options, top_columns=None, **picked))
+    model = decompose(_narrowed(data, kept), replace(options, top_columns=None, **picked))
 
     def widened(values: Floats, others: Floats | float = 0.0) -> Floats:
         wide = np.full((*values.shape[:-1], len(order)), others)
@@ -90,6 +84,18 @@ def _of_top_columns(data: Dataset | Moments, options: FitOptions) -> Model:
         schema=data.schema,
         info=model.info._replace(passes=model.info.passes + 1),
     )
+
+
+def _narrowed(data: Dataset | Moments, kept: list[int]) -> Dataset | Moments:
+    """Only these columns, under the names by which notes and errors know them."""
+    names = tuple(names_at(kept, data.schema.names))
+    if isinstance(data, Moments):
+        return replace(data, scatter=reordered(data.scatter, kept), schema=Schema(len(kept), names))
+    narrow = data.with_columns(kept)
+    narrow.names = names
+    # A solver may make many passes, and each would scale, log and pick from the whole rows again.
+    is_small_part = isinstance(data, ArraySource) and FEW_COLUMNS < len(kept) <= data.n_columns / 4
+    return gather(narrow) if is_small_part else narrow
 
 
 def _solve(

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import EigenaxisError
-from eigenaxis.floats import EPS32, EPS64, FLOAT32, FLOAT64, Floats
+from eigenaxis.floats import EPS64, FLOAT32, FLOAT64, Floats
 from eigenaxis.names import default_names, find_columns
 from eigenaxis.options import FitOptions
 from eigenaxis.sources.blocks import Block, DataError, Step, drop_incomplete_rows
 from eigenaxis.sources.checks import aligned
 from eigenaxis.sources.dataset import Schema
 from eigenaxis.storage import Centre, Dense, Matrix, Shift, to_host
+from eigenaxis.storage.missing import filled
 from eigenaxis.wording import Note
 
 # Up to this many standard deviations from 0, rounding a mean to float32 does not show.
@@ -346,12 +347,11 @@ class MeanFiller:
         return cls(means, bool((is_near | (means.astype(FLOAT32) == means)).all()))
 
     def __call__(self, block: Block) -> Block:
-        rows, columns = block.values.missing_cells()
-        if not len(rows):
-            return block
-        is_single = self.fits_float32 and np.min(block.values.precision) >= EPS32
-        means = self.means[columns].astype(FLOAT32 if is_single else FLOAT64, copy=False)
-        return block.with_values(block.values.with_cells(rows, columns, means))
+        return block.with_values(filled(block.values, self.means, self.fits_float32, block.scratch))
+
+    def of_columns(self, block: Block) -> Block:
+        """The same for a block of whole columns, so that Gram needs no copy of the data."""
+        return MeanFiller(self.means[block.rows[0] : block.rows[-1] + 1], self.fits_float32)(block)
 
 
 def scale_weights(factor: float, block: Block) -> Block:

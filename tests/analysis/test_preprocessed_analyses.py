@@ -21,6 +21,13 @@ def pair(request):
     return ours, (plain, expected.analysed, weights), expected.is_analysed, options
 
 
+# Where cells were given means, outliers are judged with those cells imputed.
+unfilled = pytest.mark.parametrize(
+    "pair", [name for name in CENTRED if "missing" not in CASES[name][1]], indirect=True
+)
+
+
+@unfilled
 def test_outliers(pair):
     *both, is_analysed, _ = pair
     ours, plain = (ea.outliers(m, rows, training=True, weights=w) for m, rows, w in both)
@@ -31,6 +38,7 @@ def test_outliers(pair):
     assert not contributions[:, ~is_analysed].any()
 
 
+@unfilled
 def test_calibrating(pair):
     """Each fold finds its own scales and columns, so the limits need only be alike."""
     *both, _, options = pair
@@ -106,3 +114,13 @@ def test_outlier_limits_do_not_depend_on_the_scale_of_reliability_weights(unit):
     models = (ea.fit(COUNTS, 2, weights=WEIGHTS * u, weight_type="reliability") for u in (1, unit))
     first, second = (ea.outliers(model, COUNTS) for model in models)
     assert_allclose(first.p_value, second.p_value, 1e-6)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1])
+def test_a_mean_in_a_missing_cell_does_not_make_its_row_an_outlier(share):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(6000, 3)) @ rng.normal(size=(3, 12)) + rng.normal(0, 0.3, (6000, 12))
+    fitted, new = np.split(np.where(rng.random(rows.shape) < share, np.nan, rows), [1000])
+    model = ea.fit(fitted, 3, missing="mean")
+    for each in (model, ea.calibrate(model, fitted)):
+        assert 0.003 < ea.outliers(each, new).flagged.mean() < 0.02

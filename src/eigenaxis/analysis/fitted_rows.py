@@ -18,7 +18,7 @@ from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.model import Model, refit_options, scorer_of
 from eigenaxis.options import Missing
 from eigenaxis.preprocessing import scale_weights
-from eigenaxis.scoring import read_like
+from eigenaxis.scoring import Scorer, read_like
 from eigenaxis.sources.blocks import Block, Step, drop_incomplete_rows
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset, open_rows
@@ -66,13 +66,21 @@ class FittedRows:
         if many_passes:
             require_rereadable(dataset, Phrase("data.rereading"))
             dataset = kept_if_small(dataset)
-        filler = scorer_of(model, missing).filler
+        filler = (scorer_of if model.missing == "mean" else scorer_for_outliers)(
+            model, missing
+        ).filler
         return cls(model, dataset, () if filler is None else (filler,))
 
     @cached_property
     def given(self) -> Dataset:
         """The complete rows, ready for the model's scorer, with any that a robust fit left out."""
         return self.unfilled.with_steps(*self.fill)
+
+    @cached_property
+    def judged(self) -> Dataset:
+        """`given`, with cells filled as `scorer_for_outliers` fills them."""
+        filler = scorer_for_outliers(self.model).filler if self.model.missing == "mean" else None
+        return self.given if filler is None else self.unfilled.with_steps(filler)
 
     @cached_property
     def screen(self) -> "Screen | None":
@@ -161,6 +169,11 @@ class RowTotals:
         """Refuse other rows than the model's own."""
         if (difference := self.mismatch(model)) is not None:
             raise _other_rows(difference)
+
+
+def scorer_for_outliers(model: Model, missing: Missing | None = None) -> Scorer:
+    """It imputes in place of filling in a mean, which would make a row look odd, and be blamed."""
+    return scorer_of(model, "impute" if (missing or model.missing) == "mean" else missing)
 
 
 def rows_given(model: Model) -> float:

@@ -12,12 +12,13 @@ import numpy as np
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import EPS64, Floats, Precision, blend_precision
-from eigenaxis.sources.blocks import Block
+from eigenaxis.sources.blocks import Block, Stripe
 from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.passes import merge
 from eigenaxis.stats.scatter import Scatter, range_error, require_room_for_covariance
-from eigenaxis.storage import Centre, Shift
+from eigenaxis.storage import Centre
+from eigenaxis.storage.missing import known_sums
 
-_GUIDE_ROWS = 16
 _PRODUCT_COPIES = 16
 
 
@@ -95,40 +96,31 @@ def measure_known(dataset: Dataset) -> KnownCells:
     with_products = not dataset.rereadable
     if with_products:
         require_room_for_covariance(dataset.n_columns, _PRODUCT_COPIES)
-    known = dataset.reduce(partial(_of_block, with_products), dense=with_products)
+    known = dataset.reduce_stripes(partial(_of_stripe, with_products), passes=3)
     if known is None:
         raise EigenaxisError("fit.no_rows")
     return known
 
 
+def _of_stripe(with_products: bool, stripe: Stripe) -> KnownCells | None:
+    blocks = stripe.blocks(
+        1, with_products, cross_products=with_products, is_fused=not with_products
+    )
+    known: KnownCells | None = merge(_of_block(with_products, block) for block in blocks)
+    return known
+
+
 def _of_block(with_products: bool, block: Block) -> KnownCells:
-    values, weights, (count, width) = block.values, block.row_weights(), block.values.shape
-    rows, columns = values.missing_cells()
-    # About one of its own values, a constant column has exactly that mean. Sparse sums are exact.
-    origin = np.zeros(width)
-    if values.density is None:
-        origin = np.nan_to_num(np.fmax.reduce(values.take(slice(_GUIDE_ROWS)).to_floats()))
-    filled = values.with_cells(rows, columns, _narrowed(origin)[columns]) if len(rows) else values
-    shifted = filled.shifted(Shift(origin), block.scratch, own=block.weights is not None)
-    if not np.isfinite(sums := shifted.column_sums(block.weights)).all():
+    origin, (sums, squares, known, n_missing) = known_sums(
+        block.values, block.weights, block.scratch
+    )
+    if not np.isfinite(sums).all():
         block.require_finite(allow_missing=True)
-    n_missing, weight = np.bincount(columns, minlength=width), float(weights.sum())
-    known = (weight - np.bincount(columns, weights[rows], width)) * (n_missing < count)
-    # Where nearly all the weight is missing, that difference has lost its digits.
-    if len(faint := np.flatnonzero((known < 1e-4 * weight) & (n_missing < count))):
-        known[faint] = weights @ ~np.isnan(values.pick(faint.tolist()).to_floats())
-    centre = Centre(origin, _per(sums, known))
-    weighted = shifted if block.weights is None else shifted.scale_rows(np.sqrt(weights))
-    squares = np.maximum(weighted.column_squares() - sums * centre.offset, 0.0)
+    centre, weights = Centre(origin, _per(sums, known)), block.row_weights()
+    squares = np.maximum(squares - sums * centre.offset, 0.0)
     products = _products(block, centre) if with_products else None
-    totals = count, weight, float(weights @ weights), block.precision
+    totals = len(weights), float(weights.sum()), float(weights @ weights), block.precision
     return KnownCells(*totals, n_missing, known, centre, squares, products)
-
-
-def _narrowed(origin: Floats) -> Floats:
-    """In float32 where that changes nothing, which spares float32 rows a copy in float64."""
-    single = origin.astype(np.float32)
-    return single if np.array_equal(single, origin) else origin
 
 
 def _products(block: Block, centre: Centre) -> Floats:

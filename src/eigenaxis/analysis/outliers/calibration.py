@@ -102,7 +102,7 @@ def _left_out(t2: Floats, n_rows: float) -> Floats:
 
 
 def _sample(rows: FittedRows) -> FittedSample:
-    sample = sample_fitted(rows.model, rows.given)
+    sample = sample_fitted(rows.model, rows.judged)
     (RowTotals() if sample is None else sample.totals).require_match(rows.model)
     assert sample is not None
     return sample
@@ -170,7 +170,7 @@ def _folds(rows: FittedRows, span: int) -> Iterator[FittedSample | None]:
         if (rest.n_rows or 0) < n_kept + SPARE_ROWS - 1:
             cause = Phrase("outliers.fold_too_small", n_rows=rest.n_rows, count=n_kept)
             raise EigenaxisError("outliers.fold_failed", cause=cause)
-        yield sample_fitted(model, rows.given.with_steps(partial(_in_run, *run, True)), rest)
+        yield sample_fitted(model, rows.judged.with_steps(partial(_in_run, *run, True)), rest)
 
 
 def _in_run(start: int, stop: int, wanted: bool, block: Block) -> Block:

@@ -100,7 +100,9 @@ def _distributions(model: Model, n: float, k: int) -> tuple[Distributions, Distr
         )
     if (spectrum := model.estimated_spectrum) is None or has_no_residual(model):
         return Distributions(new_t2, Zero()), Distributions(fitted_t2, Zero())
-    discarded = spectrum[k:] * ((n - model.ddof) / (n - 1)) * filled_inflation(model)
+    # Means in missing cells have added to the discarded variance, and not taken from it.
+    inflation = 1.0 if model.missing == "mean" else filled_inflation(model)
+    discarded = spectrum[k:] * ((n - model.ddof) / (n - 1)) * inflation
     new_spe = fitted_spe = _textbook_spe(discarded)
     if n < _AMPLE_ROWS_PER_EIGENVALUE * len(spectrum):
         draws, total = draw(spectrum, k, n), discarded.sum()
@@ -161,8 +163,6 @@ def _scaling_inflation(model: Model, n_rows: float) -> float:
 
 def filled_inflation(model: Model) -> float:
     """How much larger a complete row's SPE is than a fitted one's, as imputed cells have none."""
-    if model.missing == "mean":
-        return 1.0
     varying = int(np.count_nonzero(model.std))
     free = max(varying - model.n_components, 1)
     return float(free / max(free - varying * model.filled_share, free / _MAX_FILLED_INFLATION))

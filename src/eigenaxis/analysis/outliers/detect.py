@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigenaxis.analysis.fitted_rows import FittedRows
+from eigenaxis.analysis.fitted_rows import FittedRows, scorer_for_outliers
 from eigenaxis.analysis.outliers.contributions import MAX_BLAMED, Contributions
 from eigenaxis.analysis.outliers.control_limits import (
     Distributions,
@@ -23,7 +23,7 @@ from eigenaxis.analysis.outliers.t2_and_spe import T2AndSpe
 from eigenaxis.analysis.outliers.tails import Tails
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import FLOAT64, Floats
-from eigenaxis.model import Model, scorer_of
+from eigenaxis.model import Model
 from eigenaxis.options import Missing
 from eigenaxis.sources.blocks import Block
 from eigenaxis.sources.passes import RowFunction
@@ -54,6 +54,7 @@ def outliers(
         training: Whether these are the rows that were fitted, which lie closer than new ones.
             Given all of them, the limits follow their tails where those are not a Gaussian's.
         missing: As in `Model.transform`. A row that is dropped keeps its place, with NaN.
+            Cells are imputed in place of "mean", since a mean there could make the row look odd.
         contributions: Compute `.contributions` in this pass, not in another when first asked
             for. Rows that can be read only once need it.
         weights: With `training`, those that were given to `fit`.
@@ -121,7 +122,7 @@ def outlier_batches_by(
     detector = replace(
         _detector(model, rule, missing), with_blame=True, with_contributions=contributions
     )
-    results = scorer_of(model, missing).open(rows).map_batches(detector.function)
+    results = scorer_for_outliers(model, missing).open(rows).map_batches(detector.function)
     return (
         Outliers(rule, detector.unpack(result), partial(_again, detector, None))
         for result in results
@@ -218,7 +219,7 @@ def _from_fitted_rows(
     if isinstance(rows, Iterator) or is_flat_list or is_one_row:
         return distributions
     fitted = FittedRows.open(model, rows, weights, missing, many_passes=False)
-    sample = sample_fitted(model, fitted.given)
+    sample = sample_fitted(model, fitted.judged)
     if sample is None or sample.totals.mismatch(model):
         return distributions
     return Tails.of(model, sample, distributions).revised()
@@ -236,7 +237,7 @@ def _detector(model: Model, rule: Rule, missing: Missing | None) -> _Detector:
 
 
 def _measure(model: Model, rows: Any, missing: Missing | None, detector: _Detector) -> Measured:
-    return detector.unpack(scorer_of(model, missing).map(rows, detector.function))
+    return detector.unpack(scorer_for_outliers(model, missing).map(rows, detector.function))
 
 
 def _again(

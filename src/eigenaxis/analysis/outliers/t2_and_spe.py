@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from eigenaxis.analysis.fitted_rows import scorer_for_outliers
 from eigenaxis.floats import EPS32, EPS64, FLOAT64, Floats
-from eigenaxis.model import Model, scorer_of
+from eigenaxis.model import Model
 from eigenaxis.options import Missing
 from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block
@@ -43,7 +44,9 @@ class T2AndSpe:
         rounding += _UNRESOLVED_SHARE * total * (info.passes < 2)
         eps = EPS64 if info.arithmetic == "float64" else EPS32
         growth = info.error_bound**2 * model.variances[-1] + eps**2 * total * model.n_columns**0.5
-        return cls(scorer_of(model, missing), factors, is_spanning, rounding, float(growth))
+        return cls(
+            scorer_for_outliers(model, missing), factors, is_spanning, rounding, float(growth)
+        )
 
     def __call__(self, block: Block) -> tuple[Floats, Floats]:
         """T² and SPE, on the host. Both are NaN for a row with a missing cell."""
