@@ -129,8 +129,10 @@ def test_a_first_sample_stays_one_even_if_sorted(tmp_path, cells):
 
 
 @pytest.mark.parametrize("classes", [("0", "0", "1"), ("wt", "wt", "ko")])
-def test_a_row_of_classes_becomes_a_label(tmp_path, classes):
-    rows = ["gene,s1,s2,s3", "Class," + ",".join(classes), "g1,1.5,2,3", "g2,4,5,6", "g3,1,0,2"]
+@pytest.mark.parametrize("line", [1, 4])
+def test_a_row_of_classes_becomes_a_label(tmp_path, classes, line):
+    rows = ["gene,s1,s2,s3", "g1,1.5,2,3", "g2,4,5,6", "g3,1,0,2"]
+    rows.insert(line, "Class," + ",".join(classes))
     (tmp_path / "a.csv").write_text("\n".join(rows))
     table = read(tmp_path / "a.csv", transpose=True)
     assert (table.labels, table.columns) == (("sample", "Class"), ("g1", "g2", "g3"))

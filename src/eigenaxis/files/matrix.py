@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, Phrase
+from eigenaxis.files.cells import Spelling
 from eigenaxis.files.forking import require_polars
 from eigenaxis.files.part import BATCH_BYTES, Numbers, Part, frame_of
 from eigenaxis.files.roles import Role, unique_names, without_columns
@@ -32,6 +33,7 @@ _CLASSES = re.compile(
 )
 # Fewer numbers than this may run in order by chance.
 _MIN_AXIS_LENGTH = 8
+_MAX_CLASS_ROWS = 10
 
 
 class Matrix(Part):
@@ -101,7 +103,7 @@ class Transposed(Matrix):
         return Phrase("read.column", column=name, file=self.layout.file)
 
 
-def transposed(part: Part, numeric: Sequence[str] = ()) -> Part:
+def transposed(part: Part, numeric: Sequence[str] = (), markers: Sequence[str] = ()) -> Part:
     """The part with its numeric columns as rows. Those in `numeric` are sure to be samples.
 
     Its first label column names the variables, or else a first column of masses or wavelengths.
@@ -109,14 +111,20 @@ def transposed(part: Part, numeric: Sequence[str] = ()) -> Part:
     """
     numbers = [at for at, role in enumerate(part.roles) if role is Role.NUMBER]
     texts = [at for at, role in enumerate(part.roles) if role.is_label]
-    values, given = _gathered(part, texts[:1], numbers)
+    try:
+        (values, given), word_rows = _gathered(part, texts[:1], numbers), list[Sequence[str]]()
+    except EigenaxisError:
+        found = part.is_parsed and texts and _apart_from_words(part, texts[0], numbers, markers)
+        if not found:
+            raise
+        values, given, word_rows = found
     asked = find_columns(numeric, part.names)
     axes = list(takewhile(lambda at: at not in asked, _axes(part, numbers, values, bool(texts))))
     if axes and not texts:
         given = [cell or "" for cell in _as_text(values[:, 0])]
     texts, numbers, values = texts + axes, numbers[len(axes) :], values[:, len(axes) :]
     labels = [pl.Series("sample", [part.names[at] for at in numbers])] if part.named else []
-    for cells in part.label_rows:
+    for cells in (*part.label_rows, *word_rows):
         name = (cells[texts[0]] if texts else "").lstrip("!#") or "class"
         labels.append(pl.Series(name, [cells[at] or None for at in numbers], pl.String))
     if coded := [row for row, name in enumerate(given) if _holds_classes(name, values[row])]:
@@ -128,18 +136,20 @@ def transposed(part: Part, numeric: Sequence[str] = ()) -> Part:
     turned.named, turned.layout = bool(texts), part.layout
     if isinstance(part, Matrix) and part.array is not None:
         turned.mapped_from = part.mapped_from
+    turned.notes = _notes(part, texts, axes, label_names[part.named :], renamed)
+    return turned
+
+
+def _notes(
+    part: Part, texts: list[int], axes: list[int], classes: list[str], renamed: list[str]
+) -> list[Note]:
     words = [part.names[at] for at in texts]
-    turned.notes = [*without_columns(part.notes, words), Note("files.transposed")]
+    notes = [*without_columns(part.notes, words), Note("files.transposed")]
     if texts:
         code = "formats.axis_names" if texts[0] in axes else "files.variables_named"
-        turned.notes.append(Note(code, {"column": words[0]}))
-    listed = {
-        "files.unturned": words[1:],
-        "formats.class_rows": label_names[part.named :],
-        "files.renamed": renamed,
-    }
-    turned.notes += [Note(code, {"columns": some}) for code, some in listed.items() if some]
-    return turned
+        notes.append(Note(code, {"column": words[0]}))
+    listed = {"files.unturned": words[1:], "formats.class_rows": classes, "files.renamed": renamed}
+    return notes + [Note(code, {"columns": some}) for code, some in listed.items() if some]
 
 
 def _gathered(part: Part, labels: list[int], numbers: list[int]) -> tuple[NDArray[Any], list[str]]:
@@ -153,6 +163,24 @@ def _gathered(part: Part, labels: list[int], numbers: list[int]) -> tuple[NDArra
         if labels:
             given += frame.to_series().cast(pl.String).fill_null("").to_list()
     return np.concatenate(pieces), given
+
+
+def _apart_from_words(
+    part: Part, label: int, numbers: list[int], markers: Sequence[str]
+) -> tuple[NDArray[Any], list[str], list[Sequence[str]]] | None:
+    """As `_gathered`, with rows of classes among the data. None if other cells are no numbers."""
+    cells = pl.concat(part.batches(range(len(part.names)), []))
+    spelling = Spelling(part.layout.decimal or ".", part.layout.thousands or "", tuple(markers))
+    columns, strays = zip(*(spelling.parse(cells.to_series(at)) for at in numbers), strict=True)
+    values, rows = np.column_stack(columns), np.unique(np.concatenate(strays))
+    if not 0 < len(rows) <= _MAX_CLASS_ROWS or not np.isnan(values[rows]).all():
+        return None
+    words: list[Sequence[str]] = [[cell or "" for cell in cells.row(row)] for row in rows.tolist()]
+    # One word throughout marks missing cells, and is no class.
+    if any(len({row[at] for at in numbers} - {""}) < 2 for row in words):
+        return None
+    given = np.delete(cells.to_series(label).fill_null("").to_numpy(), rows).tolist()
+    return np.delete(values, rows, axis=0), given, words
 
 
 def _axes(part: Part, numbers: list[int], values: NDArray[Any], has_names: bool) -> list[int]:

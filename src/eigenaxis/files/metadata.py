@@ -1,26 +1,36 @@
 """A second table about the rows, joined to a table by the rows' names."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError, Phrase, closest_name
+from eigenaxis.files.atomic import is_stream
 from eigenaxis.files.identifiers import Naming, naming_of
-from eigenaxis.files.part import Numbers, Part, named_by_slot
+from eigenaxis.files.part import Numbers, Part, Wrapper, named_by_slot
 from eigenaxis.files.roles import Role, unique_names
 from eigenaxis.wording import Note
 
 _MAX_KEYS, _COMPARED_ROWS = 30, 10_000
 
 
-class Joined(Part):
+class Joined(Wrapper):
     """A file's columns, and then the metadata's as labels. That `Table` is held in memory."""
 
     def __init__(self, part: Part, metadata: Any) -> None:
-        self._part, self._file = part, metadata.layout.file
-        self._key, keys = _choose_keys(part, metadata)
+        super().__init__(part)
+        self.array, self._file = None, metadata.layout.file
+        # Where all cells are words, no number shows the reader a separator or the lack of a header.
+        if len(metadata.names) == 1:
+            metadata = _read_again(metadata, separator="whitespace")
+        self._key, names, keys = _choose_keys(part, metadata)
+        if keys.name in names and keys.name not in keys:
+            metadata = _read_again(metadata, header=False)
+            self._key, _, keys = _choose_keys(part, metadata)
         self._added = _whole_columns(metadata, without=keys.name)
         self._rows = _rows_by_name(keys, self._added)
         self._require_matches(keys.name)
@@ -28,23 +38,14 @@ class Joined(Part):
         self.roles = [*part.roles, *[Role.METADATA] * len(self._added)]
         if part.roles[self._key] is Role.NUMBER:
             self.roles[self._key] = Role.IDENTIFIER
-        self.layout, self.named, self.vectors = part.layout, part.named, part.vectors
-        self.grid = part.grid
         self.variable_labels = {**metadata.variable_labels, **part.variable_labels}
         self.value_labels = {**metadata.value_labels, **part.value_labels}
-        added, self.notes = self.names[len(part.names) :], part.notes
-        facts = {"file": self._file, "key": part.names[self._key], "other_key": keys.name}
+        added = self.names[len(part.names) :]
+        file = Path(self._file).name  # A report, which is passed on, shows this note.
+        facts = {"file": file, "key": part.names[self._key], "other_key": keys.name}
         self.notes.append(
             Note(Role.METADATA.value, {"columns": added, "count": len(added)} | facts)
         )
-
-    @property
-    def n_rows(self) -> int | None:  # type: ignore[override]
-        return self._part.n_rows
-
-    @property
-    def estimated_rows(self) -> int:  # type: ignore[override]
-        return self._part.estimated_rows
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
         width = len(self._part.names)
@@ -58,7 +59,7 @@ class Joined(Part):
         own_labels, own_numbers = ([at for at in some if at < width] for some in (labels, numbers))
         for frame in self._part.batches([*own_labels, self._key], own_numbers):
             own = frame.get_columns()
-            rows = self._rows_of(own.pop(len(own_labels)))
+            rows = self._matches(own.pop(len(own_labels)))["row"]
             in_order = iter(own)
             columns = [
                 next(in_order) if at < width else self._added[at - width].gather(rows)
@@ -70,18 +71,9 @@ class Joined(Part):
         is_own = max(numbers, default=0) < len(self._part.names)
         return self._part.numbers(numbers) if is_own else self.batches([], numbers)
 
-    def require_unchanged(self) -> None:
-        self._part.require_unchanged()
-
     def label_type(self, position: int) -> pl.DataType:
         added = position - len(self._part.names)
         return self._part.label_type(position) if added < 0 else self._added[added].dtype
-
-    def locate(self, row: int) -> Phrase:
-        return self._part.locate(row)
-
-    def _rows_of(self, names: pl.Series) -> pl.Series:
-        return self._matches(names)["row"]
 
     def _matches(self, names: pl.Series) -> pl.DataFrame:
         wanted = _as_keys(names).to_frame("name")
@@ -109,14 +101,20 @@ class Joined(Part):
             start += frame.height
 
 
+def _read_again(metadata: Any, **options: Any) -> Any:
+    if metadata.layout.format not in ("text", "workbook") or any(map(is_stream, metadata.paths)):
+        return metadata
+    return type(metadata)(metadata.paths, replace(metadata.options, **options))
+
+
 def _as_keys(cells: pl.Series) -> pl.Series:
     """As text, so that 7 in one format matches 7.0 in another."""
     text = cells.cast(pl.String).str.strip_chars().str.normalize("NFC")
     return text.str.replace(r"^(\d+)\.0$", "$1")
 
 
-def _choose_keys(part: Part, metadata: Any) -> tuple[int, pl.Series]:
-    """The position of the file's column of row names, and the metadata's column that has them."""
+def _choose_keys(part: Part, metadata: Any) -> tuple[int, pl.Series, pl.Series]:
+    """The place of the file's column of row names, its first names, and the metadata's column."""
     own_names, other_names = ({n.casefold() for n in t.names} for t in (part, metadata))
     first = metadata.names[0]
     own = [
@@ -141,8 +139,10 @@ def _choose_keys(part: Part, metadata: Any) -> tuple[int, pl.Series]:
     others = [c for c in pl.concat(metadata.batches([], offered)) if not c.dtype.is_nested()]
     heads = [_as_keys(cells[:_COMPARED_ROWS]).drop_nulls().unique() for cells in head]
     pairs = product(zip(own, heads, strict=True), map(_as_keys, others))
-    (at, _), keys = max(pairs, key=lambda pair: _merit(part.names[pair[0][0]], pair[0][1], pair[1]))
-    return at, keys
+    (at, names), keys = max(
+        pairs, key=lambda pair: _merit(part.names[pair[0][0]], pair[0][1], pair[1])
+    )
+    return at, names, keys
 
 
 def _has_name(name: str) -> bool:

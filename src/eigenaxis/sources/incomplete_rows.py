@@ -8,7 +8,7 @@ import numpy as np
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.wording import Note
 
-_MAX_SHOWN, _MAX_LISTED = 30, 1000
+_MAX_SHOWN_NAMES, _MAX_SHOWN_NUMBERS, _MAX_LISTED = 100, 20, 1000
 # Looking further would cost a large file a second pass.
 MAX_SEARCHED_CELLS = 1 << 23
 _MAX_LABELS = 8
@@ -41,9 +41,10 @@ def incomplete_rows_notes(dataset: Dataset, labels: Sequence[str], count: int) -
             break
     if not found:
         return []
-    shown = [" ".join(str(row).split())[:50] for row in found[:_MAX_SHOWN]]
-    facts = {"rows": found[:_MAX_LISTED], "text": ", ".join(shown + ["…"] * (count > len(shown)))}
     is_named = isinstance(found[0], str)
+    most = _MAX_SHOWN_NAMES if is_named else _MAX_SHOWN_NUMBERS
+    shown = [" ".join(str(row).split())[:50] for row in found[:most]]
+    facts = {"rows": found[:_MAX_LISTED], "text": ", ".join(shown + ["…"] * (count > len(shown)))}
     return [
         Note("formats.incomplete_rows" if is_named else "formats.incomplete_row_numbers", facts)
     ]
