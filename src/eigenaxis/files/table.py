@@ -49,7 +49,6 @@ class Table:
 
     _withheld: frozenset[str] = frozenset()
     _shown: Sequence[str] = ()
-    _is_text: bool
 
     def __init__(
         self, paths: PathLike | Iterable[PathLike], options: ReadOptions, strict: bool = True
@@ -78,7 +77,11 @@ class Table:
         options = self.options
         for part in parts:
             rows = (
-                observations(transposed(part, options.numeric), options, matched) if turn else part
+                observations(
+                    transposed(part, options.numeric, options.missing_markers), options, matched
+                )
+                if turn
+                else part
             )
             yield with_column_markers(rows, options.missing_markers, self._strict)
 
@@ -91,9 +94,8 @@ class Table:
     def _join_metadata(self, metadata: "PathLike | Table") -> None:
         if not isinstance(metadata, Table):
             metadata = Table(metadata, ReadOptions(keep_totals=True, keep_codes=True))
-        is_text, self.paths = self._is_text, (*self.paths, *metadata.paths)
+        self.paths = (*self.paths, *metadata.paths)
         self._join(Joined(part, metadata) for part in self._parts)
-        self._is_text = is_text
 
     def with_labels(self, names: Sequence[str]) -> "Table":
         """The table with these numeric columns as labels, since they name or group the rows."""
