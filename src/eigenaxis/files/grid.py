@@ -32,9 +32,9 @@ class Coordinate(NamedTuple):
         """With numbers, NumPy's dates or text, so that it can be saved."""
         values = np.array(variable)
         attrs = {key: str(variable.attrs[key]) for key in _KEPT_ATTRIBUTES if key in variable.attrs}
-        return cls(
-            variable.dims, values if values.dtype.kind in "fiubmM" else values.astype(str), attrs
-        )
+        if values.dtype.kind not in "fiubmM":
+            values = np.array(list(map(str, values.flat)), str).reshape(values.shape)
+        return cls(variable.dims, values, attrs)
 
     def measures(self, name: str, quantity: str, direction: str) -> bool:
         """Whether this is latitude or longitude, by its name or the CF conventions."""

@@ -9,7 +9,6 @@ import numpy as np
 from eigenaxis.errors import EigenaxisError, import_extra
 from eigenaxis.files.field import StackedField, choose_variable, time_dim
 from eigenaxis.files.grid import COMPONENT, Coordinate, Grid
-from eigenaxis.names import component_names
 from eigenaxis.sources.annotated import AnnotatedSource, chosen_positions
 from eigenaxis.sources.dataset import Schema
 from eigenaxis.sources.passes import RowFunction
@@ -21,8 +20,6 @@ _COLUMN = "column"
 class FieldSource(AnnotatedSource):
     """The grid's `cells` are the columns."""
 
-    grid: Grid
-
     def __init__(
         self,
         field: Any,
@@ -32,7 +29,8 @@ class FieldSource(AnnotatedSource):
         weights: Any = None,
     ) -> None:
         super().__init__(stacked.row_labels())
-        self._field, self._row_dim, self.grid = field, stacked.row_dim, grid
+        self._field, self._row_dim, self._own_grid = field, stacked.row_dim, grid
+        self.grid = grid if grid.sizes else None  # A lone series is only a column.
         self.open(stacked.matrix(), grid.cells, names, weights)
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
@@ -49,13 +47,14 @@ class FieldSource(AnnotatedSource):
         dim, names, xarray = self._row_dim, function.names, sys.modules["xarray"]
         coords = field.drop_vars([n for n, c in field.coords.items() if set(c.dims) - {dim}]).coords
         if names is None:
-            maps = xarray.DataArray(self.grid.spread(values), dims=(dim, *self.grid.sizes))
+            grid = self._own_grid
+            maps = xarray.DataArray(grid.spread(values), dims=(dim, *grid.sizes))
             maps = maps.expand_dims([other for other in field.dims if other not in maps.dims])
             data = maps.transpose(*field.dims).data
             result = xarray.DataArray(data, field.coords, field.dims, field.name, field.attrs)
         elif function.width is None:
             result = xarray.DataArray(values, coords, [dim], names[0])
-        elif tuple(names) == component_names(len(names)):
+        elif all(name.endswith(f"C{at}") for at, name in enumerate(names, 1)):  # PC1, or RC1.
             result = xarray.DataArray(values, coords, [dim, COMPONENT], "scores")
             result.coords[COMPONENT] = np.arange(1, len(names) + 1)
         else:
@@ -74,7 +73,7 @@ def open_field(
     notes = grid.notes_on_empty_cells()
     if columns is not None:
         grid = grid.narrowed(chosen_positions(columns, grid.names()))
-    dataset = FieldSource(field, stacked, grid, grid.names(), weights)
+    dataset = FieldSource(field, stacked, grid, grid.names() if grid.sizes else None, weights)
     dataset.own_notes = notes
     return dataset
 
