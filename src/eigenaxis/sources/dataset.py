@@ -108,6 +108,8 @@ class Dataset(SideColumns, ABC):
     bytes_per_second = MEMORY_BYTES_PER_SECOND
     """Roughly how fast a pass delivers values."""
     rereadable = True
+    stops_at_codes = True
+    """Whether `for_fitting` refuses a file with values such as −999. New rows are never refused."""
     runs_user_code = False
     """Whether reading calls code that may want BLAS's threads for itself."""
 
