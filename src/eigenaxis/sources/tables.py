@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.missing_codes import CodeWatch
 from eigenaxis.files.part import frame_of
 from eigenaxis.files.roles import unique_names, without_columns
 from eigenaxis.files.table import Table
@@ -52,7 +53,8 @@ class TableSource(StreamSource):
             weights = table.names[find_columns([weights], table.names)[0]]
             self._read += [] if weights in columns else [weights]
             start = partial(_weighted_batches, table, self._read, weights)
-        super().__init__(start, columns, weights)
+        self._codes = codes = CodeWatch(table, columns)
+        super().__init__(lambda: codes.checked(start()), columns, weights)
         self.labels, self.n_rows = table.labels, table.n_rows
 
     @property
@@ -65,6 +67,8 @@ class TableSource(StreamSource):
 
     def for_fitting(self) -> Dataset:
         """Wide rows are parsed once: into memory if they fit, or else into a temporary file."""
+        if self.stops_at_codes:
+            self._codes.stop_at_codes()
         n_rows, width = self.table.estimated_rows, self.n_columns
         if n_rows <= width and fits_in_memory(_GATHERED_COPIES * 8 * n_rows * width):
             # A table never reuses a batch's buffer, so the batches are copied only once.
