@@ -33,6 +33,7 @@ _ON_INCOMPLETE_ROWS = (
     "formats.incomplete_rows",
     "formats.incomplete_row_numbers",
 )
+_ON_MISSING_CELLS = (*_ON_INCOMPLETE_ROWS, "files.missing_code")
 _METHOD = "fit.weighted files.transposed outliers.none_left_out imputing preprocessing"
 # A note goes by its code, or else by its area. One that has no topic is a remark.
 _TOPICS = {
@@ -167,7 +168,7 @@ def show_reading(
         "assumed": [],
     }
     for note in notes:
-        topic = "missing" if note.code in _ON_INCOMPLETE_ROWS else _topic(note) or ""
+        topic = "missing" if note.code in _ON_MISSING_CELLS else _topic(note) or ""
         facts.get(topic, facts["assumed"]).append(note.with_flags(terminal.lang))
     terminal.facts(say("reading_title", files=file_names(table)), facts)
     if contents.columns:
