@@ -1,7 +1,6 @@
 """Numbers such as −999 that stand for missing cells: noticing them, and reading them as missing."""
 
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, Phrase, listing
 from eigenaxis.files.part import Numbers, Part, Wrapper, in_turn
+from eigenaxis.files.read_options import as_typed
 from eigenaxis.floats import Floats
 from eigenaxis.names import find_columns
 from eigenaxis.wording import Note
@@ -164,12 +164,14 @@ def _is_code(value: float, cells: list[_Cell], n_reaching: int) -> bool:
     if is_round and value > 0 and len(far) < 3:
         # Doses and prices go up in round steps.
         far = [cell for cell in far if cell.gap > 10 * (cell.high - cell.low) and cell.high % 5]
-    if value in (8, 9) and len(far) < 2:
-        far = []
-    # Several items of a questionnaire make up for a smaller gap.
-    apart = [cell for cell in cells if 2 * cell.gap >= cell.high - cell.low and cell.gap > 1]
-    if value < 10 and not is_round and len(apart) > 2:
-        far = apart
+    if abs(value) < 10:
+        # The items of a questionnaire share a range, which makes up for a smaller gap.
+        apart = [cell for cell in cells if 2 * cell.gap >= cell.high - cell.low and cell.gap > 1]
+        n_items = max(Counter((cell.low, cell.high) for cell in apart).values(), default=0)
+        if n_items > 2 and 4 * n_items > n_reaching:
+            far = apart
+        elif value > 0 and not (n_items > 1 and len(far) > max(1, n_reaching)):
+            far = []
     needed = 2 if abs(value) > 9 and not (is_round and value > 0) else 3
     # Among thousands of columns of counts, a few have such a gap by chance.
     return sum(cell.count for cell in far) >= needed and 50 * len(far) > n_reaching
@@ -198,12 +200,8 @@ def _error(codes: list[Code]) -> EigenaxisError:
         )
         for code in codes
     ]
-    cells = (
-        '"{}"'.format(marker.replace('"', '""')) if "," in marker else marker for marker in markers
-    )
-    typed = shlex.quote(",".join(cells))
     return EigenaxisError(
-        "read.missing_codes", codes=in_turn(told), typed=typed, markers=repr(markers)
+        "read.missing_codes", codes=in_turn(told), typed=as_typed(markers), markers=repr(markers)
     )
 
 

@@ -1,6 +1,7 @@
 """What a user may settle about a table instead of leaving it to be worked out."""
 
 import codecs
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -88,3 +89,9 @@ class ReadOptions:
             raise EigenaxisError("read.bad_decimal", value=repr(self.decimal))
         if self.thousands is not None and self.thousands not in set(_THOUSANDS) - {self.decimal}:
             raise EigenaxisError("read.bad_thousands", value=repr(self.thousands))
+
+
+def as_typed(items: Sequence[str]) -> str:
+    """A list as the value of a flag, ready for a shell."""
+    cells = ('"{}"'.format(item.replace('"', '""')) if "," in item else item for item in items)
+    return shlex.quote(" ".join(",".join(cells).split()))

@@ -76,14 +76,10 @@ class Table:
         """Once turned, a file's column of totals is a row like any other."""
         options = self.options
         for part in parts:
-            rows = (
-                observations(
-                    transposed(part, options.numeric, options.missing_markers), options, matched
-                )
-                if turn
-                else part
-            )
-            yield with_column_markers(rows, options.missing_markers, self._strict)
+            if turn:
+                turned = transposed(part, options.numeric, options.missing_markers)
+                part = observations(turned, options, matched)
+            yield with_column_markers(part, options.missing_markers, self._strict)
 
     def with_metadata(self, metadata: "PathLike | Table") -> "Table":
         """The table as the option `metadata` would have read it."""

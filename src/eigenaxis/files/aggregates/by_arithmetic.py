@@ -15,22 +15,27 @@ _MAX_PIVOTS = 5
 def subtotals(rows: Rows) -> Mask:
     """Rows that are the sum of a run just above or below them: the lowest level of such sums."""
     found = np.zeros(len(rows), bool)
-    for row, start, stop in (_runs_above(rows, False), _runs_above(rows, True)):
-        if not len(row):
-            continue
-        bits = _bits_of_sum(rows.values[row], rows.summary(start, stop), rows.unit)
-        is_candidate = np.bincount(row[bits >= _SOME_BITS], minlength=len(rows)) > 0
-        before = np.r_[0, np.cumsum(is_candidate)]
-        chosen = np.flatnonzero((bits >= _SOME_BITS) & (before[start] == before[stop]))
-        chosen = chosen[np.argsort(-bits[chosen])]
-        chosen = chosen[np.unique(row[chosen], return_index=True)[1]]
-        row, sizes, bits = row[chosen], (stop - start)[chosen], bits[chosen]
-        if len(row) > 1 and (sizes + 1).sum() >= 0.75 * len(rows):
-            found[row] = True  # The table is made of such groups.
-        else:
-            sure = bits >= _AMPLE_BITS + np.log2(len(rows))
-            # In 1, 2, 3 times anything, the third row is the sum of two.
-            found[row[sure & ((sizes > 2) | (sure.sum() > 1))]] = True
+    runs = (_runs_above(rows, upside_down) for upside_down in (False, True))
+    row, start, stop = np.concatenate(list(runs), axis=1)
+    if not len(row):
+        return found
+    bits = _bits_of_sum(rows.values[row], rows.summary(start, stop), rows.unit)
+    is_sure = bits >= _AMPLE_BITS + np.log2(len(rows))
+    filled = np.r_[0, np.cumsum(rows.amounts.any(axis=1))]
+    is_pair = filled[stop] - filled[start] < 3
+    # In a sequence such as 1, 2, 3, 5, 8, each row is the sum of two.
+    is_chained = is_pair & (np.isin(row - 1, row[is_sure]) | np.isin(row + 1, row[is_sure]))
+    candidates = np.flatnonzero((bits >= _SOME_BITS) & ~is_chained)
+    taken, chosen = np.zeros(len(rows), bool), []
+    for at in candidates[np.argsort(-bits[candidates])]:
+        if not (group := taken[min(row[at], start[at]) : max(row[at] + 1, stop[at])]).any():
+            group[:] = True
+            chosen.append(at)
+    row, bits, is_sure, is_pair = row[chosen], bits[chosen], is_sure[chosen], is_pair[chosen]
+    if len(chosen) > 1 and taken.mean() >= 0.75:
+        found[row[is_sure | (2 * bits >= np.median(bits))]] = True  # The table is made of groups.
+    else:
+        found[row[is_sure & (~is_pair | (is_sure.sum() > 1))]] = True
     return found
 
 

@@ -132,10 +132,13 @@ def _is_sum(values: Floats, members: Summary) -> Mask:
 def _is_near(values: Floats, members: Summary, statistic: str, reach: Floats) -> Mask:
     """Which rows are within reach of the statistic. A trusted name may also top every member."""
     centre = getattr(members, statistic)
-    near = np.abs(values - centre) <= reach * members.deviation + 1e-9 * np.abs(centre)
-    near |= (reach > 0.4) & (values > members.most) & (members.least >= 0)
+    distance = np.abs(values - centre) - 1e-9 * np.abs(centre)
+    distance[(reach > 0.4) & (values > members.most) & (members.least >= 0)] = 0
+    near, nearer = ((distance <= f * reach * members.deviation).sum(axis=1) for f in (1, 0.55))
     present = (np.isfinite(values) & (members.size > 0)).sum(axis=1)
-    found: Mask = (near.sum(axis=1) >= 0.75 * present) & (present > (statistic != "mean"))
+    # In many columns, most of any row's cells are within a standard deviation.
+    is_central = (4 * near >= 3 * present) & ((present < 8) | (2 * nearer >= present))
+    found: Mask = is_central & (present > (statistic != "mean"))
     return found
 
 

@@ -59,8 +59,10 @@ class CsvLayout:
         sizes = np.cumsum([0, *(len(line.encode()) for line in lines)])
         if lines and lines[0].startswith("\ufeff"):
             lines[0], sizes[0] = lines[0][1:], len(codecs.BOM_UTF8)
-        metadata = lines[: _count_metadata(lines)] if options.skip_rows is None else []
-        self.separator, found = self._split(lines, len(metadata), text)
+        marked = list(takewhile(_METADATA.match, lines)) if options.skip_rows is None else []
+        marked = marked if len(marked) < len(lines) else []  # Rows may be named so, as colours are.
+        metadata = _without_heading(marked)
+        self.separator, found = self._split(lines, len(metadata), len(marked), text)
         grid = CellGrid(found, options)
         self.heading = heading = find_heading(grid, self.separator, options, text.place)
         self.rows = found[heading.first :]
@@ -81,13 +83,13 @@ class CsvLayout:
         self._study_numbers(text.name)
 
     def _split(
-        self, lines: list[str], start: int, text: TextFile
+        self, lines: list[str], start: int, unmarked: int, text: TextFile
     ) -> tuple[str, list[records.Record]]:
         start = self._options.skip_rows or start
         declared = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*[\r\n]*', "".join(lines[:1]), re.I)
         start = max(start, 1 if declared else 0)
         separator = self._options.separator or (declared and declared[1])
-        separator = separator or records.choose_separator(lines, start)
+        separator = separator or records.choose_separator(lines, max(start, unmarked))
         found: list[records.Record] = []
         try:
             found.extend(records.split(lines, separator, start))
@@ -261,14 +263,11 @@ def excerpt(cells: Sequence[str]) -> str:
     return text if len(text) <= 50 else text[:49] + "…"
 
 
-def _count_metadata(lines: list[str]) -> int:
-    """The lines at the top that start with !, # or ^, but for those that may be the heading."""
-    count = len(list(takewhile(_METADATA.match, lines)))
-    if count == len(lines):
-        return 0  # The rows are named so, as colours are.
-    filled = [at for at in range(count) if lines[at].strip("\r\n\t ,;")]
-    comments = list(takewhile(lambda at: "#" in lines[at][:2], reversed(filled)))
-    return min(comments[:_MAX_COMMENTED_HEADING], default=count if filled else 0)
+def _without_heading(marked: list[str]) -> list[str]:
+    """Lines of metadata, but for the last comments, which may name the columns."""
+    filled = [at for at, line in enumerate(marked) if line.strip("\r\n\t ,;")]
+    comments = list(takewhile(lambda at: "#" in marked[at][:2], reversed(filled)))
+    return marked[: min(comments[:_MAX_COMMENTED_HEADING], default=len(marked))]
 
 
 def _head(text: TextFile, skipped: int) -> tuple[list[str], bool]:
