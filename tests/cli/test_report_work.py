@@ -31,11 +31,12 @@ def work(monkeypatch):
     return counts
 
 
-# The fit, the other choice of standardising, and the discarded components if there are any.
-@pytest.mark.parametrize(("options", "decompositions"), [("", 3), ("-k 2", 3), ("-k 5", 2)])
-def test_a_report_repeats_no_work(command, work, options, decompositions):
-    command(f"report penguins.csv -o page.html {options}")
-    assert work == {"parses": 1, "decompositions": decompositions, "parallel analyses": 1}
+@pytest.mark.parametrize("output", ["page.html", "results.xlsx"])
+@pytest.mark.parametrize("options", ["", "-k 2 --rotate promax", "-k 5", "-k 80%", "-k kaiser"])
+def test_a_report_repeats_no_work(command, work, output, options):
+    command(f"report penguins.csv -o {output} {options}")
+    # The fit, and the first component with the other choice of standardising.
+    assert work == {"parses": 1, "decompositions": 2, "parallel analyses": 1}
 
 
 def test_the_page_compares_the_rules_alike_whoever_chose(command):

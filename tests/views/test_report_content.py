@@ -332,3 +332,40 @@ def test_a_calibrated_model_with_every_axis_is_judged_by_those_that_matter():
     model = ea.fit(rows)
     plain, calibrated = (ea.report(m, rows, lang="en") for m in (model, ea.calibrate(model, rows)))
     assert findings(calibrated) == findings(plain)
+
+
+def with_gross_faults():
+    rows = planted(500, 12) + 50
+    rows[40, 3], rows[200, 7] = -999, 10 * rows[200, 7]
+    return rows
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"robust": True}])
+def test_a_few_gross_faults_are_not_put_down_to_chance(options):
+    rows = with_gross_faults()
+    said = findings(ea.report(ea.fit(rows, 2, **options), rows, lang="en"))
+    assert "2 lie further out than chance would put any row" in said
+    assert "need not mean a fault" not in said
+    assert re.search(r"Row 40 [^.]*look at x4\. It is at [\d,]{2,} times the limit", said)
+    assert ("Row 40 alone makes 99." in said) == (not options)
+
+
+def test_ordinary_outliers_are_put_down_to_chance():
+    rows = planted(500, 12)
+    assert "need not mean a fault" in findings(ea.report(ea.fit(rows, 2), rows, lang="en"))
+
+
+@pytest.mark.parametrize(("kept", "described"), [(8, 8), (12, 10)])
+def test_every_kept_component_is_described_or_the_page_says_not(kept, described):
+    rows = planted(100, 14)
+    said = findings(ea.report(ea.fit(rows, kept), rows, lang="en"))
+    assert re.findall(r"PC(\d+) \(", said) == [str(at + 1) for at in range(described)]
+    assert ("Only the first 10 of the 12" in said) == (kept > described)
+
+
+def test_no_share_is_rounded_to_nothing_or_to_everything():
+    rows = planted(60, 4) * [1e4, 1, 1, 1]
+    page = ea.report(ea.fit(rows, 2), rows, lang="en")
+    assert "PC2 (<0.1%)" in findings(page)
+    shown = findings(page) + json.dumps([embedded(page)["charts"], embedded(page)["layers"]])
+    assert not re.search(r"\(0\.0%|\(100\.0%|with 100\.0%|\d\.\d\d%", shown)

@@ -67,7 +67,7 @@ def survey():
 def test_sheets(survey):
     assert survey[2].sheetnames == [
         *("Findings", "Eigenvalues", "Loadings", "Pattern", "Structure", "Component correlations"),
-        *("Eigenvalue intervals", "Loading intervals", "KMO and Bartlett"),
+        *("Eigenvalue intervals", "Loading intervals", "KMO and Bartlett", "KMO by column"),
         *("Components and labels", "Scores", "Outliers", "Left out", "Method"),
     ]
     assert [survey[2][name].freeze_panes for name in ("Pattern", "Scores")] == ["B3", "B2"]
@@ -206,6 +206,7 @@ def test_past_a_sheets_limits_the_rest_is_written_and_says_so(monkeypatch):
     for sentence in (
         "100 rows are too many for a sheet",
         "first 20 of 30 rows",
+        "weaker loadings",
         "first 2 of the 3",
     ):
         assert sentence in text_of(book)

@@ -9,6 +9,7 @@ from typing import Any
 import eigenaxis as ea
 from eigenaxis.analysis.interpreting.rotation import Rotation
 from eigenaxis.analysis.report.people import without_row_names
+from eigenaxis.analysis.report.refits import MAX_COVARIANCE_COLUMNS
 from eigenaxis.cli.fit_command import FitRequest, Fitted, fit_table
 from eigenaxis.cli.missing_cells import with_dropped_rows_named
 from eigenaxis.cli.outputs import Outputs
@@ -73,9 +74,15 @@ def run_report(
 
 def _fit_recommended(table: Table, request: FitRequest) -> Fitted:
     """Without -k, the components that the page recommends, or all where no rule can choose."""
-    if request.options.n_components is None:
-        with suppress(EigenaxisError):  # A fault of the table itself is raised again below.
+    options = request.options
+    with suppress(EigenaxisError):  # A fault of the table or of -k is raised again below.
+        if (count := options.n_components) is None:
             return fit_table(table, request.with_auto_count())
+        # A report shows the discarded components too. Only filling and calibrating depend on k.
+        is_free = options.missing != "impute" and options.solver == "auto" and not request.calibrate
+        if is_free and not isinstance(count, str) and len(table.columns) <= MAX_COVARIANCE_COLUMNS:
+            whole = fit_table(table, replace(request, options=replace(options, n_components=None)))
+            return replace(whole, model=whole.model.truncate(count))
     return fit_table(table, request)
 
 

@@ -100,6 +100,8 @@ def _content(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return pl.format(' t="inlineStr"><is><t xml:space="preserve">{}</t></is></c>', text)
     number, size = pl.format("><v>{}</v></c>", cells), cells.cast(pl.Float64).abs().fill_nan(None)
     if dtype.is_integer():
-        return pl.when(size < 10.0**_EXCEL_DIGITS).then(number).otherwise(_content(cells, pl.String()))
+        return (
+            pl.when(size < 10.0**_EXCEL_DIGITS).then(number).otherwise(_content(cells, pl.String()))
+        )
     infinite = pl.lit(' t="e"><v>#DIV/0!</v></c>')
     return pl.when(size.is_finite()).then(number).when(size.is_infinite()).then(infinite)

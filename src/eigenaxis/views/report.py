@@ -128,9 +128,6 @@ def _page(
     view: Overview, title: str, lang: str, inputs: tuple[PathLike, ...], library: Future[str]
 ) -> Report:
     content = page_content(view, lang, is_colour_given=view.options.color is not None)
-    # The page promises to hold no row besides those that it draws.
-    has_all_rows = len(view.sample.numbers) == view.sample.count
-    sheets = result_sheets(view, _ROOM, lang, lists_rows=has_all_rows)
     page = render_page(
         "report/page.html",
         title=title,
@@ -139,7 +136,7 @@ def _page(
         scripts=[library.result(), asset("report/report.js"), asset("report/tables.js")],
         inputs=inputs,
         numbering=row_numbering(view, lang),
-        sheets=sheets,
+        sheets=result_sheets(view, _ROOM, lang),
         **content,
     )
     return Report(page.html, page.title, page.inputs, content["contents"])

@@ -87,7 +87,7 @@ def workbook(view: Overview, title: str, lang: str, inputs: tuple[PathLike, ...]
     table = ResultTable(
         title, [TableColumn("", cells, "text") for cells in zip(*lines, strict=True)]
     )
-    first = Sheet("findings", say("results.findings_sheet", lang), [table])
+    first = Sheet("findings", say("results.findings_sheet", lang), table)
     with new_workbook(file := io.BytesIO()) as book:
         for sheet in (first, *result_sheets(view, _ROOM, lang)):
             _SheetWriter(book, sheet).write()
@@ -95,37 +95,33 @@ def workbook(view: Overview, title: str, lang: str, inputs: tuple[PathLike, ...]
 
 
 class _SheetWriter:
-    """Writes a sheet's tables one below the other."""
+    """Writes a title, a table and its notes. A list has no title, so that programs can read it."""
 
     def __init__(self, book: Any, sheet: Sheet) -> None:
         self.book, self.sheet, self.page = book, sheet, book.add_worksheet(sheet.name)
         self.style = cache(partial(style_number, book))
-        self.widths, self.row = _column_widths(sheet.tables), 0
+        self.widths, self.row = _column_widths(sheet.table), 0
 
     def write(self) -> None:
-        page = self.page
+        page, table = self.page, self.sheet.table
         for at, width in enumerate(self.widths):
             page.set_column(at, at, width)
         page.set_paper(9)  # A4
         page.fit_to_pages(1, 0)
         if not self.sheet.is_list:
             page.hide_gridlines(2)
-        for table in self.sheet.tables:
-            if not (self.sheet.is_list and table.columns):
-                self._line([(table.title, self.style(bold=True, font_size=13))])
-            if any(column.heading for column in table.columns):
-                self._table(table)
-            elif table.columns:
-                self._prose(*(pl.Series(column.cells) for column in table.columns))
-            for note in table.notes:
-                self._note(note)
-            self.row += 1
+            self._line([(table.title, self.style(bold=True, font_size=13))])
+        if any(column.heading for column in table.columns):
+            self._table(table)
+        elif table.columns:
+            self._prose(*(pl.Series(column.cells) for column in table.columns))
+        for note in table.notes:
+            self._note(note)
 
     def _table(self, table: ResultTable) -> None:
         self._headings(table)
-        if len(self.sheet.tables) == 1:
-            self.page.freeze_panes(self.row, int(self.widths[0] < _MAX_WIDTH / 2))
-            self.page.repeat_rows(0, self.row - 1)
+        self.page.freeze_panes(self.row, int(self.widths[0] < _MAX_WIDTH / 2))
+        self.page.repeat_rows(0, self.row - 1)
         if self.sheet.is_list:
             last = self.row - 1 + table.n_rows
             self.page.autofilter(self.row - 1, 0, last, len(table.columns) - 1)
@@ -192,15 +188,12 @@ def _number_format(column: TableColumn) -> str:
     return "0.000E+00" if is_extreme else _NUMBER_FORMATS[column.kind]
 
 
-def _column_widths(tables: Sequence[ResultTable]) -> list[int]:
-    widths: dict[int, int] = {}
-    for table in tables:
-        groups = table.groups or [("", len(table.columns))]
-        shares = [math.ceil(_width(name) / span) + 1 for name, span in groups for _ in range(span)]
-        for at, column in enumerate(table.columns):
-            widths[at] = max(widths.get(at, _MIN_WIDTH), _width_of(column), shares[at])
-    # Titles and notes must fit too.
-    needed = list(widths.values()) or [_MAX_WIDTH]
+def _column_widths(table: ResultTable) -> list[int]:
+    """Wide enough for the cells, the upper headings, and the title and notes across them all."""
+    groups = table.groups or [("", len(table.columns))]
+    shares = [math.ceil(_width(name) / span) + 1 for name, span in groups for _ in range(span)]
+    pairs = zip(table.columns, shares, strict=True)
+    needed = [max(_MIN_WIDTH, _width_of(column), share) for column, share in pairs] or [_MAX_WIDTH]
     return [round(width * max(_MIN_TABLE_WIDTH / sum(needed), 1)) for width in needed]
 
 

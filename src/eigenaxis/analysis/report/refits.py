@@ -27,12 +27,12 @@ from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
-from eigenaxis.model import Model, refit_options
+from eigenaxis.model import Model, refit_options, with_discarded
 from eigenaxis.orientation import rising, trends_of
 from eigenaxis.sources.dataset import Schema
 from eigenaxis.stats.moments import Moments, moments_of
 
-_MAX_COVARIANCE_COLUMNS = _MAX_GRAM_ROWS = 1024
+MAX_COVARIANCE_COLUMNS = _MAX_GRAM_ROWS = 1024
 _LEADING_COMPONENTS = 12
 _MAX_BOOTSTRAP_SECONDS = 1.5
 # Cells that are filled again from the model move the components a little.
@@ -48,7 +48,7 @@ class Refits:
 
     @cached_property
     def _moments(self) -> Moments | None:
-        is_wide = self.model.n_columns > _MAX_COVARIANCE_COLUMNS
+        is_wide = self.model.n_columns > MAX_COVARIANCE_COLUMNS
         return None if is_wide else moments_of(self.rows.kept, self.model.ddof)
 
     def _fit(self, standardize: bool, count: int | None) -> Model:
@@ -57,12 +57,17 @@ class Refits:
 
     @cached_property
     def extended(self) -> Model:
-        """The model, with the components that follow its own if these rows give them."""
-        model, count = self.model, self.model.n_components
-        is_whole = (
-            model.n_columns <= _MAX_COVARIANCE_COLUMNS or (model.n_rows or 0) <= _MAX_GRAM_ROWS
-        )
-        has_enough = count >= _LEADING_COMPONENTS and not is_whole
+        """The model, with the components that follow its own: the fit's, or else these rows'."""
+        wider = self._widened(with_discarded(self.model))
+        if wider is self.model:
+            return wider
+        return replace(wider, components=rising(wider.components, trends_of(wider)))
+
+    def _widened(self, model: Model) -> Model:
+        count, is_narrow = model.n_components, model.n_columns <= MAX_COVARIANCE_COLUMNS
+        is_whole = is_narrow or (model.n_rows or 0) <= _MAX_GRAM_ROWS
+        gains_by_more = is_narrow or (is_whole and model.spectrum is None)
+        has_enough = count >= _LEADING_COMPONENTS and not gains_by_more
         if has_enough or has_no_residual(model) or self.rows.mismatch is not None:
             return model
         try:
@@ -73,14 +78,13 @@ class Refits:
             return model
         spectrum = wider.spectrum if model.spectrum is None else model.spectrum
         later = (wider.variances if spectrum is None else spectrum)[count : wider.n_components]
-        extended = replace(
+        return replace(
             model,
             components=np.vstack([model.components, wider.components[count : count + len(later)]]),
             variances=np.append(model.variances, later),
             spectrum=spectrum,
             calibration=None,
         )
-        return replace(extended, components=rising(extended.components, trends_of(extended)))
 
     def choice(self) -> ComponentChoice:
         """As `choose_components` gives for the rows, but with no more passes over a large table."""
@@ -107,7 +111,7 @@ class Refits:
     def adequacy(self) -> Adequacy:
         """Of the analysed columns. An `EigenaxisError` tells why if there is none."""
         is_analysed, n_rows = self.model.preprocessing.is_analysed, int(self.model.n_rows or 0)
-        if (width := int(is_analysed.sum())) > _MAX_COVARIANCE_COLUMNS:
+        if (width := int(is_analysed.sum())) > MAX_COVARIANCE_COLUMNS:
             code = "report.too_wide_for_kmo" if n_rows > width else "survey.too_few_rows"
             raise EigenaxisError(code, n_rows=n_rows, n_columns=width)
         moments = self._moments
@@ -118,7 +122,7 @@ class Refits:
 
     def intervals(self, count: int) -> Intervals | None:
         """For the first components. None if they would take long, or these rows allow none."""
-        model = self.model.truncate(count)
+        model = self.extended.truncate(count)
         if expected_seconds(model) <= _MAX_BOOTSTRAP_SECONDS:
             with suppress(EigenaxisError):
                 return intervals_of(replace(self.rows, model=model))

@@ -88,9 +88,8 @@ class _Lister:
         schema, found = model.schema._replace(picked=None), view.sample.outliers
         limits_from = view.limits_from and replace(view.limits_from, schema=schema)
         screening: Sequence[Step] = ()
-        if view.refits is not None and model.outliers_left_out:
-            rows = view.refits.rows
-            screening = (*model.preprocessing.steps, *rows.kept.steps[len(rows.unfilled.steps) :])
+        if view.refits is not None and (screen := view.refits.rows.screen) is not None:
+            screening = (*model.preprocessing.steps, screen)
         rule = None if found is None else found.rule
         return cls(replace(model, schema=schema), limits_from, rule, screening)
 

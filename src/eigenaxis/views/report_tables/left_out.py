@@ -71,8 +71,9 @@ def _set_aside(view: Overview, told: set[str], lang: str) -> Iterator[_Entry]:
 def _from_notes(view: Overview, counts_rows: bool, lang: str) -> Iterator[_Entry]:
     """Where the names cannot be given, the note's own sentence stands for them all."""
     for note in shared_notes(view):
-        names = note.parameters.get("rows")
-        if note.code in _NAMED_ROWS and isinstance(names, list):
+        names = note.parameters.get("rows", "")
+        has_names = isinstance(names, list) and len(names) == note.parameters.get("count")
+        if note.code in _NAMED_ROWS and has_names:
             reason = say(f"results.row_{_NAMED_ROWS[note.code]}", lang)
             yield from (_Entry("row", name, None, reason) for name in names)
         elif note.code in _SKIPPED_ROWS or (counts_rows and note.code in _UNFITTED_ROWS):

@@ -1,0 +1,64 @@
+"""`report -o results.xlsx`."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+from numpy.testing import assert_allclose
+
+
+def cells(path="results.xlsx"):
+    return {sheet.title: list(sheet.values) for sheet in openpyxl.load_workbook(path)}
+
+
+def test_a_surveys_items_keep_their_labels_and_its_scores_are_those_of_fit(command, data):
+    frame = pd.DataFrame(data, columns=list("abcde"))
+    pyreadstat.write_sav(frame, "survey.sav", column_labels={"b": "I enjoy parties"})
+    options = "survey.sav --standardize -k 2 --rotate varimax"
+    assert "Rotated loadings" in command(f"report {options} -o results.xlsx").out
+    book = cells()
+    assert ("b", "I enjoy parties") in [row[:2] for row in book["Rotated loadings"]]
+    assert "b (I enjoy parties)" in str(book["Findings"])
+    expected = command(f"fit {options} --scores -").numbers("RC1", "RC2")
+    assert_allclose(pd.read_excel("results.xlsx", "Scores")[["RC1", "RC2"]], expected, atol=1e-9)
+
+
+def test_an_oriented_index_ranks_the_right_way_up(command, data):
+    pd.DataFrame(data * [1, 1, 1, 1, -1], columns=list("abcde")).to_csv("rows.csv", index=False)
+    ranks = {}
+    for column in "ae":
+        command(f"report rows.csv -k 1 --orient {column} -o results.xlsx")
+        ranks[column] = pd.read_excel("results.xlsx", "Scores")["rank on PC1"]
+        assert f"rises with {column}." in str(cells()["Method"])
+    assert np.corrcoef(ranks["a"], data[:, 0])[0, 1] < 0
+    assert set(ranks["a"] + ranks["e"]) == {201}
+
+
+def test_metadata_is_tested_even_where_columns_are_chosen(command, data):
+    ids = [f"r{at}" for at in range(200)]
+    pd.DataFrame({"id": ids, "dose": data[:, 0] * 2})[::-1].to_csv("meta.csv", index=False)
+    command("report data.csv --metadata meta.csv --columns a,b,c,d -k 2 -o results.xlsx")
+    r = np.corrcoef(pd.read_excel("results.xlsx", "Scores").PC2, data[:, 0])[0, 1]
+    assert f"dose goes most with PC2 (r = {r:.2f})" in str(cells()["Findings"])
+    assert cells()["Components and labels"][2][0] == "dose"
+
+
+def test_what_is_left_out_is_named_unless_it_was_withheld(command, data):
+    command("report data.csv --exclude-rows r7 -o results.xlsx")
+    assert ("row", "r7", "Left out, as asked.") in cells()["Left out"]
+    command("report data.csv --exclude-rows r7 --exclude id -o results.xlsx")
+    assert "1 other column was left out" in str(cells()["Left out"])
+    assert not {"r7", "r8", "id"} & set(str(cells()).replace("'", " ").replace(".", " ").split())
+
+
+def test_a_workbook_of_the_users_is_not_lost(command, refused):
+    openpyxl.Workbook().save("mine.xlsx")
+    before = Path("mine.xlsx").read_bytes()
+    assert "--overwrite" in refused("report four.csv -o mine.xlsx")
+    assert "both write" in refused("report four.csv -o both.xlsx --scores both.xlsx")
+    assert ".html or .xlsx" in refused("report four.csv -o results.xls")
+    assert Path("mine.xlsx").read_bytes() == before
+    command("report four.csv -o mine.xlsx --overwrite")
+    assert "one of the inputs" in refused("report mine.xlsx -o mine.xlsx --overwrite")
