@@ -14,6 +14,7 @@ from eigenaxis.files import forking  # noqa: F401  It must be watching before an
 from eigenaxis.fitting import fit, moments
 from eigenaxis.model import Info, Model
 from eigenaxis.stats.moments import Moments
+from eigenaxis.version import __version__ as __version__
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
     from eigenaxis.loading import load as load
     from eigenaxis.views.explorer import explore as explore
     from eigenaxis.views.report import report as report
-
-__version__ = "0.1.1"
 
 # Imported on first use, so that importing the package costs little more than NumPy does.
 _HOMES = {

@@ -12,7 +12,7 @@ from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats
 from eigenaxis.limits import fits_in_memory, memory_error
-from eigenaxis.model import Model, refit_options
+from eigenaxis.model import Model, refit_options, with_discarded
 
 _MIN_ROWS = 10
 _EXTRA_COMPONENTS = 10
@@ -65,6 +65,8 @@ def _basis(rows: FittedRows) -> Model:
     size = min(count + _EXTRA_COMPONENTS, int(rank))
     if size <= count:
         return model
+    if (uncut := with_discarded(model)).n_components >= size:
+        return uncut.truncate(size)
     wider = decompose(rows.kept, refit_options(model, size))
     size = max(int(np.count_nonzero(wider.variances)), count)
     # Among equal eigenvalues the refit may have chosen other axes.

@@ -1,10 +1,10 @@
 """The table of the method: what a paper must state for the results to be repeated."""
 
-import eigenaxis
 from eigenaxis.analysis.report.overview import Overview
 from eigenaxis.display import ResultTable, TableColumn
 from eigenaxis.model import Model
 from eigenaxis.stats.moments import divisor_name
+from eigenaxis.version import __version__
 from eigenaxis.views.findings import count_sentences, row_numbering, weight_sentences
 from eigenaxis.views.phrasing import say_if
 from eigenaxis.wording import Note, say
@@ -43,7 +43,7 @@ def method_table(view: Overview, lang: str) -> ResultTable:
             say("results.rank_is", lang),
         ],
         "outliers": _outlier_rule(view, lang),
-        "software": [f"eigenaxis {eigenaxis.__version__}"],
+        "software": [f"eigenaxis {__version__}"],
     }
     said = {say(f"results.{key}_topic", lang): " ".join(s) for key, s in topics.items() if s}
     columns = [TableColumn("", list(said), "text"), TableColumn("", list(said.values()), "text")]

@@ -1,0 +1,3 @@
+"""The release, which results name so that they can be repeated."""
+
+__version__ = "0.1.1"
