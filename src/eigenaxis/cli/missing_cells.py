@@ -1,6 +1,5 @@
 """The default for missing cells: leave the rows out, unless that loses over half of them."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from eigenaxis.analysis.imputation.contents import Contents, columns_to_blame
 from eigenaxis.cli.problems import ChoiceNeededError
 from eigenaxis.cli.table_columns import named_columns
 from eigenaxis.errors import Phrase
+from eigenaxis.files.read_options import as_typed
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
 from eigenaxis.sources.incomplete_rows import incomplete_rows_notes
@@ -37,7 +37,7 @@ def require_most_complete(table: Table, contents: Contents, can_exclude: bool) -
     ways = [Phrase("command.way_impute")]
     if can_exclude and len(blamed) <= min(_MAX_NAMED, len(contents.columns) - 2):
         ways.insert(
-            0, Phrase("command.way_exclude", flag=f"--exclude {_as_typed(blamed)}", count=freed)
+            0, Phrase("command.way_exclude", flag=f"--exclude {as_typed(blamed)}", count=freed)
         )
     if kept > can_exclude:
         ways.append(Phrase("command.way_drop", count=kept))
@@ -68,8 +68,3 @@ def notes_on_contents(table: Table, contents: Contents) -> list[Note]:
     if not lost and contents.count == len(contents.columns) <= _MAX_SQUARE:
         return covariance_notes(np.vstack(list(table.numbers())))
     return [] if contents.empty else incomplete_rows_notes(dataset, table.labels, lost)
-
-
-def _as_typed(names: Sequence[str]) -> str:
-    cells = ('"{}"'.format(name.replace('"', '""')) if "," in name else name for name in names)
-    return shlex.quote(" ".join(",".join(cells).split()))
