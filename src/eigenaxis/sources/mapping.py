@@ -57,6 +57,8 @@ def _is_one_row(rows: Any, schema: Schema) -> bool:
     is_wide = schema.n_columns > 1
     if hasattr(rows, "iloc") and not is_dask(rows):
         is_flat = rows.ndim == 1 and (is_wide or list(schema.names or ()) == list(rows.index))
+        # A column of vectors is a table.
+        is_flat = is_flat and not (rows.dtype == object and len(rows) and np.ndim(rows.iloc[0]))
     elif isinstance(rows, np.ndarray) or is_device_array(rows) or is_scipy_sparse(rows):
         is_flat = rows.ndim == 1
     else:
