@@ -2,24 +2,28 @@
 
 import gzip
 import io
-import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, is_stream
-from eigenaxis.files.occupants import seal_workbook
+from eigenaxis.files.spreadsheet import (
+    EXCEL_CHARACTERS,
+    EXCEL_COLUMNS,
+    EXCEL_ROWS,
+    Cells,
+    new_workbook,
+    write_rows,
+)
 
 Writer = Callable[[Iterator[pl.DataFrame], BinaryIO], None]
 
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 # A signed number or a lone dash is no formula.
 _FORMULA = r"^\s*(?:[=@]|[-+].)|^[\t\r]"
 _HARMLESS = r"^[-+](?:[$€£₩]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|[iI]nf|-+)$"
@@ -142,45 +146,17 @@ def _write_npy(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    import xlsxwriter
-
     # All frames are taken first, so that too long a table is refused before the slow part.
     held, rows = [], 1
     for frame in frames:
         held.append(_without_nested(frame))
         rows += frame.height
         _check_excel_limits(held[-1], rows)
-    with TemporaryDirectory(prefix="eigenaxis-") as scratch:
-        draft = Path(scratch, "table.xlsx")
-        settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        book = xlsxwriter.Workbook(draft, settings | {"nan_inf_to_errors": True})
+    with new_workbook(file) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        for column, name in enumerate(held[0].columns):
-            sheet.write_string(0, column, name)
-        _fill(sheet, held)
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
-        seal_workbook(draft)
-        with draft.open("rb") as packed:
-            shutil.copyfileobj(packed, file)
-
-
-def _fill(sheet: Any, frames: list[pl.DataFrame]) -> None:
-    row = 1
-    for frame in frames:
-        frame = frame.with_columns(pl.selectors.temporal().cast(pl.String))
-        kinds = {pl.String: sheet.write_string, pl.Boolean: sheet.write_boolean}
-        puts = [kinds.get(type(dtype), sheet.write_number) for dtype in frame.dtypes]
-        for cells in frame.iter_rows():
-            for column, cell in enumerate(cells):
-                if type(cell) is int and abs(cell) >= 10**15:
-                    sheet.write_string(row, column, str(cell))  # Excel keeps only 15 digits.
-                elif cell is not None and cell == cell:
-                    puts[column](row, column, cell)
-            row += 1
+        row = write_rows(sheet, 0, [Cells(pl.Series([name])) for name in held[0].columns])
+        write_rows(sheet, row, list(map(Cells, pl.concat(held, how="vertical_relaxed"))))
 
 
 def _check_excel_limits(frame: pl.DataFrame, rows: int) -> None:
