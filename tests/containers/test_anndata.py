@@ -173,3 +173,16 @@ eigenaxis.scanpy.pca([[5, 3], [4, 4], [1, 1], [2, 0]])
 assert not {"anndata", "scanpy", "xarray", "h5py", "zarr", "dask", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_scanpy_goes_on_from_the_results(cells, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    scanpy = pytest.importorskip("scanpy")
+    pca(cells, 5)
+    scanpy.pp.neighbors(cells, method="gauss")  # The default method spends long compiling.
+    nearest = cells.obsp["connectivities"].toarray().argmax(axis=1)
+    kinds = cells.obs["kind"].to_numpy()
+    assert np.mean(kinds[nearest] == kinds) > 0.9
+    for draw in (scanpy.pl.pca, scanpy.pl.pca_variance_ratio, scanpy.pl.pca_loadings):
+        draw(cells, show=False)
+    sys.modules["matplotlib.pyplot"].close("all")

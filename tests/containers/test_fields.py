@@ -165,3 +165,54 @@ def test_the_grid_survives_as_json():
     for damage in ({"cells": [[10**6, 10**6 + 192]]}, {"sizes": [["lat", 6]]}, {"coordinates": 3}):
         with pytest.raises(ea.EigenaxisError, match="grid does not fit"):
             Grid.from_facts(facts | damage, len(grid.cells))
+
+
+def test_a_saved_model_gives_maps_and_takes_scores_back_to_them(tmp_path):
+    ea.fit(FIELD, 3).save(tmp_path / "sst.eax")
+    model = ea.load(tmp_path / "sst.eax")
+    maps = model.to_xarray()
+    assert maps["components"].dims == ("component", "lat", "lon")
+    assert np.isnan(maps["components"].to_numpy()[:, ~IS_SEA]).all()
+    assert_allclose(maps["components"].to_numpy()[:, IS_SEA], EXPECTED.components, atol=1e-9)
+    xr.testing.assert_allclose(maps["mean"], FIELD.mean("time"))
+    maps.to_netcdf(tmp_path / "maps.nc")
+    scores = model.transform(FIELD).sel(component=[3, 1, 2])
+    xr.testing.assert_allclose(model.inverse_transform(scores), model.reconstruct(FIELD))
+    assert_allclose(model.transform(FIELD.to_numpy().reshape(30, -1)), EXPECTED.transform(SEA))
+
+
+def test_a_model_of_other_data_has_its_columns_as_one_dimension():
+    maps = ea.fit(pd.DataFrame(SEA[:, :2], columns=["a", "b"])).to_xarray()
+    assert_allclose(maps["mean"].sel(column="b"), SEA[:, 1].mean())
+
+
+def test_latitude_weights_give_the_eofs_of_xeofs(field):
+    xeofs = pytest.importorskip("xeofs")
+    theirs = xeofs.single.EOF(n_modes=3, use_coslat=True, solver="full").fit(FIELD, "time")
+    model = ea.fit(field, 3, ddof=1, column_weights="latitude")
+    assert_allclose(model.variances, theirs.explained_variance())
+    assert_allclose(model.variance_ratio, theirs.explained_variance_ratio())
+    ours = model.to_xarray()["components"]
+    expected = theirs.components().rename(mode="component").reindex_like(ours)
+    signs = np.sign((ours * expected).sum(["lat", "lon"])).to_numpy()
+    assert_allclose(ours, expected * signs[:, None, None], atol=1e-8)
+    assert_allclose(model.transform(field), theirs.scores().T * signs, atol=1e-8)
+
+
+def test_weights_may_be_maps_in_any_order():
+    expected = ea.fit(FIELD, 3, column_weights="latitude").variances
+    weights = np.sqrt(np.cos(np.radians(FIELD.lat)))
+    whole = weights.broadcast_like(FIELD[0])
+    for given in (weights[::-1], whole.T, whole.transpose("lat", "lon").to_numpy()):
+        assert_allclose(ea.fit(FIELD, 3, column_weights=given).variances, expected)
+    with pytest.raises(ea.EigenaxisError, match="None of the field's coordinates is a latitude"):
+        ea.fit(FIELD.rename(lat="y"), column_weights="latitude")
+
+
+def test_a_field_that_is_already_stacked_or_only_a_series():
+    stacked = FIELD.stack(cell=["lat", "lon"])
+    model = ea.fit(stacked, 3)
+    assert_allclose(model.transform(stacked[:, ::-1]), EXPECTED.transform(SEA), atol=1e-9)
+    assert model.reconstruct(stacked).unstack().sizes == FIELD.sizes
+    series = FIELD[:, 0, 0]
+    xr.testing.assert_allclose(ea.fit(series).reconstruct(series), series)
