@@ -101,7 +101,8 @@ class ArraySource(Dataset):
 
     @property
     def column_access(self) -> str:
-        return "in place" if all(step is drop_incomplete_rows for step in self.steps) else "by copy"
+        suit = (step is drop_incomplete_rows or hasattr(step, "of_columns") for step in self.steps)
+        return "in place" if all(suit) else "by copy"
 
     def by_columns(self) -> ColumnReader | None:
         return _ArrayColumns(self) if self.column_access == "in place" else None
@@ -170,7 +171,9 @@ class _ArrayColumns(ColumnReader):
     def __init__(self, dataset: ArraySource) -> None:
         self._dataset, self.weights, self.n_rows = dataset, dataset.weights, dataset.n_rows
         self._kept: NDArray[np.intp] | None = None
-        if dataset.steps or (self.weights is not None and not self.weights.all()):
+        self._steps = [step.of_columns for step in dataset.steps if hasattr(step, "of_columns")]
+        may_drop = drop_incomplete_rows in dataset.steps
+        if may_drop or (self.weights is not None and not self.weights.all()):
             numbers = dataset.reduce(lambda block: [block.row_numbers()]) or []
             if len(kept := np.concatenate([np.empty(0, np.intp), *numbers])) < self.n_rows:
                 self._kept, self.n_rows = kept, len(kept)
@@ -184,6 +187,8 @@ class _ArrayColumns(ColumnReader):
             blocks = column_blocks(values, columns[share], at_least, 0, on_block, compiles)
             if kept is not None:
                 blocks = (block.with_values(block.values.take(kept)) for block in blocks)
+            for step in self._steps:
+                blocks = map(step, blocks)
             with np.errstate(all="ignore"), values.device_context():
                 return of_blocks(blocks)
 

@@ -26,6 +26,7 @@ from eigenaxis.sources.passes import (
     run_stripe,
 )
 from eigenaxis.storage import store, wrap
+from eigenaxis.storage.base import HUGE_INTEGER
 from eigenaxis.storage.device import is_device_array
 from eigenaxis.threads import Workers
 
@@ -93,6 +94,10 @@ class DaskSource(Dataset):
     def reduce_stripes(
         self, of_stripe: Callable[[Stripe], T | None], products: int = 1, passes: int = 1
     ) -> T | None:
+        result: T | None = _merge_in_tree(self._of_each_chunk(of_stripe, products, passes))
+        return result
+
+    def _of_each_chunk(self, of_stripe: Any, products: int = 1, passes: int = 1) -> list[Any]:
         is_paired = not (self._weights is None or isinstance(self._weights, str))
         counts = (self.with_row_numbers() if is_paired else self)._counts
         starts = itertools.repeat(None) if counts is None else itertools.accumulate([0, *counts])
@@ -108,10 +113,7 @@ class DaskSource(Dataset):
             )
         )
         chunks = zip(self._chunks(), self._chunk_weights(counts), starts, strict=False)
-        result: T | None = _merge_in_tree(
-            [_call(job, *chunk, number) for number, chunk in enumerate(chunks)]
-        )
-        return result
+        return [_call(job, *chunk, number) for number, chunk in enumerate(chunks)]
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
         if out is not None:
@@ -171,14 +173,44 @@ class DaskArraySource(DaskSource):
         return "never" if self.steps or self.n_rows is None else "in place"
 
     def by_columns(self) -> ColumnReader | None:
-        if self.steps:
+        if self.steps and self.density is not None:
             raise EigenaxisError("input.rows_stay_on_workers")
+        if self.steps:
+            return self._columns_after_steps()
         data = self._as_given
         data = data.copy().compute_chunk_sizes() if self.n_rows is None else data
         weights = as_weights(self._weights, len(data))
         if weights is not None and not weights.all():
             data, weights = data[np.flatnonzero(weights)], weights[weights > 0]
         return _DaskColumns(self._whole_along(data, 0), weights)
+
+    def _columns_after_steps(self) -> ColumnReader:
+        """The rows that the steps leave, as an array on the workers."""
+        import dask.array as da
+
+        chunks = self.with_row_numbers()._of_each_chunk(_blocks_of)
+        weights = dask.compute(*(dask.delayed(_joined_weights)(chunk) for chunk in chunks))
+        pieces = [
+            da.from_delayed(dask.delayed(_joined_floats)(chunk), (len(own), self.n_columns), float)
+            for chunk, own in zip(chunks, weights, strict=True)
+            if len(own)
+        ]
+        return _DaskColumns(self._whole_along(da.concatenate(pieces), 0), np.concatenate(weights))
+
+
+def _blocks_of(stripe: Stripe) -> list[Block]:
+    return [block.copy() for block in stripe.blocks()]
+
+
+def _joined_weights(blocks: list[Block] | None) -> Any:
+    return np.concatenate([[], *(block.row_weights() for block in blocks or ())])
+
+
+def _joined_floats(blocks: list[Block]) -> Any:
+    floats = np.vstack([block.values.to_floats() for block in blocks])
+    if not np.all(blocks[0].precision) and np.abs(floats).max() >= HUGE_INTEGER:
+        raise EigenaxisError("input.rows_stay_on_workers")  # Floats would round them.
+    return floats
 
 
 class _DaskColumns(ColumnReader):
