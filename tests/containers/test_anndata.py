@@ -179,7 +179,7 @@ def test_scanpy_goes_on_from_the_results(cells, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     scanpy = pytest.importorskip("scanpy")
     pca(cells, 5)
-    scanpy.pp.neighbors(cells, method="gauss")  # The default method spends long compiling.
+    scanpy.pp.neighbors(cells, use_rep="X_pca", method="gauss")  # UMAP's is slow to compile.
     nearest = cells.obsp["connectivities"].toarray().argmax(axis=1)
     kinds = cells.obs["kind"].to_numpy()
     assert np.mean(kinds[nearest] == kinds) > 0.9
