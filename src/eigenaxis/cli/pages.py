@@ -8,7 +8,6 @@ from typing import Any
 
 import eigenaxis as ea
 from eigenaxis.analysis.interpreting.rotation import Rotation
-from eigenaxis.analysis.report.people import without_row_names
 from eigenaxis.analysis.report.refits import MAX_COVARIANCE_COLUMNS
 from eigenaxis.cli.fit_command import FitRequest, Fitted, fit_table
 from eigenaxis.cli.missing_cells import with_dropped_rows_named
@@ -96,8 +95,6 @@ def _to_share(fitted: Fitted, request: FitRequest, *asked: str | None) -> tuple[
     left_out = {*unchosen, *named_columns(table, request.exclude)}
     withheld = left_out - {*model.column_names, fitted.weights, *asked}
     notes = silent_on(withheld, model.notes)
-    if not withheld.isdisjoint(table.labels):
-        notes = list(map(without_row_names, notes))
     notes += [Note("report.withheld", {"count": len(withheld)})] * bool(withheld)
     shown = [name for name in table.names if name not in withheld]
     return replace(model, notes=tuple(notes)), table.only(shown)

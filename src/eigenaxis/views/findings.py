@@ -12,7 +12,6 @@ from eigenaxis.analysis.interpreting.rotation import Rotation
 from eigenaxis.analysis.loadings import leading_variables, rescaled
 from eigenaxis.analysis.outliers.result import Outliers
 from eigenaxis.analysis.report.overview import Overview
-from eigenaxis.analysis.report.people import without_row_names
 from eigenaxis.analysis.report.refits import degrees_between
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.display import WEAK_LOADING, format_number
@@ -38,7 +37,7 @@ _GROSS_EXCESS = 10
 _MIN_NOTABLE_EXCESS = 2
 _CELLS = re.compile(r"(?<!\S)\S*[\d@].*", re.DOTALL)
 _ORIENTED = "orienting.oriented"
-_MAY_NAME_PEOPLE = {"sheet", "sheets", "member", "others"}
+_MAY_NAME_PEOPLE = {"rows", "sheet", "sheets", "member", "others"}
 # Notes on reading that leave no row or number out.
 _ROUTINE = {
     "fit.labels",
@@ -121,7 +120,7 @@ def shared_notes(view: Overview) -> list[Note]:
 
 def _unquoted(note: Note, is_personal: bool) -> Note:
     """A quoted row may be one of data, so it ends before its first number or address."""
-    parameters = dict((without_row_names(note) if is_personal else note).parameters)
+    parameters = dict(note.parameters)
     if "text" in parameters:
         parameters["text"] = "…" if is_personal else _CELLS.sub("…", parameters["text"])
     if is_personal:

@@ -24,7 +24,7 @@ from eigenaxis.files.spreadsheet import (
 )
 from eigenaxis.views.charts.points import Points
 from eigenaxis.views.findings import contents, findings
-from eigenaxis.views.report_tables import Room, Sheet, result_sheets
+from eigenaxis.views.report_tables import Room, Sheet, largest_size, result_sheets
 from eigenaxis.wording import format_share, say
 
 # Ten rows are left for headings and notes.
@@ -32,14 +32,12 @@ _ROOM = Room(EXCEL_ROWS - 10, components=256, cells=20_000_000, is_workbook=True
 _NUMBER_FORMATS = {
     "text": "General",
     "count": "General",
-    "number": "#,##0.000",
+    "number": "0.000E+00",
     "decimal": "#,##0.000",
     "loading": "0.000",
     "share": "0.0%",
     "p": '[<0.001]"<0.001";0.000',
 }
-# Outside this range, three decimals would show nothing of a column, or too much.
-_FIXED_POINT_RANGE = (0.01, 1e12)
 _HEADING = {"bold": True, "bg_color": "#EEF2F6", "valign": "bottom"}
 _TEXT = {"align": "left", "indent": 1}
 _GREY = "#8A8A8A"
@@ -165,7 +163,7 @@ class _SheetWriter:
             values = pl.Series(np.asarray(values) if is_array else list(values), strict=False)
         if column.kind == "text" or not values.dtype.is_numeric():
             return Cells(values, self.style(**_TEXT))
-        style = partial(self.style, num_format=_number_format(column))
+        style = partial(self.style, num_format=_NUMBER_FORMATS[column.kind])
         if column.kind == "loading":
             is_weak = (values.abs() < WEAK_LOADING).fill_null(False).to_numpy()
             return Cells(values, pl.Series(np.where(is_weak, style(font_color=_GREY), style())))
@@ -175,17 +173,6 @@ class _SheetWriter:
             styles = [style(num_format=f'"{s}"') if s[0] in "<>" else style() for s in shown]
             return Cells(values, pl.Series(styles))
         return Cells(values, style())
-
-
-def _largest(column: TableColumn) -> float:
-    sizes = np.abs(np.asarray(column.cells, float))
-    return float(sizes.max(initial=0, where=np.isfinite(sizes)))
-
-
-def _number_format(column: TableColumn) -> str:
-    low, high = _FIXED_POINT_RANGE
-    is_extreme = column.kind == "number" and not low <= (_largest(column) or low) < high
-    return "0.000E+00" if is_extreme else _NUMBER_FORMATS[column.kind]
 
 
 def _column_widths(table: ResultTable) -> list[int]:
@@ -202,7 +189,7 @@ def _width_of(column: TableColumn) -> int:
         step = len(column.cells) // _MEASURED_ROWS + 1
         widest = max(map(_width, map(column.shown, range(0, len(column.cells), step))), default=0)
     else:
-        widest = len(f"-{min(_largest(column), _FIXED_POINT_RANGE[1]):,.3f}")
+        widest = len("-1.000E+00" if column.kind == "number" else f"-{largest_size(column):,.3f}")
     return min(max(widest + 3, _width(column.heading) + 5), _MAX_WIDTH)
 
 

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from eigenaxis.wording import Note
-
 _MAX_EXAMINED_CELLS = 200
 _PERSON = (
     "patient|respondent|participant|employee|student|pupil|customer|client|user|member|person"
@@ -55,11 +53,6 @@ def is_about_people(
         or ("name" in everything and not everything.isdisjoint(_TRAITS))
         or any(map(_identifies_people, labels))
     )
-
-
-def without_row_names(note: Note) -> Note:
-    """With "…" for any rows that it names."""
-    return Note(note.code, {**note.parameters, "rows": "…"}) if "rows" in note.parameters else note
 
 
 def _bare(heading: str) -> str:

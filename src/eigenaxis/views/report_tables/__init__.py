@@ -27,6 +27,8 @@ from eigenaxis.wording import say
 _Keyed: TypeAlias = Iterator[tuple[str, ResultTable]]
 # Such as names, numbers and ranks.
 _OTHER_COLUMNS = 3
+# Outside this range, three decimals would show nothing of a column, or too much.
+_FIXED_POINT_RANGE = (0.01, 1e12)
 
 
 class Sheet(NamedTuple):
@@ -71,8 +73,24 @@ def result_sheets(view: Overview, room: Room, lang: str) -> list[Sheet]:
         *_lists(view, model, room, lang),
         ("method", method_table(view, lang)),
     )
-    cut = ((key, _with_labels(_cut(table, room, lang), view, lang)) for key, table in keyed)
-    return [Sheet(key, say(f"results.{key}_sheet", lang), table) for key, table in cut]
+    sheets = []
+    for key, whole in keyed:
+        table = _with_labels(_cut(whole, room, lang), view, lang)
+        table = table._replace(columns=list(map(_to_three_decimals, table.columns)))
+        sheets.append(Sheet(key, say(f"results.{key}_sheet", lang), table))
+    return sheets
+
+
+def largest_size(column: TableColumn) -> float:
+    """Of a column's finite numbers; 0 if it has none."""
+    sizes = np.abs(np.asarray(column.cells, float))
+    return float(sizes.max(initial=0, where=np.isfinite(sizes)))
+
+
+def _to_three_decimals(column: TableColumn) -> TableColumn:
+    low, high = _FIXED_POINT_RANGE
+    suits = column.kind == "number" and low <= (largest_size(column) or low) < high
+    return column._replace(kind="decimal") if suits else column
 
 
 def _eigenvalues(view: Overview, lang: str) -> ResultTable:
