@@ -53,6 +53,7 @@ def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
 
 def _of_top_columns(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model of the columns of greatest variance, with coefficients of 0 for the others."""
+    passes = not isinstance(data, Moments)
     if not isinstance(data, Moments) and not data.rereadable:
         data = moments_of(data, options.ddof)
     whole = data.scatter if isinstance(data, Moments) else measure(data, diagonal=True)
@@ -82,7 +83,7 @@ def _of_top_columns(data: Dataset | Moments, options: FitOptions) -> Model:
         components=widened(model.components),
         preprocessing=replace(fitted, top_columns=tuple(kept)),
         schema=data.schema,
-        info=model.info._replace(passes=model.info.passes + 1),
+        info=model.info._replace(passes=model.info.passes + passes),
     )
 
 

@@ -106,17 +106,17 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:
     """As `fit`, for data that has been opened and options that have been checked."""
     options = for_columns(options, dataset.schema)
     model = _fit_after_steps(dataset, options)
-    if not (options.log1p or options.log):
+    if not ((has_logs := options.log1p or options.log) or options.row_total):
         return model
-    error = _error_from_logarithms(model, model.mean)
+    error = _error_from_steps(model)
     is_far = (model.std > 0) & (np.abs(model.mean) > 1000 * model.std)
     is_rough = error > options.target(dataset.float_type).tolerance.eigenvalue
-    if is_rough and is_far.any() and dataset.rereadable:
+    if has_logs and is_rough and is_far.any() and dataset.rereadable:
         # Far from 0 the logarithms differ only in their last digits, so take them about the mean.
         log, undo = (np.log, np.exp) if options.log else (np.log1p, np.expm1)
         origin, passes = np.where(is_far, undo(model.mean), 0.0), model.info.passes
         model = _fit_after_steps(dataset, options, origin)
-        error, fitted = _error_from_logarithms(model, model.mean), model.preprocessing
+        error, fitted = _error_from_steps(model), model.preprocessing
         taken_off = log(origin, where=is_far, out=np.zeros(len(origin)))
         centre = Centre(
             taken_off + fitted.centre.origin * ~is_far,
@@ -128,9 +128,9 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:
     return replace(model, info=model.info._replace(error_bound=model.info.error_bound + error))
 
 
-def _error_from_logarithms(model: Model, means: Floats) -> float:
-    """A bound on the relative error that rounding each logarithm gives the eigenvalues."""
-    rounding = EPS64 * (np.abs(means) + model.std) * (model.std > 0) / model.scale
+def _error_from_steps(model: Model) -> float:
+    """A bound on the relative error that rounding each logarithm or quotient gives the eigenvalues."""
+    rounding = EPS64 * (np.abs(model.mean) + model.std) * (model.std > 0) / model.scale
     real = model.variances > 0
     return float(
         4 * (np.abs(model.components[real]) @ rounding / model.variances[real] ** 0.5).max()

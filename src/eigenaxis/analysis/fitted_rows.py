@@ -62,6 +62,7 @@ class FittedRows:
             raise _other_rows(Phrase("outliers.other_width", **widths))
         drop = (drop_incomplete_rows,) if missing == "drop" else ()
         counts = (partial(scale_weights, model.weight_factor),) if model.weight_factor != 1 else ()
+        dataset.stops_at_codes = False
         dataset = dataset.for_fitting().with_steps(*model.preprocessing.steps, *drop, *counts)
         if many_passes:
             require_rereadable(dataset, Phrase("data.rereading"))
