@@ -29,7 +29,7 @@ _CODES = np.sort([*_SIZES, *-_SIZES, 8, 9, *range(-9, 0), -9.9, -9.99])
 # The programs that write these have NaN.
 _ARRAY_FORMATS = ("npy", "npz", "h5ad", "netcdf")
 _MAX_PEELED = 12
-_MIN_ORDINARY_CELLS = 4
+_MIN_ROWS, _MIN_QUESTIONNAIRE_ROWS = 4, 20
 
 
 @dataclass(frozen=True)
@@ -88,15 +88,28 @@ class CodeWatch:
         return codes
 
 
-@dataclass
-class _Cell:
-    """A round value in one column, against the range of that column's ordinary values."""
+@dataclass(frozen=True)
+class _Outlier:
+    """A round value in one column, beyond the range of that column's ordinary values."""
 
     column: int
+    value: float
     count: int
-    gap: float
     low: float
     high: float
+
+    @property
+    def gap(self) -> float:
+        return max(self.low - self.value, self.value - self.high)
+
+    def is_beyond(self, ranges: float) -> bool:
+        """Whether the gap is so many times the range, and more than a step of a rating scale."""
+        return self.gap >= ranges * (self.high - self.low) and self.gap > 1
+
+    @property
+    def is_telling(self) -> bool:
+        """A column of two values says nothing, nor does one that is symmetric about 0."""
+        return self.low < self.high and -self.value != (self.high if self.value < 0 else self.low)
 
 
 class _Ranges:
@@ -126,55 +139,45 @@ class _Ranges:
 
     def codes(self) -> dict[float, list[int]]:
         """Each value that is a code, with the columns where it lies apart."""
-        by_value: dict[float, list[_Cell]] = defaultdict(list)
+        by_value: dict[float, list[_Outlier]] = defaultdict(list)
         low, high = self._low.copy(), self._high.copy()
         n_ordinary = np.full(len(low), self._n_rows)
         # Going outwards, a value that lies close widens the range for the next.
-        for (column, value), count in sorted(self._counts.items(), key=lambda c: abs(c[0][1])):
-            least, most = low[column], high[column]
-            gap = max(least - value, value - most)
-            if gap > 0 and (
-                value < 0 <= least - (gap <= 1) * 9 or gap > max((most - least) / 3, 1)
-            ):
-                by_value[value].append(_Cell(column, count, gap, least, most))
-                n_ordinary[column] -= count
-            elif gap > 0:
-                low[column], high[column] = min(least, value), max(most, value)
+        for (at, value), count in sorted(self._counts.items(), key=lambda item: abs(item[0][1])):
+            outlier = _Outlier(at, value, count, low[at], high[at])
+            if outlier.is_beyond(1 / 3) or (outlier.is_beyond(0) and value < 0 <= low[at]):
+                by_value[value].append(outlier)
+                n_ordinary[at] -= count
+            else:
+                low[at], high[at] = min(low[at], value), max(high[at], value)
         found = {}
-        for value, cells in by_value.items():
-            telling = [cell for cell in cells if n_ordinary[cell.column] >= _MIN_ORDINARY_CELLS]
-            if _is_code(value, telling, int(((low <= value) & (value <= high)).sum())):
-                found[value] = [cell.column for cell in cells]
+        for value, outliers in by_value.items():
+            telling = [o for o in outliers if o.is_telling and n_ordinary[o.column] >= _MIN_ROWS]
+            n_reaching = int(((low <= value) & (value <= high)).sum())
+            far = _far(value, telling, n_reaching, self._n_rows)
+            needed = 3 if abs(value) < 10 or value in _ROUND else 2
+            # Among thousands of columns of counts, a few have such a gap by chance.
+            if sum(outlier.count for outlier in far) >= needed and 50 * len(far) > n_reaching:
+                found[value] = [outlier.column for outlier in outliers]
         if 9 not in found:
             found.pop(8, None)
         return found
 
 
-def _is_code(value: float, cells: list[_Cell], n_reaching: int) -> bool:
-    """`n_reaching` columns have the value within their ordinary range."""
-    cells = [
-        cell for cell in cells if cell.high > cell.low and value not in (-cell.high, -cell.low)
-    ]
-    far = [
-        cell
-        for cell in cells
-        if cell.gap > 2 * (cell.high - cell.low) and not cell.low / 2 < value < 2 * cell.high
-    ]
-    is_round = abs(value) in _ROUND and abs(value) < 1e9
-    if is_round and value > 0 and len(far) < 3:
+def _far(value: float, outliers: list[_Outlier], n_reaching: int, n_rows: int) -> list[_Outlier]:
+    """Those that are too far out to be real. In `n_reaching` columns the value is ordinary."""
+    far = [o for o in outliers if o.is_beyond(2) and not o.low / 2 < value < 2 * o.high]
+    if value in _ROUND and value < 1e9 and len(far) < 3:
         # Doses and prices go up in round steps.
-        far = [cell for cell in far if cell.gap > 10 * (cell.high - cell.low) and cell.high % 5]
-    if abs(value) < 10:
-        # The items of a questionnaire share a range, which makes up for a smaller gap.
-        apart = [cell for cell in cells if 2 * cell.gap >= cell.high - cell.low and cell.gap > 1]
-        n_items = max(Counter((cell.low, cell.high) for cell in apart).values(), default=0)
-        if n_items > 2 and 4 * n_items > n_reaching:
-            far = apart
-        elif value > 0 and not (n_items > 1 and len(far) > max(1, n_reaching)):
-            far = []
-    needed = 2 if abs(value) > 9 and not (is_round and value > 0) else 3
-    # Among thousands of columns of counts, a few have such a gap by chance.
-    return sum(cell.count for cell in far) >= needed and 50 * len(far) > n_reaching
+        return [o for o in far if o.is_beyond(10) and o.high % 5]
+    if abs(value) >= 10:
+        return far
+    # The items of a questionnaire share a range, which makes up for a smaller gap.
+    apart = [o for o in outliers if o.is_beyond(0.5)]
+    n_items = max(Counter((o.low, o.high) for o in apart).values(), default=0)
+    if n_items > max(2, n_reaching / 4) and n_rows >= _MIN_QUESTIONNAIRE_ROWS:
+        return apart
+    return far if value < 0 or (n_items > 1 and len(far) > max(1, n_reaching)) else []
 
 
 def _are_round(values: Floats) -> NDArray[np.bool_]:
