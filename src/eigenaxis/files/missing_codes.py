@@ -177,7 +177,8 @@ def _far(value: float, outliers: list[_Outlier], n_reaching: int, n_rows: int) -
     n_items = max(Counter((o.low, o.high) for o in apart).values(), default=0)
     if n_items > max(2, n_reaching / 4) and n_rows >= _MIN_QUESTIONNAIRE_ROWS:
         return apart
-    return far if value < 0 or (n_items > 1 and len(far) > max(1, n_reaching)) else []
+    is_recurring = value < 0 or (n_items > 1 and len(far) > 1)
+    return far if is_recurring and len(far) > n_reaching else []
 
 
 def _are_round(values: Floats) -> NDArray[np.bool_]:

@@ -41,7 +41,8 @@ def observations(part: Part, options: ReadOptions, matched: set[str]) -> Part:
 def _may_have_totals(part: Part) -> bool:
     """Text may. Of tables that programs write, only short ones of named rows do."""
     is_short = part.estimated_rows <= _MAX_TYPED_ROWS and Role.TEXT in part.roles
-    return part.is_parsed or (is_short and not part.vectors and part.layout.format != "h5ad")
+    is_array = bool(part.vectors) or part.layout.format in ("h5ad", "netcdf")
+    return part.is_parsed or (is_short and not is_array)
 
 
 class _Observations(Wrapper):
@@ -169,9 +170,10 @@ def _without(names: dict[int, str], rows: Positions) -> dict[int, str]:
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
-        return pl.Series(dtype=pl.String).clear(len(cells))
-    return cells.cast(pl.String)
+    """Lists, bytes and durations name no row."""
+    with suppress(pl.exceptions.PolarsError):
+        return cells.cast(pl.String)
+    return pl.Series(dtype=pl.String).clear(len(cells))
 
 
 def _as_keys(cells: pl.Series) -> pl.Series:
