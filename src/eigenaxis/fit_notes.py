@@ -32,7 +32,8 @@ def notes_on_fit(
         is_constant = (std == 0) & (True if weights is None else weights > 0)
         if constant := names_at(np.flatnonzero(is_constant).tolist(), names):
             yield Note("fit.constant_columns", {"columns": constant, "count": len(constant)})
-    if not options.evens_units and weights is None and (dominant := dominant_columns(std)):
+    is_plain = options.center and not options.evens_units and weights is None
+    if is_plain and (dominant := dominant_columns(std)):
         share = float(np.square(std[dominant]).sum() / scaling.total_variance)
         columns = names_at(dominant, names)
         if len(columns) == 1:

@@ -142,11 +142,7 @@ def _fit_after_steps(
 ) -> Model:
     dataset = dataset.with_steps(*steps_for_fitting(options, log_origin))
     counts_rows = options.weight_type == "reliability" and isinstance(options.n_components, str)
-    if (
-        options.missing in ("impute", "mean")
-        or options.robust
-        or (counts_rows and dataset.rereadable)
-    ):
+    if options.missing in ("impute", "mean") or options.robust or counts_rows:
         from eigenaxis.analysis.cleaning import clean
 
         cleaned = clean(dataset, options)

@@ -51,8 +51,7 @@ def check_fit(model, expected, rtol=1e-8):
 def test_every_option_on_every_source_and_solver(case, source, tmp_path, monkeypatch):
     rows, options = CASES[case]
     data, expected = SOURCES[source](rows, tmp_path, monkeypatch), plain_pca(rows, 3, **options)
-    # Where rows are changed as they are read, Gram would need a copy of them on the client.
-    for solver in SOLVERS[:: 2 if source == "dask" else 1]:
+    for solver in SOLVERS:
         check_fit(model := ea.fit(data, 3, solver=solver, **options), expected)
     assert_allclose(fetch(model.transform(data)), expected.scores, atol=1e-6)
     assert_allclose(fetch(model.reconstruction_error(data)), expected.errors, 1e-6)

@@ -77,9 +77,10 @@ def clean(dataset: Dataset, options: FitOptions) -> Cleaned:
     is_imputing = options.missing == "impute"
     if is_imputing or options.robust:
         require_rereadable(dataset, 'missing="impute"' if is_imputing else "robust=True")
-    cleaned = without_empty_columns(dataset) if options.missing == "drop" else Cleaned(dataset)
     if not dataset.rereadable:
-        return _filled_with_means(cleaned, options)
+        cleaned = Cleaned(dataset)
+        return _filled_with_means(cleaned, options) if options.missing == "mean" else cleaned
+    cleaned = without_empty_columns(dataset) if options.missing == "drop" else Cleaned(dataset)
     cleaned = replace(cleaned, dataset=kept_if_small(cleaned.dataset))
     if options.weight_type == "reliability":
         cleaned = _with_weights_as_counts(cleaned)
