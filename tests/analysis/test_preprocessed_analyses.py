@@ -57,6 +57,8 @@ def test_choosing(pair):
     assert_allclose(chosen.variances, plain.variances)
     assert (chosen.weight_type, chosen.n_rows) == (model.weight_type, pytest.approx(model.n_rows))
     assert_allclose(chosen.weight_factor, model.weight_factor)
+    choice = ea.choose_components(rows, **{n: v for n, v in options.items() if n != "ddof"})
+    assert choice.rules == ea.choose_components(analysed, weights=weights).rules
 
 
 def test_interpreting(pair):

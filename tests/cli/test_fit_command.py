@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from shared_data import shared_path
 
 import eigenaxis as ea
+from eigenaxis.provenance import Provenance
 
 HOLES = "a,b,c,d\n1,2,,4\n2,1,,3\n3,5,,\n4,3,1,2\n5,9,,1\n7,2,2,2\n"
 
@@ -206,11 +207,9 @@ def test_every_messy_table_is_inspected_and_fitted_with_no_option(command):
 
 def test_a_saved_model_tells_how_its_file_was_read(command, data):
     command("fit data.csv --exclude b --weights e --missing-markers -999 --save m.eax")
-    assert ea.load("m.eax").provenance._asdict() == {
-        "file_columns": ("id", "a", "b", "c", "d", "e"),
-        "missing_markers": ("-999",),
-        "transposed": False,
-        "has_header": True,
-        "weights_column": "e",
-        "excluded_columns": ("b",),
-    }
+    assert ea.load("m.eax").provenance == Provenance(
+        file_columns=("id", "a", "b", "c", "d", "e"),
+        missing_markers=("-999",),
+        weights_column="e",
+        excluded_columns=("b",),
+    )

@@ -23,8 +23,9 @@ from eigenaxis.files import read
 from eigenaxis.files.table import Table
 from eigenaxis.fitting import fit_dataset
 from eigenaxis.model import Model
+from eigenaxis.names import names_at
 from eigenaxis.options import FitOptions, require_count_within
-from eigenaxis.preprocessing import Log1p
+from eigenaxis.preprocessing import steps_for_fitting
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.progress import Progress
@@ -38,6 +39,7 @@ from eigenaxis.views.terminal.summary import (
 )
 from eigenaxis.wording import Note
 
+_SCALING_FLAGS = {"standardize", "scale", "column_weights"}
 # Calibrating takes ten more fits.
 _CHEAP_CELLS, _CHEAP_PRODUCTS = 1 << 20, 1 << 28
 
@@ -71,7 +73,7 @@ class FitRequest:
             flags["weights"],
             flags["calibrate"],
             guards_missing,
-            decides_scaling=gives_findings and "standardize" not in chosen,
+            decides_scaling=gives_findings and not chosen.keys() & _SCALING_FLAGS,
             rotate=flags.get("rotate"),
             orient=flags["orient"],
         )
@@ -112,13 +114,7 @@ class Fitted:
 
     def save(self, path: Path) -> None:
         """The model, with what is needed to read later files as this one was read."""
-        # Format version 1 keeps these facts as notes, which `load` decodes.
-        provenance = self.model.provenance
-        notes = [Note("fit.file_columns", {"columns": list(provenance.file_columns)})]
-        if provenance.missing_markers:
-            notes.append(Note("fit.file_markers", {"markers": list(provenance.missing_markers)}))
-        model = self._for_new_rows()
-        model, result = replace(model, notes=(*model.notes, *notes)), self.result
+        model, result = self._for_new_rows(), self.result
         (result.of_model(model) if isinstance(result, Rotation) else model).save(path)
 
     def _for_new_rows(self) -> Model:
@@ -179,13 +175,15 @@ def fit_table(table: Table, request: FitRequest) -> Fitted:
     orient = None if request.orient is None else named_columns(table, [request.orient])[0]
     columns = _analysed_columns(table, request, weights)
     require_count_within(options.count, None, len(columns))
-    repeats = options.robust or options.missing == "impute" or isinstance(options.n_components, str)
+    looks_first = options.missing in ("impute", "mean") or options.top_columns
+    repeats = looks_first or options.robust or isinstance(options.n_components, str)
     if repeats or request.decides_scaling or request.calibrate:
         table.expect_passes()
     with Progress():
         dataset = open_dataset(table, columns, weights).for_fitting()
         if request.decides_scaling:
-            reason = reason_to_standardize(dataset.with_steps(*[Log1p()] * options.log1p))
+            steps = steps_for_fitting(replace(options, missing="error"))
+            reason = reason_to_standardize(dataset.with_steps(*steps))
             if reason is not None:
                 options, notes = replace(options, standardize=True), [reason]
         with _guarding_missing(table, columns) if request.guards_missing else nullcontext():
@@ -213,7 +211,9 @@ def _with_provenance(model: Model, table: Table, columns: list[str], weights: st
     provenance, notes = provenance_of(table, columns, weights), list(model.notes)
     if excluded := list(provenance.excluded_columns):
         notes.append(Note("fit.excluded", {"columns": excluded, "count": len(excluded)}))
-    if weights is not None:
+    if weights is not None and model.weight_type == "reliability":
+        notes.append(Note("preprocessing.reliability", {"column": weights, "size": model.n_rows}))
+    elif weights is not None:
         notes.append(Note("fit.weighted", {"column": weights}))
     return replace(model, notes=tuple(notes), provenance=provenance)
 
@@ -239,7 +239,7 @@ def _require_most_complete(table: Table, columns: list[str]) -> None:
 
 
 def _facts(model: Model) -> dict[str, Any]:
-    mean = model.mean.copy()
+    fitted, top, mean = model.preprocessing, model.preprocessing.top_columns, model.mean.copy()
     mean[list(model.empty_columns)] = float("nan")
     return {
         "n_rows": model.n_rows,
@@ -248,6 +248,11 @@ def _facts(model: Model) -> dict[str, Any]:
         "ddof": model.ddof,
         "standardized": model.standardized,
         "log1p": model.log1p,
+        "log": fitted.log,
+        "row_total": fitted.row_total,
+        "top_columns": None if top is None else names_at(top, model.column_names),
+        "centered": fitted.centred,
+        "weight_type": model.weight_type,
         "mean": mean,
         "scale": model.scale,
         "variances": model.variances,

@@ -19,33 +19,17 @@ _MAX_SEARCHED = 20
 
 def provenance_of(table: Table, columns: Sequence[str], weights: str | None) -> Provenance:
     """What a model of these columns keeps, for `read_for`."""
-    options, used, labels = table.options, {*columns, weights}, table.variable_labels
-    return Provenance(
-        file_columns=table.names,
-        missing_markers=tuple(options.missing_markers),
-        transposed=options.transpose,
-        has_header=table.named,
-        weights_column=weights,
-        excluded_columns=tuple(name for name in table.columns if name not in used),
-        variable_labels={name: labels[name] for name in columns if name in labels},
-        keep_totals=options.keep_totals,
-        exclude_rows=tuple(options.exclude_rows),
-        label_columns=tuple(options.labels),
-        numeric_columns=tuple(options.numeric),
-    )
+    used = {*columns, weights}
+    excluded = tuple(name for name in table.columns if name not in used)
+    return Provenance.of(table, columns, weights)._replace(excluded_columns=excluded)
 
 
 def read_for(model: Model, files: Sequence[str], reading: dict[str, Any]) -> Table:
     """Read with the fit's options, and transposed as it was unless the names are on top."""
     fitted, given = model.provenance, dict(reading)
     metadata = given.pop("metadata", None)
-    options: dict[str, Any] = {
-        "keep_totals": fitted.keep_totals,
-        "exclude_rows": fitted.exclude_rows,
-    }
-    options |= given | {
-        "missing_markers": [*fitted.missing_markers, *given.get("missing_markers", ())]
-    }
+    markers = [*fitted.missing_markers, *given.get("missing_markers", ())]
+    options = fitted.reading | given | {"missing_markers": markers}
     table = _read_with_roles(files, options, fitted)
     if fitted.transposed and "transpose" not in given:
         is_upright = has_own_names(model) and not _absent(model.column_names[:3], table)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.cleaning import Cleaned, clean
+from eigenaxis.analysis.cleaning import clean
 from eigenaxis.analysis.n_components import noise
 from eigenaxis.analysis.n_components.heavy_tails import FEW_SHUFFLES, tail_allowance
 from eigenaxis.analysis.n_components.recommendation import (
@@ -22,7 +22,7 @@ from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.model import Model, require_centred
 from eigenaxis.options import FitOptions, Missing, SolverName, Tolerance
-from eigenaxis.preprocessing import steps_for_fitting
+from eigenaxis.preprocessing import for_columns, steps_for_fitting
 from eigenaxis.provenance import CountChoice
 from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import open_dataset
@@ -53,6 +53,7 @@ def choose_components(
     log1p: bool = False,
     share: float = DEFAULT_SHARE,
     seed: int = 0,
+    **preprocessing: Any,
 ) -> ComponentChoice:
     """Compare the rules for the number of components, and recommend one answer.
 
@@ -61,6 +62,8 @@ def choose_components(
         standardize, weights, columns, missing, log1p: As for `fit`.
         share: The share of the variance for the rule "variance_share" to reach.
         seed: For the shuffles of parallel analysis.
+        preprocessing: `row_total`, `log`, `top_columns`, `scale`, `column_weights` and
+            `weight_type`, as for `fit`. They need rows.
 
     Returns:
         A `ComponentChoice`: the recommended `n_components`, its `reason`, and each rule's answer.
@@ -78,16 +81,20 @@ def choose_components(
     if not (isinstance(seed, int | np.integer) and seed >= 0):
         raise EigenaxisError("n_components.bad_seed", value=repr(seed))
     if not isinstance(data, Model | Moments):
-        options = FitOptions(None, standardize, missing=missing, log1p=log1p)
+        options = FitOptions(None, standardize, missing=missing, log1p=log1p, **preprocessing)
         with Progress():
             dataset = open_dataset(data, columns, weights).for_fitting()
-            dataset = dataset.with_steps(*steps_for_fitting(options))
-            cleaned = Cleaned(dataset)
-            if missing == "impute" or (missing == "drop" and dataset.rereadable):
-                cleaned = clean(dataset, options)
-            model, choice = _search(cleaned.dataset, options, float(share), seed)
+            options = for_columns(options, dataset.schema)
+            cleaned = clean(dataset.with_steps(*steps_for_fitting(options)), options)
+            if cleaned.moments is None:
+                model, choice = _search(
+                    cleaned.dataset, cleaned.options(options), float(share), seed
+                )
+            else:
+                model = decompose(cleaned.moments, options)
+                choice = recommend_count(model, None, float(share), seed)
             model = cleaned.described(model)
-    elif weights is not None or columns is not None or log1p:
+    elif weights is not None or columns is not None or log1p or preprocessing:
         raise EigenaxisError("n_components.needs_rows", kind=type(data).__name__)
     else:
         model = _as_model(data, standardize)
