@@ -46,18 +46,19 @@ def is_about_people(
     headings: Iterable[str], analysed: Iterable[str], labels: Iterable[pl.Series]
 ) -> bool:
     """Whether a heading, or half the distinct cells at the top of a label, identifies people."""
-    everything = set(map(_bare, headings))
+    everything = _bare(headings)
     return (
         any(map(_IDENTITY_HEADING.fullmatch, everything))
-        or any(map(_CONTACT_HEADING.fullmatch, everything - set(map(_bare, analysed))))
+        or any(map(_CONTACT_HEADING.fullmatch, everything - _bare(analysed)))
         or ("name" in everything and not everything.isdisjoint(_TRAITS))
         or any(map(_identifies_people, labels))
     )
 
 
-def _bare(heading: str) -> str:
-    """Lower case and letters only, without any remark in brackets."""
-    return re.sub(r"\([^()]*\)|[\W\d_]", "", unicodedata.normalize("NFKC", heading).casefold())
+def _bare(headings: Iterable[str]) -> set[str]:
+    """Lower case and letters only, without any remark in brackets. A table may have 50,000."""
+    text = unicodedata.normalize("NFKC", "\0".join(headings)).casefold()
+    return set(re.sub(r"\([^()\0]*\)|[^\w\0]|[\d_]+", "", text).split("\0"))
 
 
 def _identifies_people(cells: pl.Series) -> bool:
