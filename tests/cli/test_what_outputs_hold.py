@@ -33,6 +33,7 @@ def shown(command, line):
     [
         "report clinic.csv --exclude patient,diagnosis,salary",
         "report clinic.csv --columns c,a,b",
+        "report clinic.csv --columns c,a,b --missing-markers salary=99",
         "report bare.csv --exclude x1,x2,x3",
         "report bare.csv --columns x6,x4",
         "explore clinic.csv --columns a,b",

@@ -111,6 +111,9 @@ def silent_on(columns: AbstractSet[str], notes: Iterable[Note]) -> list[Note]:
         quoted = {"text": "…", "rows": ["…"]} if columns else {}
         if note.parameters.get("key") in columns:
             quoted |= {"key": "…", "other_key": "…"}
+        if note.code == "files.column_markers":
+            told = note.parameters["markers"]
+            quoted["markers"] = ["…" if it.rpartition("=")[0] in columns else it for it in told]
         note = Note(note.code, {key: quoted.get(key, it) for key, it in note.parameters.items()})
         kept.append(_unnamed(columns, note) if "columns" in note.parameters else note)
     return [note for note in kept if note is not None]
