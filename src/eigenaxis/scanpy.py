@@ -12,6 +12,7 @@ from eigenaxis.sources.annotated import open_anndata
 from eigenaxis.sources.checks import is_anndata, is_frame
 from eigenaxis.sources.opening import open_dataset
 from eigenaxis.stats.scatter import measure
+from eigenaxis.storage import to_host
 
 __all__ = ["pca"]
 
@@ -78,7 +79,7 @@ def pca(
         most = min(dataset.n_columns, dataset.n_rows or dataset.n_columns) - 1
         n_comps = min(getattr(settings, "N_PCS", _DEFAULT_COMPONENTS), most)
     scores, components, ratios, variances = _decompose(dataset, n_comps, zero_center or chunked)
-    scores = scores if scores.dtype == dtype else scores.astype(dtype)
+    scores = scores.astype(dtype, copy=False)
     if not annotated:
         return (scores, components, ratios, variances) if return_info else scores
 
@@ -116,10 +117,11 @@ def _as_mask(var: Any, mask: Any) -> Any:
 def _decompose(dataset: Any, count: int, center: bool) -> tuple[Any, Any, Any, Any]:
     """The scores, components, variance ratios and variances, by scikit-learn's conventions."""
     model = fit(dataset, count, ddof=1, center=center)
-    scores, components = model.transform(dataset), model.components.copy()
+    # Not left lazy on Dask, where scanpy's plots cannot index them.
+    scores, components = to_host(model.transform(dataset)), model.components.copy()
     if center:
         return scores, components, model.variance_ratio, model.variances.copy()
     # A truncated SVD reports the variance of its scores about their mean, with divisor n.
-    variances, scatter = np.asarray(scores).var(axis=0, dtype=float), measure(dataset, True)
+    variances, scatter = scores.var(axis=0, dtype=float), measure(dataset, True)
     assert scatter is not None
     return scores, components, variances / scatter.variances.sum(), variances
