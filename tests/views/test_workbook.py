@@ -181,6 +181,12 @@ def test_text_stays_text():
         assert set(found[:, 0]) == set(texts)
 
 
+def test_dates_name_rows_as_they_are_written():
+    frame = pd.DataFrame(planted(20), pd.date_range("2020", periods=20, freq="12h", name="when"))
+    scores = listed(book_of(ea.fit(frame, 2), frame)["Scores"])
+    assert scores.when[:2].tolist() == ["2020-01-01", "2020-01-01 12:00:00"]
+
+
 def test_extreme_numbers_are_still_shown():
     rows = planted(60) * ([1e-9] * 7 + [1e-6])
     eigenvalues = by_name(book_of(ea.fit(rows, 2), rows)["Eigenvalues"])

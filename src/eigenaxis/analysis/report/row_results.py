@@ -137,8 +137,10 @@ def _name_of(item: Any) -> str:
 
 
 def _plain(column: Column) -> pl.Series:
-    """Text, or numbers: 2007, not 2007.0."""
+    """Text or numbers, without empty decimals: 2007, and a day without its midnight."""
     cells = column.to_polars()
+    if cells.dtype == pl.Datetime:
+        return cells.cast(pl.String).str.replace(r"(?: 00:00:00)?\.0+$", "")
     if not cells.dtype.is_numeric():
         return cells.cast(pl.String)
     whole = cells.cast(pl.Int64, strict=False)
