@@ -7,7 +7,7 @@ regularised iterative PCA, which shrinks each score by (λ − noise)/λ (Josse 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -176,7 +176,16 @@ def _eliminate(systems: Floats, sides: Floats) -> Floats:
     return sides
 
 
-def noise_variance(
+def filler_of(model: Any, spectrum: Floats | None) -> Filler:
+    """From a `Model`'s components. The next eigenvalue, if `spectrum` has one, caps the noise."""
+    count, varying = int(np.count_nonzero(model.variances)), int(np.count_nonzero(model.std))
+    leading = model.variances[:count] if spectrum is None else spectrum
+    noise = _noise_variance(leading, count, model.total_variance, model.n_rows, varying)
+    variances, centre = np.maximum(model.variances[:count], noise), model.preprocessing.centre
+    return Filler(centre, model.scale, model.components[:count], variances, noise)
+
+
+def _noise_variance(
     leading: Floats, n_kept: int, total: float, n_rows: float | None, n_columns: int
 ) -> float:
     """What the kept components leave to each direction, and no more than the next component has.

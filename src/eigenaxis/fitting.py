@@ -91,11 +91,7 @@ def fit(
         table = None if type(data) is np.ndarray else as_table(data)
         dataset = open_dataset(data if table is None else table, columns, weights).for_fitting()
         # The plain case skips three calls, which a fit of 150 × 4 would notice.
-        has_steps = missing != "error" or log1p or log or row_total or robust
-        is_plain = scale is column_weights is None and not (
-            has_steps or isinstance(n_components, str)
-        )
-        model = (decompose if is_plain else fit_dataset)(dataset, options)
+        model = (decompose if options.is_direct else fit_dataset)(dataset, options)
     if table is None:
         return model
     weights = weights if isinstance(weights, str) else None
@@ -129,7 +125,7 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:
 
 
 def _error_from_steps(model: Model) -> float:
-    """A bound on the relative error that rounding each logarithm or quotient gives the eigenvalues."""
+    """A bound on the eigenvalues' relative error from rounding each logarithm or quotient."""
     rounding = EPS64 * (np.abs(model.mean) + model.std) * (model.std > 0) / model.scale
     real = model.variances > 0
     return float(

@@ -10,7 +10,7 @@ import numpy as np
 
 from eigenaxis.display import notebook_html, printing_language
 from eigenaxis.errors import EigenaxisError, require_choice
-from eigenaxis.filling import Filler, noise_variance
+from eigenaxis.filling import filler_of
 from eigenaxis.floats import Floats
 from eigenaxis.model_display import model_table, model_text
 from eigenaxis.names import component_names, default_names
@@ -23,9 +23,8 @@ from eigenaxis.options import (
     uncentred_error,
 )
 from eigenaxis.preprocessing import Preprocessing
-from eigenaxis.provenance import CountChoice
+from eigenaxis.provenance import CountChoice, Provenance
 from eigenaxis.provenance import Info as Info
-from eigenaxis.provenance import Provenance as Provenance
 from eigenaxis.scoring import Scorer, read_like
 from eigenaxis.sources.checks import is_field
 from eigenaxis.sources.dataset import Schema
@@ -388,7 +387,7 @@ def scorer_of(model: Model, missing: Missing | None = None) -> Scorer:
     if (way := missing or model.missing) not in model._scorers:
         arrays = model.preprocessing, model.components, model.variances, model.schema
         filler = model.preprocessing.mean_filler if way == "mean" else None
-        filler = _filler_of(model) if way == "impute" else filler
+        filler = filler_of(model, model.spectrum) if way == "impute" else filler
         model._scorers[way] = Scorer(*arrays, way != "error", filler, model.provenance.reading)
     return model._scorers[way]
 
@@ -422,14 +421,3 @@ def require_centred(model: Model, topic: str) -> None:
     """Refuse an analysis that needs variances about the mean. See `uncentred_error` for topics."""
     if not model.preprocessing.centred:
         raise uncentred_error(topic)
-
-
-def _filler_of(model: Model) -> Filler:
-    count = int(np.count_nonzero(model.variances))
-    leading = model.variances[:count] if model.spectrum is None else model.spectrum
-    varying = int(np.count_nonzero(model.std))
-    noise = noise_variance(leading, count, model.total_variance, model.n_rows, varying)
-    variances = np.maximum(model.variances[:count], noise)
-    return Filler(
-        model.preprocessing.centre, model.scale, model.components[:count], variances, noise
-    )

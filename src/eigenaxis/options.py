@@ -114,6 +114,13 @@ class FitOptions:
             raise uncentred_error("outliers" if self.robust else "imputing")
 
     @property
+    def is_direct(self) -> bool:
+        """Whether `decompose` can take these and the rows as they are."""
+        has_steps = self.missing != "error" or self.log1p or self.log or self.row_total
+        has_search = self.robust or isinstance(self.n_components, str)
+        return self.scale is None and self.column_weights is None and not (has_steps or has_search)
+
+    @property
     def is_pareto(self) -> bool:
         """Whether each column is divided by the root of its standard deviation."""
         return isinstance(self.scale, str) and self.scale == "pareto"

@@ -9,9 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from eigenaxis import Moments
+from eigenaxis.sources.dataset import Schema
 
 VERSION_1 = Path(__file__).parent / "version1"
 MODEL, MOMENTS = VERSION_1 / "model.eax", VERSION_1 / "moments.eax"
+VERSION_2 = Path(__file__).parent / "version2"
+PREPROCESSED = VERSION_2 / "counts.eax"
 MANIFEST = "eigenaxis.json"
 
 
@@ -22,6 +25,8 @@ def contents(thing):
         precision = np.broadcast_to(thing.scatter.precision, thing.n_columns)
         scatter = dataclasses.replace(thing.scatter, precision=precision)
         return contents(scatter), thing.ddof, thing.columns, thing.notes
+    if isinstance(thing, Schema):
+        return thing[:3], thing.as_facts()
     if isinstance(thing, np.ndarray):
         return thing.dtype, thing.shape, thing.tobytes()
     if dataclasses.is_dataclass(thing):

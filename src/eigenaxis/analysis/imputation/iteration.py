@@ -13,7 +13,7 @@ import numpy as np
 
 from eigenaxis.analysis.imputation.completion import Completion
 from eigenaxis.decompose import decompose
-from eigenaxis.filling import Filler, noise_variance
+from eigenaxis.filling import Filler, filler_of
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.options import FitOptions
@@ -66,13 +66,9 @@ def iterate_imputation(
 
 
 def _filler_of(model: Model) -> Filler:
-    count, varying = int(np.count_nonzero(model.variances)), int(np.count_nonzero(model.std))
     # The next eigenvalue only caps the noise. Converging it would take most of a solver's passes.
     spectrum = model.variances if model.estimated_spectrum is None else model.estimated_spectrum
-    leading = np.append(spectrum[: count + 1], 0.0)
-    noise = noise_variance(leading, count, model.total_variance, model.n_rows, varying)
-    variances, centre = np.maximum(model.variances[:count], noise), model.preprocessing.centre
-    return Filler(centre, model.scale, model.components[:count], variances, noise)
+    return filler_of(model, np.append(spectrum, 0.0))
 
 
 class _Parameters:
