@@ -54,7 +54,7 @@ def test_labels_of_any_type_can_be_written(tmp_path, extension):
     table = read(tmp_path / f"out.{extension}")
     assert values(table)[:, -1].tolist() == [1.5, 2.5]
     if extension != "npy":
-        typed = extension in ("parquet", "arrow", "feather")
+        typed = extension in ("parquet", "arrow", "feather", "xlsx")
         assert table.columns == (("flag", "a") if typed else ("a",))
 
 

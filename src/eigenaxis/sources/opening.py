@@ -36,7 +36,7 @@ def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any =
         from eigenaxis.sources.tables import open_table
 
         dataset = open_table(table, chosen, weights)
-        dataset.grid = (grid := getattr(table, "grid", None)) and grid.named(dataset.names or ())
+        dataset.grid = table.grid and table.grid.named(dataset.names or ())
         return dataset
     if is_dask(data):
         from eigenaxis.sources.dask import open_dask

@@ -52,6 +52,6 @@ def _copy_sparse(matrix: Any, columns: NDArray[np.intp]) -> Any:
         shares = workers.run_on_shares(lambda at: list(map(pick, runs[at])), len(runs), len(runs))
     data, indices, ends = zip(*chain(*shares), strict=True)
     offsets = np.cumsum([0, *map(len, data)])
-    ends = np.concatenate([[0], *map(np.add, ends, offsets)]).astype(indptr.dtype)
+    bounds = np.concatenate([[0], *map(np.add, ends, offsets)]).astype(indptr.dtype)
     shape = matrix.shape[0], len(columns)
-    return type(matrix)((np.concatenate(data), np.concatenate(indices), ends), shape)
+    return type(matrix)((np.concatenate(data), np.concatenate(indices), bounds), shape)

@@ -23,7 +23,8 @@ class Annotated(Part):
 
     def __init__(self, stored: Stored, kind: str) -> None:
         self._stored, self.layout, self.notes = stored.uncompressed(), Layout(stored.name, kind), []
-        self._slices = RowSlices(None)
+        # Kept from pass to pass, since a CSC matrix is turned into rows only once.
+        self._last_read, self._slices = np.empty(0), RowSlices(None)
 
     def _describe(self, labels: Any, columns: Sequence[str], options: ReadOptions) -> None:
         """From a pandas frame of labels, whose index comes first, and the columns' names."""
@@ -66,9 +67,9 @@ class Annotated(Part):
     def _read(self, numbers: Sequence[int]) -> Iterator[Any]:
         with self._explained(), self._matrix() as matrix:
             places = self._places(np.array(numbers) - len(self._labels))
-            places = None if np.array_equal(places, np.arange(matrix.shape[1])) else places
-            if not np.array_equal(places, self._slices.columns):
-                self._slices = RowSlices(places)
+            if not np.array_equal(places, self._last_read):
+                is_all = np.array_equal(places, np.arange(matrix.shape[1]))
+                self._last_read, self._slices = places, RowSlices(None if is_all else places)
             yield from self._slices.of(matrix)
 
     def batches(self, labels: Sequence[int], numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
@@ -103,4 +104,4 @@ class Annotated(Part):
 
 def _as_polars(column: Any) -> pl.Series:
     """Numbers and dates as they are, and all else as text."""
-    return pl.from_pandas(column if column.dtype.kind in "fiubM" else column.astype("string"))
+    return pl.Series(column if column.dtype.kind in "fiubM" else column.astype("string"))
