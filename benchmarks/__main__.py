@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from benchmarks import contests, page, processes, real, scale, solvers, sweep, timing
+from benchmarks.containers import containers
 from benchmarks.page import RESULT_HEADER, milliseconds, publish, result_cells, table, times
 from benchmarks.workloads import FITS, LARGE_FITS, OTHER_JOBS, QUICK
 
@@ -34,7 +35,7 @@ def machine(_rng):
     )
     processor = names[0].partition(": ")[2] if names else platform.processor()
     packages = ["numpy", "scipy", "polars", "pandas", "scikit-learn", "faiss-cpu", "dask-ml"]
-    packages += ["scikit-learn-intelex", "scanpy", "llvmlite"]
+    packages += ["scikit-learn-intelex", "scanpy", "xeofs", "llvmlite"]
     publish(
         "machine",
         f"{os.cpu_count()} cores of an {processor}; {blas['internal_api']} {blas['version']} with "
@@ -156,7 +157,16 @@ def start_up(rng):
     publish("start_up", table(["what", "ms"], rows))
 
 
-PARTS = [headline, other_jobs, real_data, start_up, growth, choice_of_solver, random_workloads]
+PARTS = [
+    headline,
+    other_jobs,
+    real_data,
+    containers,
+    start_up,
+    growth,
+    choice_of_solver,
+    random_workloads,
+]
 
 
 def main(names):

@@ -44,7 +44,8 @@ def fit(
 
     Args:
         data: An array, nested lists, a frame, a sparse matrix, a Dask, PyTorch or CuPy array,
-            paths, an iterator of batches, a function that returns one, or a `Moments`.
+            an AnnData, an xarray field, an h5py or Zarr array, paths, an iterator of batches,
+            a function that returns one, or a `Moments`.
         n_components: How many components to keep. A float in (0, 1] keeps the fewest that reach
             that share of the variance, None all that have variance, "auto" as many as
             `choose_components` recommends, and "kaiser" those above the columns' mean variance.
