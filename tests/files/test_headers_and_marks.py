@@ -39,6 +39,7 @@ def saved(tmp_path):
         ("n,p,p,q,q|n,a,b,a,b|,kg,%,kg,%", "p a|p b|q a|q b"),
         (",,,,(unit: t)|n,p,p,q,q|n,a,b,a,b", "p a|p b|q a|q b"),
         ("n,p,p,q,q|n,<5,5+,<5,5+", "p <5|p 5+|q <5|q 5+"),
+        ("n,c1,c2,c3,c4|when,2015,2015,2020,2020|name,a,b,a,b", "c1|c2|c3|c4"),
         ("n,a,a,b,b", "a|a_2|b|b_2"),
         ("n,1M,3M,6M,1Y", "1M|3M|6M|1Y"),
         ("n,2019,2020,2021*,2022*", "2019|2020|2021*|2022*"),
@@ -57,6 +58,12 @@ def test_joining_is_noted_and_can_be_undone(saved):
     assert saved(text, skip_rows=0, units_rows=1).columns == ("p", "p_2", "q", "q_2")
 
 
+def test_data_may_repeat_the_corner_of_its_header(saved):
+    rows = "".join(f"{2001 + at},kind,{at}.5,7,{at % 3},9\n" for at in range(6))
+    table = saved("year,kind,p,p,q,q\nyear,kind,a,b,a,b\n" + rows)
+    assert (table.n_rows, table.columns) == (6, ("year", "p a", "p b", "q a", "q b"))
+
+
 def test_merged_cells_in_a_sheet(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()
@@ -71,7 +78,7 @@ def test_merged_cells_in_a_sheet(tmp_path):
 
 
 @pytest.mark.parametrize("index", [pd.date_range("2020", periods=3), list("ABC")])
-@pytest.mark.parametrize("tickers", [["AA", "BB"], ["AA"]])
+@pytest.mark.parametrize("tickers", [["AA", "BB"], ["AA"], ["7203", "6758"]])
 def test_a_frame_with_two_levels_of_columns(saved, tickers, index):
     fields = ["Close", "High", "Low", "Open"][: 4 // len(tickers)]
     levels = ["Price", "Ticker"] if isinstance(index, pd.Index) else None
@@ -114,16 +121,26 @@ def test_rows_may_be_named_with_a_hash(saved):
     ],
 )
 def test_marked_numbers(saved, cells, numbers):
-    table = saved("a,b\n" + "".join(f"{cell},{at % 3}.5\n" for at, cell in enumerate(cells.split())))
+    table = saved(
+        "a,b\n" + "".join(f"{cell},{at % 3}.5\n" for at, cell in enumerate(cells.split()))
+    )
     np.testing.assert_array_equal(values(table)[:, 0], numbers)
 
 
 @pytest.mark.parametrize(
     "cells",
-    ["5K 10K 5K 10K 5K", "0.1M 0.5M 1M 2M 5M", "1M 3M 6M 1Y 2Y", "10k 50k 100k 1M 5M", "1A 1B 2A 2B 3B"],
+    [
+        "5K 10K 5K 10K 5K",
+        "0.1M 0.5M 1M 2M 5M",
+        "1M 3M 6M 1Y 2Y",
+        "10k 50k 100k 1M 5M",
+        "1A 1B 2A 2B 3B",
+    ],
 )
 def test_labels_with_units_stay_labels(saved, cells):
-    table = saved("a,b\n" + "".join(f"{cell},{at % 3}.5\n" for at, cell in enumerate(cells.split())))
+    table = saved(
+        "a,b\n" + "".join(f"{cell},{at % 3}.5\n" for at, cell in enumerate(cells.split()))
+    )
     assert whole(table)["a"].to_list() == cells.split()
 
 
@@ -148,7 +165,8 @@ def test_one_error_names_every_column_with_a_problem(saved):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name"), [("cp932", "東京都"), ("gbk", "北京市"), ("cp1251", "Москва"), ("cp949", "서울")]
+    ("encoding", "name"),
+    [("cp932", "東京都"), ("gbk", "北京市"), ("cp1251", "Москва"), ("cp949", "서울")],
 )
 def test_one_word_among_many_numbers_shows_the_encoding(saved, encoding, name):
     table = saved("n,a,b,c,d\n" + BODY * 300 + f"{name},1,2,3,4\n", encoding)

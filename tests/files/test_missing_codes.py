@@ -25,7 +25,9 @@ def with_cells(data, value, rows=(3, 17), columns=(0, 2, 3)):
 @pytest.fixture
 def saved(tmp_path):
     def save(data, name="t.csv"):
-        write_table([pl.DataFrame(data, list("abcde")[: data.shape[1]], orient="row")], tmp_path / name)
+        write_table(
+            [pl.DataFrame(data, list("abcde")[: data.shape[1]], orient="row")], tmp_path / name
+        )
         return tmp_path / name
 
     return save

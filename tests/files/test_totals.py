@@ -61,7 +61,12 @@ def test_a_name_needs_only_rough_agreement(saved, name):
 
 def test_statistics_below_a_table(saved):
     data = regions(9)
-    below = {"Mean": data.mean(0), "SD": data.std(0, ddof=1), "Min": data.min(0), "Max": data.max(0)}
+    below = {
+        "Mean": data.mean(0),
+        "SD": data.std(0, ddof=1),
+        "Min": data.min(0),
+        "Max": data.max(0),
+    }
     rows = labelled(data) + [[name, *row.round(2)] for name, row in below.items()]
     np.testing.assert_array_equal(values(saved(rows)), data)
     np.testing.assert_array_equal(values(saved([*rows[:9], ["", *data.mean(0).round(2)]])), data)
@@ -165,7 +170,8 @@ def test_codes_under_the_header(saved):
         np.testing.assert_array_equal(values(saved(above + rows)), data)
         assert saved(above + rows, units_rows=0).n_rows == 12 + len(above)
     assert saved([["baseline", *data[0]], *rows]).n_rows == 13
-    assert saved([["Ann", 5, 5, 2], *labelled(data)]).n_rows == 13
+    for prefix in ("r", "", "S200"):
+        assert saved([["blank", 1, 2, 0], *labelled(data, prefix)]).n_rows == 13
 
 
 def test_rows_are_excluded_by_their_labels(saved, tmp_path):
@@ -185,7 +191,9 @@ def test_rows_are_excluded_by_their_labels(saved, tmp_path):
 def test_other_formats_and_turned_tables(saved, tmp_path):
     rows = [["전국", *pooled(data := regions(8))], *labelled(data)]
     pl.DataFrame(rows, ["name", "a", "b", "c"], orient="row").write_parquet(tmp_path / "t.parquet")
-    np.testing.assert_array_equal(values(ea.read(tmp_path / "t.parquet", exclude_rows="r0")), data[1:])
+    np.testing.assert_array_equal(
+        values(ea.read(tmp_path / "t.parquet", exclude_rows="r0")), data[1:]
+    )
     names, *columns = zip(["name", "a", "b", "c"], *rows, strict=True)
     turned = saved(columns, names, transpose=True, exclude_rows="r0")
     np.testing.assert_array_equal(values(turned), data[1:])

@@ -46,7 +46,7 @@ def grand_total(rows: Rows, anywhere: bool) -> Mask:
     for row in {0, last, *([np.bincount(largest).argmax(), *largest[:3]] if anywhere else ())}:
         if last < 2 or rows.positions[row] < 0 or not _may_be_aggregate(rows, row):
             continue
-        others = rows[np.arange(len(rows)) != row].summary(np.array([0]), np.array([last]))
+        others = rows.summary(np.array([0]), np.array([last]), np.delete(np.arange(last + 1), row))
         values, is_end = rows.values[[row]], row in (0, last)
         needed = _SOME_BITS + (0 if is_end else np.log2(len(rows))) if last > 2 else _AMPLE_BITS
         found[row] = _bits_of_sum(values, others, rows.unit)[0] >= needed or (
@@ -78,7 +78,7 @@ def _runs_above(rows: Rows, upside_down: bool) -> tuple[Positions, Positions, Po
         wanted = sums[row] - column[row]
         above = np.minimum(np.searchsorted(sums, wanted), row)
         for start in (above, np.maximum(above - 1, 0)):
-            allowed = _allowed_error(column[row], row - start, unit)
+            allowed = _rounding(column[row], row - start, unit)
             fits = (np.abs(sums[start] - wanted) <= allowed) & (row - start > 1)
             pairs.append((row * n_rows + start)[fits])
     row, start = np.divmod(np.unique(np.concatenate(pairs)), n_rows)
@@ -87,17 +87,17 @@ def _runs_above(rows: Rows, upside_down: bool) -> tuple[Positions, Positions, Po
     return row, start, row
 
 
-def _allowed_error(total: Floats, n_parts: Floats | Positions, unit: Floats) -> Floats:
+def _rounding(total: Floats, n_parts: Floats | Positions, unit: Floats) -> Floats:
     """Rounded parts do not add up exactly."""
-    rounding = np.minimum(unit * 0.8 * np.sqrt(n_parts), 0.02 * np.abs(total))
-    return np.maximum(rounding, 1e-3 * np.abs(total))
+    error: Floats = np.clip(unit * 0.8 * np.sqrt(n_parts), 1e-6 * abs(total), 0.02 * abs(total))
+    return error
 
 
 def _bits_of_sum(values: Floats, members: Summary, unit: Floats) -> Floats:
     """For each row, 0 unless the columns that are no sums are like means or rates."""
     error = np.abs(values - members.total)
-    sums = (error <= _allowed_error(values, members.size, unit)) & (values != 0)
-    sums &= (values != members.most) & (values != members.least)
+    sums = error <= np.maximum(_rounding(values, members.size, unit), 1e-3 * np.abs(values))
+    sums &= (values != 0) & (values != members.most) & (values != members.least)
     present = np.isfinite(values) & (members.size > 0)
     strays = present & ~members.spans(values) & (error > 0.1 * np.abs(values))
     closeness = np.log2((members.deviation * np.sqrt(members.size) + unit) / (2 * error + unit))

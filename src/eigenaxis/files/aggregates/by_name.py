@@ -104,7 +104,7 @@ class NamedRows:
         if not has_members.any():
             return has_members
         starts = np.minimum(starts, len(members) - 1)
-        summary = self._rows[members].summary(starts, np.maximum(stops, starts + 1))
+        summary = self._rows.summary(starts, np.maximum(stops, starts + 1), members)
         summary, values = summary.of_groups(group), self._rows.values[alike]
         is_amid = (members[starts][group] < alike) & (alike < members[stops - 1][group])
         reach = np.where(is_amid, kind.amid, kind.alone if len(alike) == 1 else kind.repeated)

@@ -54,7 +54,7 @@ class Rows:
     def of(cls, values: Floats, labels: list[pl.Series], start: int = 0) -> "Rows":
         """Rows of a file, from the position `start` on."""
         present = np.isfinite(values)
-        values = np.where(present, values, np.nan).astype(float, order="F", copy=False)
+        values = np.where(present, values, np.nan).astype(float, copy=False)
         return cls(values, present.astype(float), start + np.arange(len(values)), labels)
 
     def __len__(self) -> int:
@@ -96,18 +96,16 @@ class Rows:
         unit: Floats = 10.0 ** -is_finer.sum(axis=1)
         return unit
 
-    def summary(self, starts: Positions, stops: Positions) -> Summary:
-        """Of the rows in each range, none of which is empty."""
-        # Only every other range is wanted, and a bound must be the position of a row.
-        bounds = np.column_stack([starts, stops]).ravel()
-
-        def reduced(function: np.ufunc, cells: Floats) -> Floats:
-            return function.reduceat(np.concatenate([cells, cells[:1]]), bounds)[::2]
-
-        size, total = reduced(np.add, self.weights), reduced(np.add, self.amounts)
-        squares = reduced(np.add, np.where(self.weights > 0, self.amounts * self.values, 0))
+    def summary(self, starts: Positions, stops: Positions, of: Positions | None = None) -> Summary:
+        """Of each range of the rows, or of the positions in `of`. No range is empty."""
+        firsts = np.cumsum(lengths := stops - starts) - lengths
+        chosen = np.arange(lengths.sum()) + np.repeat(starts - firsts, lengths)
+        chosen = chosen if of is None else of[chosen]
+        values, weights, amounts = (a[chosen] for a in (self.values, self.weights, self.amounts))
+        size, total = np.add.reduceat(weights, firsts), np.add.reduceat(amounts, firsts)
+        squares = np.add.reduceat(np.where(weights > 0, amounts * values, 0), firsts)
         deviation = np.sqrt(np.maximum(squares - total**2 / size, 0) / np.maximum(size - 1, 1))
-        least, most = reduced(np.fmin, self.values), reduced(np.fmax, self.values)
+        least, most = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
         return Summary(size, total, total / size, deviation, least, most)
 
     def condensed(self, kept: Mask) -> "Rows":

@@ -43,7 +43,7 @@ def find_aggregates(batches: Iterable[Rows], is_labelled: bool) -> Finding:
         names = NamedRows(rows)
         found = names.aggregates() | np.isin(rows.positions, list(finding.aggregates))
         for _ in range(_MAX_LEVELS * is_labelled):
-            if found.all() or not (more := subtotals(rows[~found])).any():
+            if found.all() or not (more := subtotals(rows[~found] if found.any() else rows)).any():
                 break
             found[~found] = more
         if is_last and not found.all():
@@ -86,7 +86,7 @@ def calls_for_search(texts: Iterable[pl.Series], numbers: Numbers) -> bool:
     columns = spread_out(range(numbers.shape[1]))
     first = np.abs(_cells(numbers, 0, _GLANCED_ROWS, columns))
     pivots = np.argsort(-np.nan_to_num(np.fmax.reduce(first)))[:2]
-    largest = {pl.Series(numbers[:, columns[at]]).fill_nan(None).arg_max() for at in pivots}
+    largest = {pl.Series(numbers[:, columns[at]]).arg_max() for at in pivots}
     for row in (row for row in largest if row is not None):
         others = first[np.arange(len(first)) != row]
         # About how many rows it would be the sum of, by each column.
@@ -106,6 +106,4 @@ def calls_for_search(texts: Iterable[pl.Series], numbers: Numbers) -> bool:
 
 
 def _cells(numbers: Numbers, start: int, stop: int, columns: list[int]) -> Floats:
-    if isinstance(numbers, pl.DataFrame):
-        return np.asarray(numbers[:, columns][start:stop].to_numpy(), float)
-    return np.asarray(numbers[start:stop, columns], float)
+    return np.asarray(numbers[start:stop][:, columns], float)

@@ -215,7 +215,9 @@ class CsvLayout:
             notes.append(Note("files.no_header"))
         elif len(header) > 1:
             notes.append(
-                Note("files.joined_header", {"count": len(header), "text": self.names[-1]})
+                Note(
+                    "files.joined_header", {"count": len(header), "text": max(self.names, key=len)}
+                )
             )
         elif records.has_number(found[top].cells[-1:]) and options.header is None:
             notes.append(Note("files.numeric_header", {"text": excerpt(found[top].cells)}))

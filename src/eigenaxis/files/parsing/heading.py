@@ -17,7 +17,7 @@ from eigenaxis.files.parsing.records import is_comment, trimmed
 from eigenaxis.files.read_options import WHITESPACE, ReadOptions
 
 _RULE = re.compile(r"|:?[-=_]{3,}:?")
-_DATED = re.compile(r"\d{4}|\d[-/.:]\d|^\d+$|[a-z]{3}-\d\d$", re.IGNORECASE)
+_DATED = re.compile(r"(?<!\w)(?:19|20)\d\d|\d[-/.]\d+[-/.]\d|\d:\d\d|[A-Za-z]{3}-\d\d$")
 _YEAR_LABEL = re.compile(
     r"|years?|yr|jahr|année|año|연도|년도|시점|기간|units?|단위", re.IGNORECASE
 )
@@ -173,8 +173,9 @@ def _repeats(grid: CellGrid, row: int) -> bool:
 
 
 def _has_corner_of(grid: CellGrid, row: int, header: int) -> bool:
-    """Whether a row has the header's own words over the columns of text."""
-    return any(grid.labels(row)) and grid.labels(row) == grid.labels(header)
+    """Whether a row has the header's own words over the columns of text, as the data has not."""
+    corner = grid.labels(header)
+    return any(corner) and grid.labels(row) == corner != grid.labels(grid.body[-1])
 
 
 def _is_header(grid: CellGrid, row: int) -> bool:
@@ -219,6 +220,10 @@ def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:
     cells, labels, above = grid.records[row].cells, grid.labels(row), grid.names(header)
     if all(map(_RULE.fullmatch, cells)) or _is_codes(grid, row) or _names_labels(grid, row):
         return True
+    if grid.is_years(row) and _is_header(grid, row + 1):
+        return True
+    if _is_set_apart(grid, row) and _names_labels(grid, row + 1):
+        return True
     unlabelled = all(_YEAR_LABEL.fullmatch(label) or label in above for label in labels)
     if grid.is_years(row) and unlabelled:
         return bool(labels) or _stands_out(grid, row)
@@ -236,7 +241,7 @@ def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:
 
 
 def _is_set_apart(grid: CellGrid, row: int) -> bool:
-    """Whether a row starts with a word, where the rows of data start with a date or a number."""
+    """Whether a row starts with a word, where the rows of data start with a date."""
     key = grid.records[row].cells[0]
     below = (grid.records[at].cells[0] for at in grid.body if at > row)
     is_word = grid.words[row, 0] and not _DATED.search(key) and row < grid.body[-1]
@@ -250,7 +255,7 @@ def _is_codes(grid: CellGrid, row: int) -> bool:
         return False
     if key.endswith(":"):
         return not grid.records[grid.body[-1]].cells[0].endswith(":")
-    if not _is_set_apart(grid, row) or set(numbers) == {"0"}:
+    if not _is_set_apart(grid, row) or set(numbers) == {"0"} or max(map(len, numbers)) > 1:
         return False
     columns = grid.numbers[row] & grid.numeric
     below, codes = grid.values[[at for at in grid.body if at > row]][:, columns], grid.values[row]
