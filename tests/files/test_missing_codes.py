@@ -33,17 +33,18 @@ def saved(tmp_path):
     return save
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 @pytest.mark.parametrize(
     ("data", "code"),
     [
         *((ITEMS, code) for code in ("99", "9", "-1", "-9", "888", "100")),
         *((READINGS, code) for code in ("-200", "-999", "9999.9", "-99.99", "1e+30", "-32768")),
+        (RNG.uniform(0, 100, (60, 4)), "-99"),
+        (RNG.uniform(0, 450, (60, 4)), "999"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
-def test_a_code_stops_a_fit(saved, data, code, name):
-    path = saved(with_cells(data, float(code)), name)
+def test_a_code_stops_a_fit(saved, data, code):
+    path = saved(with_cells(data, float(code)), "t.parquet" if "." in code else "t.csv")
     with pytest.raises(ea.EigenaxisError, match="6 times in 'a', 'c', 'd'") as caught:
         ea.fit(path)
     assert f"--missing-markers {code}." in caught.value.text(for_command=True)
@@ -56,6 +57,12 @@ def test_a_code_stops_a_fit(saved, data, code, name):
 def test_several_codes_are_named_at_once(saved):
     path = saved(with_cells(with_cells(ITEMS, 99), 98, rows=[5, 6]))
     with pytest.raises(ea.EigenaxisError, match=r"missing_markers=\['98', '99'\]"):
+        ea.fit(path)
+
+
+def test_a_column_of_nothing_else_is_named_too(saved):
+    path = saved(np.column_stack([with_cells(READINGS, -200), np.full(60, -200)]))
+    with pytest.raises(ea.EigenaxisError, match="66 times in 'a', 'c', 'd', 'e', far outside"):
         ea.fit(path)
 
 

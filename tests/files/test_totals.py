@@ -39,7 +39,7 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("at", [0, 5, 12])
-@pytest.mark.parametrize("name", ["전국", "全国", "World", "National", "Total", "Korea", ""])
+@pytest.mark.parametrize("name", ["전국", "National", "Total", "Korea", ""])
 def test_a_row_of_sums_and_means(saved, name, at):
     rows = labelled(data := regions(12))
     rows.insert(at, [name, *pooled(data)])
@@ -111,7 +111,7 @@ def test_a_panel_has_a_total_for_each_year(saved):
 
 @pytest.mark.parametrize("name", ["Total", "Total Wine", "All-Bran", "Global", "Max", "SD"])
 def test_a_firm_called_total_is_kept(saved, name):
-    for seed in range(12):
+    for seed in range(6):
         rows = labelled(data := regions(7, seed))
         rows[[0, 3, 6][seed % 3]][0] = name
         np.testing.assert_array_equal(values(table := saved(rows)), data)

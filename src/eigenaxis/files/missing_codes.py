@@ -145,7 +145,7 @@ class _Ranges:
         # Going outwards, a value that lies close widens the range for the next.
         for (at, value), count in sorted(self._counts.items(), key=lambda item: abs(item[0][1])):
             outlier = _Outlier(at, value, count, low[at], high[at])
-            if outlier.is_beyond(1 / 3) or (outlier.is_beyond(0) and value < 0 <= low[at]):
+            if np.isnan(low[at]) or outlier.is_beyond(0 if value < 0 <= low[at] else 1 / 3):
                 by_value[value].append(outlier)
                 n_ordinary[at] -= count
             else:
@@ -166,12 +166,18 @@ class _Ranges:
 
 def _far(value: float, outliers: list[_Outlier], n_reaching: int, n_rows: int) -> list[_Outlier]:
     """Those that are too far out to be real. In `n_reaching` columns the value is ordinary."""
-    far = [o for o in outliers if o.is_beyond(2) and not o.low / 2 < value < 2 * o.high]
+    outliers = [o for o in outliers if abs(value) < 10 or not o.low / 2 < value < 2 * o.high]
+    far = [o for o in outliers if o.is_beyond(2)]
     if value in _ROUND and value < 1e9 and len(far) < 3:
         # Doses and prices go up in round steps.
         return [o for o in far if o.is_beyond(10) and o.high % 5]
-    if abs(value) >= 10:
-        return far
+    if value <= -10:
+        # Below values that are never negative, a smaller gap will do.
+        gap = 1 if -value in _ROUND else 0.1
+        return [o for o in outliers if o.is_beyond(gap if o.low >= 0 else 2)]
+    if value >= 10:
+        apart = [o for o in outliers if o.is_beyond(1)]
+        return apart if len(apart) > 1 and value not in _ROUND else far
     # The items of a questionnaire share a range, which makes up for a smaller gap.
     apart = [o for o in outliers if o.is_beyond(0.5)]
     n_items = max(Counter((o.low, o.high) for o in apart).values(), default=0)
