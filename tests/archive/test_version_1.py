@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from saved_files import MODEL, MOMENTS, VERSION_1, altered, contents, facts_of
 
 import eigenaxis as ea
-from eigenaxis.wording import LANGUAGES, phrases
+from eigenaxis.wording import LANGUAGES
 
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text(encoding="utf-8"))
 NOTES = json.loads((VERSION_1 / "notes.json").read_text(encoding="utf-8"))
@@ -67,12 +67,6 @@ def test_every_note_that_was_ever_saved_is_still_worded(tmp_path):
     model = ea.load(altered(MODEL, tmp_path / "model", notes=saved))
     assert model.notes == tuple(ea.Note(**note) for note in saved)
     assert all(note.text(lang) for note in model.notes for lang in LANGUAGES)
-
-
-@pytest.mark.parametrize("area", ["fit", "files", "imputing"])
-def test_every_note_that_can_be_saved_is_guarded(area):
-    """Add a new note to notes.json. Never change or remove one that is there."""
-    assert {f"{area}.{name}" for name in phrases(area)} <= set(NOTES)
 
 
 @pytest.mark.parametrize(

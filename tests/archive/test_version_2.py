@@ -8,11 +8,11 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from saved_files import PREPROCESSED, VERSION_2, altered, contents, facts_of, members
+from saved_files import PREPROCESSED, VERSION_1, VERSION_2, altered, contents, facts_of, members
 
 import eigenaxis as ea
 from eigenaxis.files.archive import FORMAT_VERSION
-from eigenaxis.wording import LANGUAGES
+from eigenaxis.wording import LANGUAGES, phrases
 
 EXPECTED = json.loads((VERSION_2 / "expected.json").read_text(encoding="utf-8"))
 
@@ -48,6 +48,17 @@ def test_what_is_written_changes_only_with_the_version(name, tmp_path):
     assert is_part(facts_of(VERSION_2 / name), facts_of(again))
     assert members(VERSION_2 / name).keys() <= members(again).keys()
     assert contents(ea.load(again)) == contents(ea.load(VERSION_2 / name))
+
+
+def test_every_note_that_can_be_saved_is_guarded_and_worded(tmp_path):
+    """Add a new note to notes.json. Never change or remove one that is there."""
+    earlier, notes = (json.loads((f / "notes.json").read_bytes()) for f in (VERSION_1, VERSION_2))
+    areas = "fit", "files", "imputing", "preprocessing"
+    assert {f"{area}.{name}" for area in areas for name in phrases(area)} <= {*earlier, *notes}
+    saved = [{"code": code, "parameters": parameters} for code, parameters in notes.items()]
+    model = ea.load(altered(PREPROCESSED, tmp_path / "model", notes=saved))
+    assert model.notes == tuple(ea.Note(**note) for note in saved)
+    assert all(note.text(lang) for note in model.notes for lang in LANGUAGES)
 
 
 def is_part(first, again):
