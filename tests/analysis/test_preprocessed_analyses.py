@@ -75,9 +75,10 @@ def test_interpreting(pair):
 def test_a_robust_fit_leaves_out_wild_rows(pair):
     (_, rows, _), _, is_analysed, options = pair
     wild = rows.copy()
-    wild[:3] = np.where(np.arange(14) == is_analysed.argmax(), 1e7, 0.01)
+    # Three equal values among few, with this much of the weight, would pass for a category.
+    wild[:3] = np.where(np.arange(14) == is_analysed.argmax(), [[1e7], [2e7], [3e7]], 0.01)
     model = ea.fit(wild, 2, robust=True, **options)
-    assert model.outliers_left_out > 0
+    assert model.outliers_left_out >= 3
     result = ea.outliers(model, wild, training=True, weights=options.get("weights"))
     assert result.flagged[:3].all()
 
