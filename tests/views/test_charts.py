@@ -46,6 +46,9 @@ def every_chart(frame, lang="en", color="group"):
     model, plot = ea.fit(frame, 3, standardize=True), ea.plot
     return {
         "scree": plot.scree(model, lang=lang),
+        "eigenvalues": plot.scree(model, kind="eigenvalues", data=frame, lang=lang),
+        "pairs": plot.pairs(model, frame, color=color, lang=lang),
+        "control": plot.control_chart(model, frame, lang=lang),
         "error": plot.reconstruction_error(model, lang=lang),
         "scores": plot.scores(model, frame, color=color, lang=lang),
         "biplot": plot.biplot(model, frame, color=color, lang=lang),
@@ -83,7 +86,7 @@ def layer_values(chart, kind, field):
     found = (
         spec["datasets"][layer["data"]["name"]]
         for layer in spec["layer"]
-        if layer["mark"]["type"] == kind
+        if layer["mark"]["type"] == kind and "data" in layer
     )
     return next(values for values in found if values and field in values[0])
 
@@ -165,7 +168,7 @@ def test_biplot_points_times_arrows_give_back_the_rows(scaling):
     frame = table(names="abc").assign(a=lambda frame: frame.a * 3)
     model = ea.fit(frame, 2)
     chart = ea.plot.biplot(model, frame, scaling=scaling, lang="en")
-    shafts = marks(chart, "rule")[1]
+    shafts = marks(chart, "rule")[2]
     origin = np.array([shafts[0]["x2"], shafts[0]["y2"]])
     arrows = layer_values(chart, "rule", "tip")
     tips = np.array([[arrow["x"], arrow["y"]] for arrow in arrows])
@@ -266,9 +269,10 @@ def test_outlier_limits_are_those_that_flag_fitted_or_new_rows():
     for rows, training in ((frame, True), (frame[:30], False), (table(seed=1), False)):
         verdicts = ea.outliers(model, rows, training=training)
         spec = ea.plot.outliers(model, rows).to_dict(validate=False)
-        upright, level = spec["datasets"][spec["layer"][1]["data"]["name"]]
+        (upright,), (level,) = (spec["datasets"][it["data"]["name"]] for it in spec["layer"][2:4])
         assert (upright["x"], level["y"]) == (verdicts.t2_flag_limit, verdicts.spe_flag_limit)
-        assert_allclose([row["spe"] for row in spec["datasets"]["rows"]], verdicts.spe, 1e-5)
+        drawn = spec["datasets"][spec["data"]["name"]]
+        assert_allclose([row["spe"] for row in drawn], verdicts.spe, 1e-5)
 
 
 def test_contributions_find_a_row_by_oddness_name_or_number():

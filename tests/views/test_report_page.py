@@ -53,7 +53,7 @@ def lit(page, chart):
 def assert_labels_apart(page):
     count = 0
     for figure in page.locator("figure").all():
-        boxes = figure.locator("g[class*=labels_] text").evaluate_all(BOXES)
+        boxes = figure.locator("g.labels_marks text").evaluate_all(BOXES)
         count += len(boxes)
         for a, b in combinations(boxes, 2):
             across = min(a["right"], b["right"]) - max(a["left"], b["left"])
@@ -64,7 +64,7 @@ def assert_labels_apart(page):
 
 def test_every_chart_is_drawn_and_hovering_names_a_row(browser, penguins):
     with opened(browser, penguins) as page:
-        assert page.locator("figure").count() == page.locator("figure svg").count() == 10
+        assert page.locator("figure").count() == page.locator("figure svg").count() == 11
         assert [points(page, chart).count() for chart in ROW_CHARTS] == [342] * 3
         points(page, "scores").nth(168).hover()
         assert page.locator("#tooltip").inner_text().startswith("Row 170\ngroup: Gentoo\nPC1")
@@ -132,7 +132,7 @@ def test_it_prints_without_its_controls(browser, penguins):
     with opened(browser, penguins) as page:
         page.emulate_media(media="print")
         assert not page.locator("#controls").is_visible()
-        assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 4
+        assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 6
 
 
 def test_users_text_stays_text_under_every_setting(browser, tmp_path):

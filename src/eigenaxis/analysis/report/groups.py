@@ -29,6 +29,11 @@ class Group:
     scatter: Scatter
     """Of their scores."""
 
+    @classmethod
+    def of(cls, name: str, scores: Floats, weights: Floats | None) -> "Group":
+        """From its rows' scores, (n, k)."""
+        return cls(name, measure(ArraySource(scores, None, weights)))
+
     def mean(self, pair: tuple[int, int]) -> Floats:
         """(2,), on two components counted from 0."""
         mean: Floats = self.scatter.centre.point[list(pair)]

@@ -8,76 +8,30 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.analysis.fitted_rows import RowTotals
+from eigenaxis.analysis.interpreting.rotation import Rotation
 from eigenaxis.analysis.outliers.detect import outliers_by, rule_for
 from eigenaxis.analysis.outliers.result import Outliers, Rule
-from eigenaxis.analysis.report.groups import Group, GroupTally, as_text
+from eigenaxis.analysis.report.groups import GroupTally, as_text
+from eigenaxis.analysis.report.kept_rows import Colouring, ScoreSample
 from eigenaxis.analysis.report.plot_options import PlotOptions, choose_shown_columns
+from eigenaxis.analysis.report.timeline import Timeline, TimelineTally
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.forking import require_polars
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model, scorer_of
+from eigenaxis.scoring import Scorer
 from eigenaxis.sources.blocks import Block, DataError
 from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.column import Column
 from eigenaxis.sources.dataset import Batch
+from eigenaxis.sources.dates import read_dates
 from eigenaxis.sources.opening import as_table, open_rows
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.sample import lottery_keys
 
 _WORST_ROWS = (10, 100)
 _WORST_CELLS = 1 << 21
-
-
-class Colouring(NamedTuple):
-    """A column to colour by."""
-
-    name: str
-    values: list[Any]
-    """For each kept row: text, a number, or None."""
-    groups: tuple[Group, ...] | None
-    """Measured on all the rows. None for a column with too many values."""
-
-
-@dataclass(frozen=True, eq=False)
-class ScoreSample:
-    """The kept rows are in the data's order."""
-
-    drawn: tuple[int, ...]
-    """The components that were scored, counted from 0."""
-    numbers: Floats
-    """Of the kept rows: from 1 in a file, as people count, and from 0 in memory, as Python does."""
-    names: list[str | None]
-    label: str | None
-    """The column that the names come from, if they come from one."""
-    is_personal: bool
-    """Whether the table is about people, so that no label was kept unless asked for."""
-    scores: Floats
-    """(kept, drawn + 1). The last column is the root of `spe`."""
-    t2: Floats
-    spe: Floats
-    colourings: tuple[Colouring, ...]
-    """The one that was asked for comes first."""
-    unused: tuple[str, ...]
-    """Numeric columns that the model does not analyse."""
-    count: int
-    """All the rows that were scored."""
-    incomplete: int
-    """Rows that were not, for their missing cells."""
-    sampled: int
-    """How many of them were drawn at random. The other kept rows are the outlying ones."""
-    is_fitted: bool
-    n_flagged: int
-    worst: Floats
-    """Positions among the kept rows, most outlying first."""
-    outliers: Outliers | None
-    """On the `worst` rows; None without limits."""
-
-    @property
-    def flagged(self) -> Floats:
-        """For each kept row."""
-        if (outliers := self.outliers) is None:
-            return np.zeros(len(self.t2), bool)
-        return _excess(self.t2, self.spe, outliers.rule) > 1
+_MIN_DISTINCT_DATES = 5
 
 
 def sample_scores(
@@ -95,7 +49,8 @@ def sample_scores(
     require_polars()
     state = _Pass(model, extended or model, tuple(drawn), limits_from, options, data)
     shown = state.shown
-    side = [item for item in (shown.label, shown.weights, *shown.colours) if item is not None]
+    wanted = shown.label, shown.weights, shown.times and shown.times.column, *shown.colours
+    side = [item for item in dict.fromkeys(wanted) if item is not None]
     for batch in state.dataset.batches(side):
         state.add(batch, dict(zip(side, batch.columns, strict=True)))
     return state.result()
@@ -137,11 +92,12 @@ class _Highest:
 class _Row(NamedTuple):
     number: int
     values: Floats
-    """The scores, the distance from the components, T² and SPE."""
+    """Its row of `ScoreSample.scores`, then T² and SPE."""
+    weight: float
     name: Any
     colours: list[Any]
     cells: Floats | None = None
-    """The analysed columns as they were given."""
+    """The analysed columns as they were given, if it may be an outlier."""
 
 
 class _Pass:
@@ -168,7 +124,15 @@ class _Pass:
         self.row_scorer = replace(scorer_of(model), schema=schema)
         components, variances = extended.components[list(drawn)], extended.variances[list(drawn)]
         self.scorer = scorer_of(replace(extended, components=components, variances=variances))
+        self.rotated = _rotated_scorer(options.rotation, drawn)
+        self.timeline: TimelineTally | None = None
+        if limits_from and (self.shown.times or options.times_by_order):
+            limits = np.min([rule.flag_limits for rule in self.rules if rule], axis=0)
+            self.timeline = TimelineTally(options.max_rows, limits)
         self.sample = _Highest(options.max_rows)
+        # A page tells what is to blame for any flagged row that its reader picks.
+        is_narrow = options.max_rows * model.n_columns <= 2 * _WORST_CELLS
+        self.keeps_cells = options.offers_colours and limits_from is not None and is_narrow
         self.worst = _Highest(int(np.clip(_WORST_CELLS // model.n_columns, *_WORST_ROWS)))
         self.tallies = [GroupTally() for _ in self.shown.colours]
         self.read = self.count = self.incomplete = 0
@@ -188,24 +152,37 @@ class _Pass:
         self.read += len(numbers)
         self.incomplete += int(np.count_nonzero(~is_complete))
         self._tally(is_scored, values, weights, colours)
+        if self.timeline is not None:
+            times = self._times(batch, columns)[is_scored]
+            self.timeline.add(times, numbers[is_scored] + self.first_number, values[is_scored, -2:])
+        excess = _excess(values[:, -2], values[:, -1], self.rules[True])
 
         def fetch(rows: Floats) -> Iterator[_Row]:
             named = [None] * len(rows) if names is None else names[rows].to_list()
             cells = [column[rows].to_list() for column in colours]
             for at, (row, name) in enumerate(zip(rows, named, strict=True)):
-                yield _Row(int(numbers[row]), values[row].copy(), name, [c[at] for c in cells])
+                weight, own = 1.0 if weights is None else weights[row], [c[at] for c in cells]
+                yield _Row(int(numbers[row]), values[row].copy(), weight, name, own)
 
         def fetch_with_cells(rows: Floats) -> Iterator[_Row]:
             cells = block.values.take(rows).to_floats().astype(self.dataset.float_type)
             return (row._replace(cells=own) for row, own in zip(fetch(rows), cells, strict=True))
 
-        self.sample.offer(np.where(is_scored, -lottery_keys(numbers), -np.inf), fetch)
+        keys = np.where(is_scored, -lottery_keys(numbers), -np.inf)
+        self.sample.offer(keys, fetch_with_cells if self.keeps_cells else fetch)
         if isinstance(wanted := self.options.row, str) and names is not None:
             is_scored = is_scored & (names.cast(pl.String) == wanted).fill_null(False).to_numpy()
         elif wanted is not None:
             is_scored = is_scored & (numbers + self.first_number == wanted)
-        excess = _excess(values[:, -2], values[:, -1], self.rules[True])
         self.worst.offer(np.where(is_scored, excess, -np.inf), fetch_with_cells)
+
+    def _times(self, batch: Batch, columns: dict[Any, Column]) -> Floats:
+        if (times := self.shown.times) is None:
+            return batch.block.row_numbers() + float(self.first_number)
+        cells = Column.of(batch.index) if times.column is None else columns[times.column]
+        if times.date_format is None:
+            return cells.to_polars().cast(pl.Float64, strict=False).to_numpy()
+        return read_dates(cells.to_polars(), times.date_format)
 
     def _weights(self, column: Column) -> Floats | None:
         try:
@@ -222,10 +199,13 @@ class _Pass:
         return None if model is None or rule is None else outliers_by(rule, model, rows)
 
     def _statistics(self, block: Block) -> Floats:
-        """The scores, the distance from the components, T² and SPE."""
+        """The `_Row.values` of each row."""
         width, rows = len(self.drawn), self.row_scorer.open(block.values)
         rows.locate = self._locate
-        values = np.zeros((len(block.rows), width + 3))
+        n_rotated = 0 if self.rotated is None else len(self.rotated.components)
+        values = np.zeros((len(block.rows), width + n_rotated + 3))
+        if self.rotated is not None:
+            rows.map(RowFunction(self.rotated.scores, n_rotated, None), values[:, width + 1 : -2])
         scores = rows.map(RowFunction(self.scorer.scores, width, None), values[:, :width])
         if (found := self._outliers(block.values, True)) is not None:
             values[:, -2], values[:, -1] = found.t2, found.spe
@@ -243,26 +223,44 @@ class _Pass:
             weights = None if weights is None else weights[is_scored]
         self.count += len(values)
         each = np.ones(len(values)) if weights is None else weights
-        self.totals += RowTotals.of_scores(self.model, values[:, :-3], each)
+        self.totals += RowTotals.of_scores(self.model, values[:, : len(self.drawn)], each)
         if self.limits_from is not None:
             excesses = (_excess(values[:, -2], values[:, -1], rule) for rule in self.rules)
             self.n_flagged += [np.count_nonzero(excess > 1) for excess in excesses]
         for tally, cells in zip(self.tallies, colours, strict=True):
             tally.add(cells, values[:, :-2], weights)
 
-    def _worst_first(self, is_fitted: bool) -> list[_Row]:
-        if not (worst := self.worst.records):
-            span = {"first": self.first_number, "last": self.first_number + self.read - 1}
-            raise EigenaxisError("plot.unknown_row", row=repr(self.options.row), **span)
-        t2, spe = np.array([row.values[-2:] for row in worst]).T
-        return [
-            worst[at] for at in np.argsort(-_excess(t2, spe, self.rules[is_fitted]), kind="stable")
-        ]
+    def _worst_first(self, rows: list[_Row], is_fitted: bool, least: float = -1) -> list[_Row]:
+        """Those of the rows that are more than `least` times a limit."""
+        t2, spe = np.reshape([row.values[-2:] for row in rows], (-1, 2)).T
+        excess = _excess(t2, spe, self.rules[is_fitted])
+        return [rows[at] for at in np.argsort(-excess, kind="stable") if excess[at] > least]
+
+    def _judged(self, rows: list[_Row], kept: Floats, is_fitted: bool) -> tuple[Floats, Any]:
+        """The rows' positions among the `kept` numbers, and their `Outliers`."""
+        positions = np.searchsorted(kept, [row.number for row in rows])
+        return positions, self._outliers(np.array([row.cells for row in rows]), is_fitted)
+
+    def _timeline(self) -> Timeline | None:
+        if (tally := self.timeline) is None:
+            return None
+        if (times := self.shown.times) is None:
+            return tally.timeline(None, False)
+        if tally.undated == tally.count:
+            if self.options.times_by_order:
+                raise EigenaxisError("charts.no_times")
+            return None
+        name = times.column if isinstance(times.column, str) else ""
+        timeline = tally.timeline(name, times.date_format is not None)
+        is_telling = len(np.unique(timeline.times)) >= _MIN_DISTINCT_DATES
+        return timeline if is_telling or self.options.times_by_order else None
 
     def _colourings(self, kept: Sequence[_Row]) -> Iterator[Colouring]:
         for at, (colour, tally) in enumerate(zip(self.shown.colours, self.tallies, strict=True)):
             values, groups = [row.colours[at] for row in kept], tally.groups()
-            is_asked = at == 0 and self.options.color is not None
+            if colour == self.shown.shape and groups is None:
+                raise EigenaxisError("charts.bad_shape")
+            is_asked = colour == self.shown.shape or (at == 0 and self.options.color is not None)
             # Text that hardly repeats, such as addresses, groups nothing and is not ours to share.
             is_grouping = groups is not None and 2 * len(groups) <= self.count
             if is_asked or (len(set(values)) > 1 and is_grouping):
@@ -273,11 +271,17 @@ class _Pass:
             raise EigenaxisError("plot.no_usable_rows")
         model, shown, training = self.model, self.shown, self.options.training
         is_fitted = self.totals.mismatch(model) is None if training is None else bool(training)
-        worst = self._worst_first(is_fitted)
-        by_number = {row.number: row for row in (*self.sample.records, *worst)}
+        if not (worst := self._worst_first(self.worst.records, is_fitted)):
+            span = {"first": self.first_number, "last": self.first_number + self.read - 1}
+            raise EigenaxisError("plot.unknown_row", row=repr(self.options.row), **span)
+        random, extreme = ({row.number: row for row in r} for r in (self.sample.records, worst))
+        by_number = random | extreme
+        others = [row for at, row in random.items() if row.cells is not None and at not in extreme]
+        others = self._worst_first(others, is_fitted, least=1)
         numbers = np.array(sorted(by_number))
         kept = [by_number[number] for number in numbers]
         values = np.array([row.values for row in kept])
+        positions, outliers = self._judged(worst, numbers, is_fitted)
         used = {*model.column_names, shown.weights}
         unused = [name for name in self.dataset.numeric_headings if name not in used]
         return ScoreSample(
@@ -287,18 +291,34 @@ class _Pass:
             label=shown.label if isinstance(shown.label, str) else None,
             is_personal=shown.is_personal,
             scores=values[:, :-2],
+            weights=np.array([row.weight for row in kept]),
+            is_random=np.isin(numbers, list(random)),
             t2=values[:, -2],
             spe=values[:, -1],
             colourings=tuple(self._colourings(kept)),
+            shaped_by=None if shown.shape is None else shown.colours.index(shown.shape),
             unused=tuple(unused) if model.columns else (),
             count=self.count,
             incomplete=self.incomplete,
-            sampled=len(self.sample.records),
             is_fitted=is_fitted,
             n_flagged=int(self.n_flagged[int(is_fitted)]),
-            worst=np.searchsorted(numbers, [row.number for row in worst]),
-            outliers=self._outliers(np.array([row.cells for row in worst]), is_fitted),
+            worst=positions,
+            outliers=outliers,
+            also_flagged=self._judged(others, numbers, is_fitted) if others else None,
+            timeline=self._timeline(),
+            dataset=self.dataset,
+            shown=shown,
         )
+
+
+def _rotated_scorer(rotation: Rotation | None, drawn: Sequence[int]) -> Scorer | None:
+    """Its scores are those on the rotated components among `drawn`."""
+    if rotation is None:
+        return None
+    model, shown = rotation.model, [at for at in drawn if at < rotation.n_components]
+    mixes = rotation.score_matrix[:, shown].T / np.sqrt(model.variances)
+    variances = np.ones(len(shown))
+    return scorer_of(replace(model, components=mixes @ model.components, variances=variances))
 
 
 def _as_names(cells: pl.Series) -> pl.Series:

@@ -2,41 +2,51 @@
 
 import os
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import psutil
-
 from eigenaxis.errors import EigenaxisError, import_extra
 from eigenaxis.files.atomic import replacing
-from eigenaxis.views.charts.figure import Figure, Spec
+from eigenaxis.views.charts.figure import Figure, Spec, themed
+from eigenaxis.views.charts.pictures import PRINT_SCALE, converted, to_svg
 
 if TYPE_CHECKING:
     import altair
-    import vl_convert
+
+    _Mixin = altair.TopLevelMixin
 else:
-    altair = import_extra("altair", "report")
-    vl_convert = import_extra("vl_convert", "report")
+    altair, _Mixin = import_extra("altair", "report"), object
 
 FORMATS = ["png", "svg", "pdf", "json"]
-# V8, which vl-convert draws with, reserves 64 GiB as it starts. The rest is for its threads.
-_V8_ADDRESS_SPACE = 65 << 30
+_OWN_LEGENDS = dict.fromkeys(("color", "shape", "strokeDash"), "independent")
 
 
-class Chart(altair.LayerChart):
-    """What the functions of `eigenaxis.plot` return. It shows in a notebook with no network.
+class _Offline(_Mixin):
+    """What one chart and a row or column of them share."""
 
-    It is an Altair chart, so `properties` and `configure_*` apply.
-    """
+    def __or__(self, other: Any) -> "Row":
+        return Row(hconcat=[self, other], resolve={"scale": _OWN_LEGENDS})
 
-    def save(self, fp: Any, format: str | None = None, scale_factor: float = 2) -> None:  # type: ignore[override]
+    def __and__(self, other: Any) -> "Column":
+        return Column(vconcat=[self, other], resolve={"scale": _OWN_LEGENDS})
+
+    def to_dict(self, *args: Any, context: Spec | None = None, **settings: Any) -> Spec:
+        """The Vega-Lite specification."""
+        is_whole = (context or {}).get("top_level", True)
+        spec = super().to_dict(*args, context=context, **settings)
+        # Only the whole may have a theme, and no two of its layers the same name.
+        if not is_whole:
+            for layer in spec.get("layer", ()):
+                layer.pop("name", None)
+        return themed(spec) if is_whole else spec
+
+    def save(self, fp: Any, format: str | None = None, scale_factor: float = PRINT_SCALE) -> None:  # type: ignore[override]
         """Write the chart as PNG, SVG, PDF or Vega-Lite JSON, whole or not at all.
 
         Args:
             fp: A path, or a file that is open for bytes.
             format: "png", "svg", "pdf" or "json". The default is the path's extension.
-            scale_factor: A PNG's pixels per point.
+            scale_factor: A PNG's pixels per point. The default gives 300 dots per inch.
 
         Raises:
             EigenaxisError: If the format is unknown or the path cannot be written to; or, for a
@@ -61,13 +71,7 @@ class Chart(altair.LayerChart):
     def _encoded(self, kind: str, scale: float) -> bytes:
         if kind == "json":
             return self.to_json(validate=False, ensure_ascii=False).encode()
-        _require_room_for_v8()
-        spec = self.to_dict(validate=False)
-        if kind == "png":
-            return vl_convert.vegalite_to_png(spec, scale=scale, allowed_base_urls=[])
-        if kind == "pdf":
-            return vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[])
-        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
+        return converted(to_svg(self.to_dict(validate=False)), kind, scale)
 
     def _repr_mimebundle_(self, *args: Any, **kwds: Any) -> Any:
         # Altair's own display fetches its scripts. Notebooks draw Vega-Lite themselves, so the
@@ -78,28 +82,31 @@ class Chart(altair.LayerChart):
         return bundle
 
 
+class Chart(_Offline, altair.LayerChart):
+    """What the functions of `eigenaxis.plot` return. It shows in a notebook with no network.
+
+    It is an Altair chart, so `properties` and `configure_*` apply. `a | b` puts two side by side,
+    and `a & b` one above the other.
+    """
+
+
+class Row(_Offline, altair.HConcatChart):
+    """Charts side by side, which show and save as one does."""
+
+
+class Column(_Offline, altair.VConcatChart):
+    """Charts one above the other, which show and save as one does."""
+
+
 def to_chart(figure: Figure) -> Chart:
     """Build the chart without Altair's checks against the schema, which take seconds."""
     spec = figure.whole()
     with altair.utils.schemapi.debug_mode(False):
-        layers = [_layer(layer) for layer in spec.pop("layer")]
-        spec["params"] = [altair.VariableParameter(**each) for each in spec.get("params", ())]
-        return Chart(layer=layers, **spec)
+        layers = [altair.Chart(**_typed(layer)) for layer in spec.pop("layer")]
+        spec["params"] = [altair.VariableParameter(**each) for each in spec["params"]]
+        return Chart(layer=layers, **_typed(spec))
 
 
-@cache
-def _require_room_for_v8() -> None:
-    """V8 aborts the process if its reservation fails. It starts once, so one success is enough."""
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        limit, _ = process.rlimit(psutil.RLIMIT_AS)
-        needed = process.memory_info().vms + _V8_ADDRESS_SPACE
-        if limit != psutil.RLIM_INFINITY and limit < needed:
-            raise EigenaxisError("views.address_space", needed=needed / 1e9, limit=limit / 1e9)
-
-
-def _layer(spec: Spec) -> altair.Chart:
-    data = altair.NamedData if "name" in spec["data"] else altair.InlineData
-    encoding = altair.FacetedEncoding(**spec["encoding"])
-    typed: Spec = {"data": data(**spec["data"]), "encoding": encoding}
-    return altair.Chart(**(spec | typed))
+def _typed(spec: Spec) -> Spec:
+    kinds = {"data": altair.InlineData, "encoding": altair.FacetedEncoding}
+    return {name: kinds[name](**own) if name in kinds else own for name, own in spec.items()}

@@ -8,12 +8,13 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from eigenaxis.model import Model
-from eigenaxis.views.charts.style import LATIN_FONTS, NUMBER_FORMAT, TOOLTIP_FORMAT, WIDTH, theme
+from eigenaxis.floats import Floats
+from eigenaxis.views.charts import style
+from eigenaxis.views.charts.style import LATIN_FONTS, NUMBER_FORMAT, TOOLTIP_FORMAT, WIDTH
 from eigenaxis.views.charts.text import wrapped
 
 Spec: TypeAlias = dict[str, Any]
@@ -28,9 +29,13 @@ _CHANNELS: dict[str, Spec] = {
 }
 
 
+SIGNALS = [{"name": "picked", "value": False}, {"name": "zoom", "value": False}]
+"""A page sets `picked[i]` for each selected row, `picked.count`, and `zoom`: {x, y, isWide}."""
+
+
 @dataclass(frozen=True)
 class Figure:
-    """Layers over one pair of scales."""
+    """Layers that are drawn over one another."""
 
     title: str
     notes: Sequence[str]
@@ -38,34 +43,49 @@ class Figure:
     layers: Sequence[Spec]
     height: float
     width: float = WIDTH
-    rows: list[Spec] | None = field(default=None, repr=False)
-    """The data set named "rows", which the charts of a report share."""
+    values: list[Spec] | None = field(default=None, repr=False)
+    """For the layers that have none of their own."""
+    panelled: Sequence[str] = ()
+    """The channels in which each layer has a scale of its own, over its part of the figure."""
+    zooms: Literal["equally", "freely"] | None = None
+    """How its two scales may be changed on a page."""
 
     def bare(self) -> Spec:
-        """The specification without words, theme or shared rows."""
+        """The specification without words, theme, signals or `values`."""
         spec: Spec = {"width": self.width, "height": self.height, "layer": list(self.layers)}
-        if self.rows is not None:
-            spec["params"] = [{"name": "picked", "value": False}]
+        if self.panelled:
+            spec["resolve"] = {"scale": dict.fromkeys(self.panelled, "independent")}
         return spec
 
+    def lines(self) -> list[str]:
+        """The notes as a subtitle."""
+        return wrapped(" ".join(self.notes), max(self.width, WIDTH) + 70, style.SMALL_FONT_SIZE)
+
     def whole(self) -> Spec:
-        """A specification that stands alone."""
-        lines = wrapped(" ".join(self.notes), max(self.width, WIDTH) + 40, 11)
-        title = {"text": self.title, "subtitle": list(map(literal, lines))}
-        spec = self.bare() | {"title": title, "padding": 12}
-        if self.rows is not None:
-            spec["datasets"] = {"rows": self.rows}
-        # An image has no fallback letter by letter, so Hangul needs its font to come first.
-        return spec | {"config": theme(bool(_HANGUL.search(json.dumps(spec, ensure_ascii=False))))}
+        """A specification that lacks only its theme."""
+        title = {"text": self.title, "subtitle": list(map(literal, self.lines()))}
+        spec = self.bare() | {"title": title, "params": SIGNALS}
+        return spec if self.values is None else spec | {"data": {"values": self.values}}
 
 
-def layer(mark: Spec, values: Sequence[Spec], **encoding: Spec | str) -> Spec:
-    """One mark for each of the values. A channel given as a string shows that field."""
+def themed(spec: Spec) -> Spec:
+    """With our look, under any settings that it has already."""
+    # An image has no fallback letter by letter, so Hangul needs its font to come first.
+    has_hangul = bool(_HANGUL.search(json.dumps(spec, ensure_ascii=False)))
+    config: Spec = style.theme(has_hangul) | {"padding": 12}
+    for name, own in spec.get("config", {}).items():
+        config[name] = config.get(name, {}) | own if isinstance(own, dict) else own
+    return spec | {"config": config}
+
+
+def layer(mark: Spec, values: Sequence[Spec] | None, **encoding: Spec | str) -> Spec:
+    """A mark for each of the values, or of the figure's. A string as a channel names a field."""
     channels = {
         name: {"field": to, **_CHANNELS.get(name, number(to))} if isinstance(to, str) else to
         for name, to in encoding.items()
     }
-    return {"data": {"values": list(values)}, "mark": mark, "encoding": channels}
+    spec = {"mark": mark, "encoding": channels}
+    return spec if values is None else {"data": {"values": list(values)}, **spec}
 
 
 def records(**fields: Any) -> list[Spec]:
@@ -80,9 +100,16 @@ def _plain(values: Any) -> list[Any]:
     return list(map(rounded, values) if values.dtype.kind == "f" else values.tolist())
 
 
-def rounded(value: float) -> float:
+def rounded(value: float, digits: int = 6) -> float:
     """To more digits than a picture shows, and far fewer than would swell the page."""
-    return float(f"{value:.6g}")
+    return float(f"{value:.{digits}g}")
+
+
+def coordinates(values: Floats) -> list[float]:
+    """`rounded`, with more digits where the values lie far from 0 beside their spread."""
+    low, high = np.sort(values)[[len(values) // 4, -1 - len(values) // 4]]
+    lost = np.log10(max(abs(low) / (high - low), 1)) if high > low else 0
+    return [rounded(value, 6 + int(lost)) for value in values.tolist()]
 
 
 def number(name: str, **settings: Any) -> Spec:
@@ -109,15 +136,10 @@ def value_axis(title: str, **settings: Any) -> Spec:
 def gradient_legend(title: str, length: int) -> Spec:
     """For a continuous colour scale."""
     bar = {"gradientLength": length, "gradientThickness": 9, "gradientOpacity": 1}
-    labels = {"format": TOOLTIP_FORMAT, "labelFont": LATIN_FONTS, "labelFontSize": 10}
+    labels = {"format": TOOLTIP_FORMAT, "labelFont": LATIN_FONTS}
     return {"title": literal(title), **bar, **labels}
 
 
 def literal(title: str) -> str | None:
     """Vega takes a title that is exactly "if" or "constructor" for code. A space prevents it."""
     return f"{title} " if title else None
-
-
-def component_titles(model: Model, components: Sequence[int]) -> list[str]:
-    """Such as "PC1 (68.8%)", for components counted from 0."""
-    return [f"PC{at + 1} ({model.variance_ratio[at]:.1%})" for at in components]

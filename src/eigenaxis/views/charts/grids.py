@@ -8,11 +8,11 @@ import numpy as np
 from eigenaxis.floats import Floats
 from eigenaxis.views.charts import style
 from eigenaxis.views.charts.figure import Spec, gradient_legend, layer, number, records, spanning
-from eigenaxis.views.charts.plane import in_pixels
-from eigenaxis.views.charts.text import shortened, text_width
+from eigenaxis.views.charts.text import fitted, text_width
 
 NAME_WIDTH = 150
-_MIN_NUMBERED_CELL = 25
+_SIZE = style.SMALL_FONT_SIZE
+_LINE_HEIGHT = 12
 
 
 def bars(rows: Floats, starts: Floats, ends: Floats, **fields: Any) -> list[Spec]:
@@ -21,7 +21,7 @@ def bars(rows: Floats, starts: Floats, ends: Floats, **fields: Any) -> list[Spec
     return records(**band, zero=starts, x=ends, **fields)
 
 
-def bar_layer(values: Sequence[Spec], x: Spec, n_rows: int, **encoding: str) -> Spec:
+def bar_layer(values: Sequence[Spec] | None, x: Spec, n_rows: int, **encoding: str) -> Spec:
     """Horizontal bars on the scale `x`."""
     y = spanning("row", n_rows, 0, None)
     return layer({"type": "rect"}, values, x=x, x2="zero", y=y, y2="end", fill="colour", **encoding)
@@ -50,9 +50,17 @@ def bar_panels(names: Sequence[str], heads: Sequence[str], values: Floats) -> li
 
 
 def heat_map(
-    names: Sequence[str], heads: Sequence[str], values: Floats, extent: float, cell: float
+    names: Sequence[str],
+    heads: Sequence[str],
+    values: Floats,
+    extent: float,
+    cell: float,
+    lines: int,
 ) -> list[Spec]:
-    """Colours from −`extent` to `extent`, and the numbers too if they fit `cell` pixels."""
+    """Colours from −`extent` to `extent`, and the numbers too if they fit `cell` pixels.
+
+    A name may take so many `lines`.
+    """
     y, x = np.indices(values.shape).reshape(2, -1)
     tips = _tooltips(names, heads, values)
     cells = records(x=x, y=y, right=x + 1, bottom=y + 1, value=values.ravel(), tip=tips)
@@ -68,39 +76,57 @@ def heat_map(
         color=number("value", scale=scale, legend=gradient_legend("", 160) | {"format": ",.3~g"}),
         tooltip="tip",
     )
-    layers = [squares, row_names(names)]
-    texts, size = [_short(value, extent) for value in values.flat], 11 if cell > 40 else 9
-    if cell >= _MIN_NUMBERED_CELL and all(text_width(text, size) < cell + 2 for text in texts):
+    layers = [squares, row_names(names, lines)]
+    texts = [_short(value, extent) for value in values.flat]
+    if cell < 34 and extent == 1:
+        texts = [text.replace("0.", ".").replace("1.00", "1") for text in texts]
+    if all(text_width(text, _SIZE) < cell + 5 for text in texts):
         colours = np.where(np.abs(values.ravel()) > 0.8 * extent, "white", style.INK)
         numbers = records(x=x + 0.5, y=y + 0.5, text=texts, colour=colours)
-        mark = {"type": "text", "font": style.LATIN_FONTS, "fontSize": size}
+        mark = {"type": "text", "font": style.LATIN_FONTS, "fontSize": _SIZE}
         layers.append(layer(mark, numbers, x="x", y="y", text="text", fill="colour"))
     return layers
 
 
-def row_names(names: Sequence[str]) -> Spec:
-    """Names to the left of the plot."""
-    texts = [shortened(name, NAME_WIDTH, 11) for name in names]
-    values = records(y=np.arange(len(names)) + 0.5, text=texts, tip=names)
-    mark = {"type": "text", "align": "right", "fontSize": 11}
-    return layer(mark, values, x={"value": -6}, y="y", text="text", tooltip="tip")
+def fitted_names(names: Sequence[str], lines: int = 2) -> list[str]:
+    """As they are written beside a plot."""
+    return fitted(names, NAME_WIDTH, _SIZE, lines)
+
+
+def row_height(names: Sequence[str], usual: int) -> int:
+    """Of a row, which is more than `usual` if a name takes two lines."""
+    return max(usual, 28) if any("\n" in text for text in fitted_names(names)) else usual
+
+
+def row_names(names: Sequence[str], lines: int = 2) -> Spec:
+    """Names to the left of the plot, each with the whole of it as a tooltip."""
+    values = records(y=np.arange(len(names)) + 0.5, text=fitted_names(names, lines), tip=names)
+    return names_layer(values, tooltip="tip")
+
+
+def names_layer(values: Sequence[Spec] | None, **encoding: str) -> Spec:
+    """Each value's `text`, of one or two lines, to the left of the plot at its `y`."""
+    mark = {"type": "text", "align": "right", "fontSize": _SIZE, "lineHeight": _LINE_HEIGHT}
+    centring = {"expr": f"indexof(datum.text, '\\n') < 0 ? 0 : {-_LINE_HEIGHT / 2}"}
+    mark |= {"lineBreak": "\n", "dy": centring}
+    return layer(mark, values, x={"value": -6}, y="y", text="text", **encoding)
 
 
 def headings(heads: Sequence[Sequence[str]], is_level: bool) -> Spec:
     """Lines of text above each unit of x: level, or else reading upwards."""
     values = [
-        {"x": at + 0.5, "y": -7 - 13 * up, "text": line}
+        {"x": at + 0.5, "dy": 13 * (row - (len(lines) - 1) / (1 if is_level else 2)), "text": line}
         for at, lines in enumerate(heads)
-        for up, line in enumerate(reversed(lines))
+        for row, line in enumerate(lines)
     ]
     turn: Spec = {"angle": 0, "baseline": "bottom"} if is_level else {"angle": 270, "align": "left"}
-    mark = {"type": "text", "fontSize": 11} | turn
-    return layer(mark, values, x="x", **in_pixels("y"), text="text")
+    mark = {"type": "text", "fontSize": _SIZE, "dy": {"expr": "datum.dy"}} | turn
+    return layer(mark, values, x="x", y={"value": -7}, text="text")
 
 
 def room_beside(names: Sequence[str]) -> int:
     """The width of a plot that, with these names to its left, is as wide as the others."""
-    return int(style.WIDTH + 40 - min(max(text_width(name, 11) for name in names), NAME_WIDTH))
+    return int(style.WIDTH + 40 - min(max(text_width(name, _SIZE) for name in names), NAME_WIDTH))
 
 
 def _tooltips(names: Sequence[str], heads: Sequence[str], values: Floats) -> list[str]:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenaxis.floats import Floats
-from eigenaxis.views.charts.text import shortened, text_width
+from eigenaxis.views.charts.style import SMALL_FONT_SIZE
+from eigenaxis.views.charts.text import fitted, text_width
 
-_MAX_WIDTH = 150
+_MAX_WIDTH = 135
+"""At the small font's size."""
 _LINE_HEIGHT = 1.2
 _BOLD = 1.08
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -28,7 +30,7 @@ class Label(NamedTuple):
     text: str
     anchor: Floats
     colour: str
-    size: float = 11
+    size: float = SMALL_FONT_SIZE
     bold: bool = False
     direction: tuple[float, float] = (0.0, -0.3)
     """The side to prefer; a longer vector is a stronger preference."""
@@ -38,11 +40,15 @@ class Label(NamedTuple):
     """Whether to leave it out where it would hide a point."""
     ringed: bool = False
     """Whether its point is circled, to be found in a crowd."""
+    row: int | None = None
+    """The position among the kept rows of the one that it names."""
 
 
 class Placed(NamedTuple):
     """A label with a box of its own."""
 
+    number: int
+    """The label's position among those that were offered."""
     label: Label
     text: str
     centre: Floats
@@ -67,9 +73,9 @@ def place(
     hidden, covered = _InkCounter(points, size), _InkCounter(np.vstack([points, lines]), size)
     placed: list[Placed] = []
     centres, halves = np.empty((0, 2)), np.empty((0, 2))
-    for label in labels:
+    texts = fitted([label.text for label in labels], _MAX_WIDTH, SMALL_FONT_SIZE)
+    for number, (label, text) in enumerate(zip(labels, texts, strict=True)):
         font = label.size * (_BOLD if label.bold else 1)
-        text = shortened(label.text, _MAX_WIDTH, font)
         half = np.array([text_width(text, font) + 3, label.size * _LINE_HEIGHT + 1]) / 2
         near = label.anchor + _DIRECTIONS * _DISTANCES[:, None]
         spots = near + np.clip(2 * _DIRECTIONS, -1, 1) ** 3 * half
@@ -84,7 +90,7 @@ def place(
         costs += _COVERING_COST * np.sqrt(covered(spots[free] - half, spots[free] + half))
         leaders = label.anchor + _ALONG_LEADER * (near[free] - label.anchor)
         costs += _CROSSING_COST * _inside(leaders, centres, halves).any(axis=0)
-        placed.append(Placed(label, text, spots[free[costs.argmin()]], half))
+        placed.append(Placed(number, label, text, spots[free[costs.argmin()]], half))
         centres, halves = np.vstack([centres, placed[-1].centre]), np.vstack([halves, half])
         covered.add(along(label.anchor, placed[-1].nearest)[2:])
     return placed

@@ -6,18 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenaxis.floats import Floats
-from eigenaxis.views.charts.figure import Spec, layer, records, rounded, spanning, value_axis
+from eigenaxis.views.charts.figure import (
+    Spec,
+    coordinates,
+    layer,
+    records,
+    rounded,
+    spanning,
+    value_axis,
+)
 from eigenaxis.views.charts.labels import LEADER_GAP, Label, Placed, along, place
-from eigenaxis.views.charts.style import GREY, MUTED, WIDTH
+from eigenaxis.views.charts.style import GREY, INK, MUTED, WIDTH
 
-_HEIGHTS = (260, 400)
+_HEIGHTS = (240, 360)
 _MARGIN = 0.07
 _TICK_PIXELS = 70
 _MIN_HEADED_PIXELS = 8
-_RING = {"type": "point", "size": 120, "stroke": MUTED, "strokeWidth": 1, "opacity": 1}
+_RING = {"type": "point", "size": 120, "stroke": MUTED, "strokeWidth": 1}
 _LEADER = {"type": "rule", "stroke": MUTED, "strokeWidth": 0.5}
 _HALO = {"fill": "white", "stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}
 _ARROWHEAD = {"type": "point", "shape": "M0,0L-2.4,0.9L-2.4,-0.9Z", "stroke": None, "size": 45}
+_POINTER = {"type": "point", "shape": "M1.3,-1L2.3,0L1.3,1", "stroke": INK, "strokeWidth": 1.6}
+_POINTER |= {"size": 110}
+_LABEL_DIGITS = 11
+# What belongs to one row fades with it when others are picked.
+_FADING = {"test": "picked && isValid(datum.i) && !picked[datum.i]", "value": 0.08}
 
 
 @dataclass(frozen=True)
@@ -43,90 +56,140 @@ class Plane:
             spans = (spans / [WIDTH, height]).max() * np.array([WIDTH, height])
         return cls((low + high - spans) / 2, (low + high + spans) / 2, height, equal)
 
+    def holds(self, points: Floats) -> Floats:
+        """Which points are within it."""
+        return np.asarray(((points >= self.low) & (points <= self.high)).all(axis=-1))
+
     def pixels(self, points: Floats) -> Floats:
-        """Where points are drawn, from the top left."""
+        """Where points are drawn, from the top left. One that is outside is drawn at the edge."""
         low, high = self.low**self.exponent, self.high**self.exponent
-        shares = (points**self.exponent - low) / (high - low)
+        shares = (points.clip(self.low, self.high) ** self.exponent - low) / (high - low)
         pixels: Floats = shares * [WIDTH, -self.height] + [0, self.height]
         return pixels
 
-    def frame(self, x_title: str, y_title: str) -> Spec:
-        """The layer that sets the scales and axes, and rules the lines through the origin."""
-        (left, bottom), (right, top) = self.low.tolist(), self.high.tolist()
-        lines = records(x=[0, left], y=[bottom, 0], x2=[0, right], y2=[top, 0])
+    def frame(self, x_title: str, y_title: str) -> list[Spec]:
+        """The layers that set the scales and axes, and rule the lines through the origin."""
         scale = {} if self.exponent == 1 else {"type": "pow", "exponent": self.exponent}
-        x = spanning("x", left, right, _axis(x_title, WIDTH), **scale)
-        y = spanning("y", bottom, top, _axis(y_title, self.height), **scale)
         mark = {"type": "rule", "stroke": GREY, "strokeDash": [2, 3], "clip": True}
-        return layer(mark, lines, x=x, y=y, x2="x2", y2="y2")
+        layers, axes = [], (plain_axis(x_title, WIDTH), plain_axis(y_title, self.height))
+        for name, low, high, axis in zip("xy", self.low, self.high, axes, strict=True):
+            zoomed = {"expr": f"zoom ? zoom.{name} : null"}
+            channel = spanning(name, low, high, axis, domainRaw=zoomed, **scale)
+            layers.append(layer(mark, [{name: 0}], **{name: channel}))
+        return layers
+
+    def pinned(self, x: str = "datum.u", y: str = "datum.v") -> list[Spec]:
+        """Transforms that give `x` and `y` from two expressions, as far as the edge allows.
+
+        Zooming in hides the points that leave the view, except those that were outside anyway.
+        """
+        across, up = np.column_stack([self.low, self.high]).tolist()
+        steps = {
+            "u": x,
+            "v": y,
+            "isFar": f"!inrange(datum.u, {across}) || !inrange(datum.v, {up})",
+            "view": f"zoom || {{x: {across}, y: {up}}}",
+            "x": "clamp(datum.u, datum.view.x[0], datum.view.x[1])",
+            "y": "clamp(datum.v, datum.view.y[0], datum.view.y[1])",
+            "isOut": "datum.x != datum.u || datum.y != datum.v",
+        }
+        computed = [{"calculate": how, "as": name} for name, how in steps.items()]
+        return [*computed, {"filter": "datum.isFar || !datum.isOut"}]
+
+    def pointers(self, x: str, y: str) -> Spec:
+        """A layer of marks that point outwards from the figure's rows that are at the edge."""
+        rise, run = (
+            "(datum.v < datum.y) - (datum.v > datum.y)",
+            "(datum.u > datum.x) - (datum.u < datum.x)",
+        )
+        angle = {"calculate": f"180 / PI * atan2({rise}, {run})", "as": "angle"}
+        marks = layer(_POINTER, None, x="x", y="y", angle="angle", opacity=fading(1))
+        transform = [*self.pinned(x, y), {"filter": "datum.isOut"}, angle]
+        return marks | {"name": "pointers", "transform": transform}
 
     def arrows(
-        self, tips: Floats, tooltips: Sequence[str], colour: str
+        self, origin: Floats, tips: Floats, tooltips: Sequence[str], colour: str
     ) -> tuple[list[Spec], Floats]:
-        """Layers of arrows from the origin, and the pixels under them. The scales must be equal."""
-        origin, ends, (x, y) = self.pixels(np.zeros(2)), self.pixels(tips), tips.T
-        angles = (np.degrees(np.arctan2(-y, x)) % 360).round(1)
-        values = records(x=x, y=y, zero=[0] * len(tips), tip=tooltips, angle=angles)
-        (headed,) = np.nonzero(np.hypot(*(ends - origin).T) > _MIN_HEADED_PIXELS)
-        shaft = {"type": "rule", "stroke": colour, "strokeWidth": 1.3}
-        head = _ARROWHEAD | {"fill": colour, "opacity": 1}
+        """Layers of arrows, and the pixels under them. The scales must be equal."""
+        start, ends, (run, rise) = self.pixels(origin), self.pixels(tips), (tips - origin).T
+        angles = (np.degrees(np.arctan2(-rise, run)) % 360).round(1)
+        values = [
+            _place(tip, "x", "y") | _place(origin, "x2", "y2") | rest
+            for tip, rest in zip(tips, records(tip=tooltips, angle=angles), strict=True)
+        ]
+        (headed,) = np.nonzero(np.hypot(*(ends - start).T) > _MIN_HEADED_PIXELS)
+        shaft = {"type": "rule", "stroke": colour, "strokeWidth": 1.3, "clip": True}
+        head = _ARROWHEAD | {"fill": colour, "opacity": 1, "clip": True}
         layers = [
-            layer(shaft, values, x="x", y="y", x2="zero", y2="zero", tooltip="tip"),
+            layer(shaft, values, x="x", y="y", x2="x2", y2="y2", tooltip="tip"),
             layer(head, [values[at] for at in headed], x="x", y="y", angle="angle", tooltip="tip"),
         ]
-        return layers, np.vstack([along(origin, end) for end in ends])
+        return layers, np.vstack([along(start, end) for end in ends])
 
     def labelled(
         self, labels: Sequence[Label], points: Floats, lines: Sequence[Floats]
     ) -> tuple[list[Spec], int]:
-        """Layers of labels that do not collide, and the number for which there was no room."""
-        placed = place(labels, points, np.vstack([points[:0], *lines]), WIDTH, self.height)
-        leaders = [
-            _position(spot.label.anchor) | _position(spot.nearest, "x2", "y2")
-            for spot in placed
-            if np.hypot(*(spot.nearest - spot.label.anchor)) > LEADER_GAP
-        ]
-        rings = [_position(label.anchor) for label in labels if label.ringed]
-        layers = [
-            layer(_LEADER, leaders, **in_pixels("x", "y", "x2", "y2")),
-            layer(_RING, rings, **in_pixels("x", "y")) | {"name": "rings"},
-        ]
-        for size, bold in sorted({(spot.label.size, spot.label.bold) for spot in placed}):
-            alike = [spot for spot in placed if (spot.label.size, spot.label.bold) == (size, bold)]
-            layers += _text_layers(alike, size, bold)
-        return layers, len(labels) - len(placed)
+        """Layers of labels that do not collide, and the number for which there was no room.
+
+        The labels' anchors are points of the plane. What they keep off is in pixels.
+        """
+        in_pixels = [label._replace(anchor=self.pixels(label.anchor)) for label in labels]
+        placed = place(in_pixels, points, np.vstack([points[:0], *lines]), WIDTH, self.height)
+        values = [_place(labels[spot.number].anchor, "u", "v") | _offsets(spot) for spot in placed]
+        rings = [_place(one.anchor, "u", "v") | {"i": one.row} for one in labels if one.ringed]
+        layers: list[Spec] = [layer(_RING, rings, x="x", y="y", opacity=fading(1)) | {"name": "rings"}]
+        layers += _text_layers(values)
+        # Zoomed out, the bulk's labels would lie on one another.
+        has_room = {"filter": "datum.isFar || !(zoom && zoom.isWide)"}
+        pinned: Spec = {"transform": [*self.pinned(), has_room]}
+        return [each | pinned for each in layers if each["data"]["values"]], len(labels) - len(
+            placed
+        )
+
+
+def fading(opacity: float) -> Spec:
+    """The opacity channel for marks that belong to the row `i`."""
+    return {"condition": _FADING, "value": opacity}
 
 
 def curves(outlines: Sequence[Floats], colours: Sequence[str], width: float = 1.4) -> Spec:
     """A layer of lines, each through its points in order."""
-    x, y = ([list(map(rounded, outline[:, at])) for outline in outlines] for at in (0, 1))
+    x, y = ([coordinates(outline[:, at]) for outline in outlines] for at in (0, 1))
     values = records(id=range(len(outlines)), colour=colours, x=x, y=y)
-    mark = {"type": "line", "order": False, "strokeWidth": width}
+    mark = {"type": "line", "order": False, "strokeWidth": width, "clip": True}
     spec = layer(mark, values, x="x", y="y", detail="id", stroke="colour")
     return spec | {"transform": [{"flatten": ["x", "y"]}]}
 
 
-def in_pixels(*channels: str) -> dict[str, Spec]:
-    """Channels that take the fields of the same names as pixels, with no scale."""
-    return {name: {"value": {"expr": f"datum.{name}"}} for name in channels}
-
-
-def _axis(title: str, pixels: int) -> Spec:
-    ticks = pixels // _TICK_PIXELS + 1
+def plain_axis(title: str, pixels: float) -> Spec:
+    """An axis of numbers with no grid, and as many ticks as suit its length."""
+    ticks = max(int(pixels) // _TICK_PIXELS + 1, 3)
     return value_axis(title, tickCount=ticks, grid=False, labelFlush=False, labelSeparation=4)
 
 
-def _position(pixel: Floats, x: str = "x", y: str = "y") -> Spec:
-    return {x: round(float(pixel[0]), 1), y: round(float(pixel[1]), 1)}
+def _place(point: Floats, x: str, y: str) -> Spec:
+    return {x: rounded(point[0], _LABEL_DIGITS), y: rounded(point[1], _LABEL_DIGITS)}
 
 
-def _text_layers(placed: Sequence[Placed], size: float, bold: bool) -> list[Spec]:
-    """The labels, over a white halo that keeps them legible among points."""
-    values = [
-        _position(spot.centre) | {"text": spot.text, "colour": spot.label.colour} for spot in placed
+def _offsets(spot: Placed) -> Spec:
+    """A label's words, and the pixels from its anchor to its centre and to its leader's end."""
+    label, leader = spot.label, spot.nearest - spot.label.anchor
+    dx, dy = (spot.centre - label.anchor).round(1).tolist()
+    values: Spec = {"text": spot.text, "colour": label.colour, "dx": dx, "dy": dy}
+    values |= {"size": label.size, "weight": "bold" if label.bold else "normal", "i": label.row}
+    return values | {"leader": leader.round(1).tolist() if np.hypot(*leader) > LEADER_GAP else None}
+
+
+def _text_layers(values: Sequence[Spec]) -> list[Spec]:
+    """The leaders, and the labels over a white halo that keeps them legible among points."""
+    ends = {"x2Offset": {"expr": "datum.leader[0]"}, "y2Offset": {"expr": "datum.leader[1]"}}
+    fields = {"dx": "dx", "dy": "dy", "fontSize": "size", "fontWeight": "weight"}
+    mark: Spec = {name: {"expr": f"datum.{field}"} for name, field in fields.items()}
+    mark |= {"type": "text", "baseline": "middle"}
+    led = [value for value in values if value["leader"]]
+    text = layer(mark, values, x="x", y="y", text="text", fill="colour", opacity=fading(1))
+    return [
+        layer(_LEADER | ends, led, x="x", y="y", x2="x", y2="y", opacity=fading(1)),
+        layer(mark | _HALO, values, x="x", y="y", text="text", opacity=fading(0.85)),
+        text | {"name": "labels"},
     ]
-    weight = "bold" if bold else "normal"
-    mark = {"type": "text", "fontSize": size, "fontWeight": weight, "baseline": "middle"}
-    halo = layer(mark | _HALO | {"opacity": 0.85}, values, **in_pixels("x", "y"), text="text")
-    text = layer(mark, values, **in_pixels("x", "y"), text="text", fill="colour")
-    return [halo, text | {"name": f"labels_{size:.0f}{'_bold' * bold}"}]

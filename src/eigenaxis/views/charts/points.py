@@ -1,46 +1,26 @@
-"""A sample of rows as points: their records, their colours, and their names."""
+"""A sample of rows as points: their records, their marks, and their names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.report.groups import Group, as_text
-from eigenaxis.analysis.report.score_sample import Colouring, ScoreSample
-from eigenaxis.files.cells import natural_order
+from eigenaxis.analysis.report.kept_rows import ScoreSample
 from eigenaxis.floats import Floats
 from eigenaxis.views.charts import figure
+from eigenaxis.views.charts.colours import PLAIN, ColorEncoding, color_encoding
 from eigenaxis.views.charts.figure import Figure, Spec, nominal, number
 from eigenaxis.views.charts.labels import Label
-from eigenaxis.views.charts.style import BLUE, GREY, MUTED, PALETTE, TOOLTIP_FORMAT, WIDTH
-from eigenaxis.views.charts.text import clean, distinct, text_width
+from eigenaxis.views.charts.plane import Plane, fading
+from eigenaxis.views.charts.style import INK, MUTED, TOOLTIP_FORMAT
+from eigenaxis.views.charts.text import clean
 from eigenaxis.views.phrasing import say_if
 from eigenaxis.wording import say
 
 _MAX_NAMED = 60
 _MAX_NAMED_OUTLIERS = 6
-_SHAPES = ["circle", "triangle-up", "square", "diamond", "cross"]
-_SHAPES += ["triangle-down", "triangle-right", "triangle-left"]
-_LEGEND_LABEL_WIDTH = 170
-
-
-@dataclass(frozen=True)
-class ColorEncoding:
-    """How one column colours the points."""
-
-    name: str
-    encoding: Spec
-    values: Sequence[Any] = ()
-    groups: Sequence[tuple[str, str, Group]] = ()
-    """The name and colour of each group that has a colour of its own."""
-    notes: Sequence[str] = ()
-    tooltips: Sequence[Spec] = ()
-    is_text: bool = False
-
-
-PLAIN = ColorEncoding("", {"color": {"value": BLUE}})
+_PICKED = "picked && picked[datum.i]"
 
 
 @dataclass(frozen=True)
@@ -62,115 +42,81 @@ class Points:
     @cached_property
     def color_encodings(self) -> list[ColorEncoding]:
         """One for each of the sample's colourings."""
-        return [
-            (_by_value if colouring.groups is None else _by_group)(f"c{at}", colouring, self.lang)
-            for at, colouring in enumerate(self.sample.colourings)
-        ]
+        return [color_encoding(*each, self.lang) for each in enumerate(self.sample.colourings)]
+
+    def paint(self, at: int | None) -> ColorEncoding:
+        """One of the `color_encodings` or none, with any shapes that were asked for."""
+        colors, shapes = PLAIN if at is None else self.color_encodings[at], self.sample.shaped_by
+        return (
+            colors if shapes is None else colors.shaped_by(self.color_encodings[shapes], self.lang)
+        )
 
     @cached_property
     def records(self) -> list[Spec]:
-        """The data set "rows". `z0`, `z1`, … are scores, and `c0`, `c1`, … values to colour by."""
+        """Of the rows. `z0`, `z1`, … are scores, and `c0`, `c1`, … values to colour by."""
         sample = self.sample
-        scores = {f"z{at}": column for at, column in enumerate(sample.scores.T)}
-        colours = {f"c{at}": colors.values for at, colors in enumerate(self.color_encodings)}
+        fields: Spec = {f"z{at}": figure.coordinates(z) for at, z in enumerate(sample.scores.T)}
+        for colors in self.color_encodings:
+            fields |= colors.fields
         identity = {"i": range(len(self.names)), "n": sample.numbers, "name": self.names}
-        return figure.records(**scores, t2=sample.t2, spe=sample.spe, **identity, **colours)
+        return figure.records(**fields, t2=sample.t2, spe=sample.spe, **identity)
 
-    def figure(
-        self,
-        title_code: str,
-        notes: list[str],
-        layers: Sequence[Spec],
-        height: int,
-        colors: ColorEncoding,
-        unplaced: int = 0,
-    ) -> Figure:
-        """A chart of these rows. Its notes go on to the colours, and to what is not drawn."""
+    def notes(self, colors: ColorEncoding, far: int = 0, unplaced: int = 0) -> list[str]:
+        """Sentences on the colours, and on what is not drawn, or not in its place."""
         sample, lang = self.sample, self.lang
-        counts = {"count": sample.sampled, "total": sample.count, "extreme": len(sample.worst)}
-        notes = [*notes, *colors.notes]
-        notes += say_if(len(sample.numbers) != sample.count, "charts.sample", lang, **counts)
-        notes += say_if(unplaced, "charts.unplaced", lang, count=unplaced)
-        return Figure(say(title_code, lang), notes, layers, height, rows=self.records)
-
-    def layer(
-        self,
-        xy: Sequence[str],
-        colors: ColorEncoding,
-        shown: Mapping[str, str],
-        strength: float = 1,
-    ) -> Spec:
-        """The points, which fade when others are picked. `shown` titles the tooltip's fields."""
-        count = len(self.names)
-        size, opacity = (55, 0.9) if count <= 60 else (30, 0.75) if count <= 1000 else (12, 0.55)
-        fading = {"test": "picked", "value": {"expr": "picked[datum.i] ? 1 : 0.08"}}
-        numbers = [number(name, title=shown[name], format=TOOLTIP_FORMAT) for name in shown]
-        name = nominal("name", title=say("charts.row", self.lang))
-        encoding = colors.encoding | {
-            "x": number(xy[0]),
-            "y": number(xy[1]),
-            "opacity": {"condition": fading, "value": opacity * strength},
-            "tooltip": [name, *colors.tooltips, *numbers],
-        }
-        mark = {"type": "point", "filled": True, "size": size, "invalid": None}
-        return {"name": "rows", "data": {"name": "rows"}, "mark": mark, "encoding": encoding}
-
-    def labels(self, pixels: Floats, *, only_outliers: bool = False) -> list[Label]:
-        """For the most extreme outliers, and for every row of a small table that names them."""
-        sample = self.sample
-        ringed = chosen = sample.worst[sample.flagged[sample.worst]][:_MAX_NAMED_OUTLIERS].tolist()
-        if sample.count <= _MAX_NAMED and any(sample.names) and not only_outliers:
-            inwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")
-            chosen = list(dict.fromkeys([*chosen, *inwards.tolist()]))
-        labels = {at: Label(self.names[at], pixels[at], MUTED, size=10, reach=32) for at in chosen}
+        counts = {"count": int(sample.is_random.sum()), "total": sample.count}
+        is_part = len(sample.numbers) != sample.count
         return [
-            label._replace(ringed=at in ringed, is_optional=at not in ringed)
-            for at, label in labels.items()
+            *say_if(far, "charts.far_rows", lang, count=far),
+            *colors.notes,
+            *say_if(is_part, "charts.sample", lang, **counts, extreme=len(sample.worst)),
+            *say_if(unplaced, "charts.unplaced", lang, count=unplaced),
         ]
 
+    def figure(self, code: str, notes: list[str], layers: Sequence[Spec], plane: Plane) -> Figure:
+        """A chart of these rows on one plane, under the title of that code."""
+        chart = Figure(say(code, self.lang), notes, layers, plane.height, values=self.records)
+        return replace(chart, zooms="equally" if plane.is_equal else "freely")
 
-def _by_value(key: str, colouring: Colouring, lang: str) -> ColorEncoding:
-    """A gradient over numbers, or over the sorted order of texts."""
-    name, values, notes = clean(colouring.name), colouring.values, []
-    legend: Spec | None = figure.gradient_legend(name, 200)
-    tooltips = [number(key, title=say("charts.colour", lang), format=",.6~g")]
-    if texts := sorted({value for value in values if isinstance(value, str)}, key=natural_order):
-        ranks = {text: rank for rank, text in enumerate(texts)}
-        values, legend, tooltips = [ranks.get(value) for value in values], None, []
-        first, last = clean(texts[0]), clean(texts[-1])
-        notes.append(say("charts.ordered_colours", lang, column=name, first=first, last=last))
-    notes += say_if(None in values, "charts.grey_points", lang)
-    # The palest yellow would vanish on white.
-    scale = {"scheme": {"name": "viridis", "extent": [0, 0.92]}, "zero": False}
-    missing = {"test": f"!isValid(datum.{key})", "value": GREY}
-    colour = number(key, scale=scale, legend=legend, condition=missing)
-    return ColorEncoding(name, {"color": colour}, values, (), notes, tooltips)
+    def dots(
+        self, colors: ColorEncoding, shown: Mapping[str, str], strength: float = 1, area: float = 1
+    ) -> Spec:
+        """A layer of the rows at `x` and `y`. `shown` titles the tooltip's fields.
 
+        Rows that are picked grow, the more so the fewer they are.
+        """
+        count = len(self.names)
+        size, opacity = (55, 0.9) if count <= 60 else (30, 0.75) if count <= 1000 else (12, 0.55)
+        numbers = [number(name, title=shown[name], format=TOOLTIP_FORMAT) for name in shown]
+        name = nominal("name", title=say("charts.row", self.lang))
+        faded = fading(opacity * strength)
+        grown = {"expr": f"{area} * max({size}, 170 / sqrt(picked.count))"}
+        encoding = colors.encoding | {
+            "x": number("x"),
+            "y": number("y"),
+            "size": {"condition": {"test": _PICKED, "value": grown}, "value": area * size},
+            "opacity": faded | {"condition": [faded["condition"], {"test": "picked", "value": 1}]},
+            "stroke": {"condition": {"test": _PICKED, "value": INK}, "value": None},
+            "tooltip": [name, *colors.tooltips, *numbers],
+        }
+        mark = {"type": "point", "filled": True, "strokeWidth": 0.8, "invalid": None}
+        return {"name": "rows", "mark": mark, "encoding": encoding}
 
-def _by_group(key: str, colouring: Colouring, lang: str) -> ColorEncoding:
-    """A colour and a shape for each of the largest groups, and greys for the other rows."""
-    title, groups = clean(colouring.name), colouring.groups or ()
-    largest = sorted(range(len(groups)), key=lambda at: -groups[at].scatter.weight)[: len(PALETTE)]
-    own = [groups[at] for at in sorted(largest)]
-    *names, other, blank = distinct(
-        [*(g.name for g in own), say("charts.other_groups", lang), say("charts.no_value", lang)]
-    )
-    shown = {group.name: name for group, name in zip(own, names, strict=True)}
-    values = [
-        blank if value is None else shown.get(as_text(value), other) for value in colouring.values
-    ]
-    rest = [name for name in (other, blank) if name in values]
-    domain, colours = names + rest, [*PALETTE[: len(names)], *(GREY, MUTED)[: len(rest)]]
-    widest = min(max(text_width(name, 12) for name in domain), _LEGEND_LABEL_WIDTH)
-    legend = {"title": figure.literal(title), "columns": int(WIDTH // (widest + 26))}
-    legend |= {"labelLimit": _LEGEND_LABEL_WIDTH, "symbolOpacity": 1, "symbolSize": 70}
-    encoding = {
-        "color": nominal(key, scale={"domain": domain, "range": colours}, legend=legend),
-        "shape": nominal(key, scale={"domain": domain, "range": _SHAPES}, legend=legend),
-    }
-    is_cut = len(own) < len(groups)
-    notes = say_if(is_cut, "charts.largest_groups", lang, count=len(own), total=len(groups))
-    tooltips = [nominal(key, title=say("charts.group", lang))]
-    coloured = list(zip(names, colours, own, strict=False))
-    is_text = any(isinstance(value, str) for value in colouring.values)
-    return ColorEncoding(title, encoding, values, coloured, notes, tooltips, is_text)
+    def on(self, plane: Plane, x: str, y: str, dots: Spec) -> list[Spec]:
+        """The `dots` at two expressions of a record, and pointers from those beyond the edge."""
+        return [dots | {"transform": plane.pinned(x, y)}, plane.pointers(x, y)]
+
+    def labels(self, plane: Plane, values: Floats, *, only_outliers: bool = False) -> list[Label]:
+        """For the most extreme outliers, far rows, and every named row of a small table."""
+        sample, (far,) = self.sample, np.nonzero(~plane.holds(values))
+        ringed = sample.worst[sample.flagged[sample.worst]][:_MAX_NAMED_OUTLIERS].tolist()
+        chosen = [*ringed, *far.tolist() * (len(far) <= _MAX_NAMED_OUTLIERS)]
+        if sample.count <= _MAX_NAMED and any(sample.names) and not only_outliers:
+            pixels = plane.pixels(values)
+            inwards = np.argsort(-np.hypot(*(pixels - pixels.mean(axis=0)).T), kind="stable")
+            chosen += inwards.tolist()
+        labels = {at: Label(self.names[at], values[at], MUTED, reach=32, row=at) for at in chosen}
+        return [
+            label._replace(ringed=at in ringed, is_optional=at not in ringed and at not in far)
+            for at, label in labels.items()
+        ]

@@ -2,17 +2,32 @@
 
 import numpy as np
 
-from eigenaxis.analysis.n_components.recommendation import known_variances, mean_squared_errors
+from eigenaxis.analysis.n_components.recommendation import (
+    ComponentChoice,
+    known_variances,
+    mean_squared_errors,
+)
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
-from eigenaxis.views.charts.figure import Figure, Spec, layer, records, spanning, value_axis
-from eigenaxis.views.charts.style import BLUE, GREY, INK, ORANGE, THRESHOLD_RULE, VALUE_TEXT
-from eigenaxis.views.phrasing import format_share, say_if
-from eigenaxis.wording import say
+from eigenaxis.views.charts.figure import (
+    Figure,
+    Spec,
+    layer,
+    nominal,
+    records,
+    spanning,
+    value_axis,
+)
+from eigenaxis.views.charts.style import BLUE, GREEN, GREY, INK, ORANGE, THRESHOLD_RULE, VALUE_TEXT
+from eigenaxis.views.phrasing import say_if
+from eigenaxis.wording import format_share, say
 
 _HEIGHT = 250
 _MIN_SHOWN, _MAX_SHOWN = 10, 400
 _MAX_DOTS = 30
+# With a first eigenvalue this many times the mean, a linear scale would hide where the lines cross.
+_DWARFING = 20
+_COLOURS, _DASHES = [BLUE, ORANGE, GREEN], [[1, 0], [5, 3], [2, 2]]
 
 
 def scree(model: Model, chosen: int | None, lang: str) -> Figure:
@@ -23,8 +38,8 @@ def scree(model: Model, chosen: int | None, lang: str) -> Figure:
     facts = records(component=k, eigenvalue=eigenvalues, share=shares, total=totals)
     values = records(
         k=k,
-        left=k - 0.38,
-        right=k + 0.38,
+        left=k - 0.46,
+        right=k + 0.46,
         zero=0 * k,
         share=shares,
         total=np.minimum(totals, 1),
@@ -54,6 +69,53 @@ def scree(model: Model, chosen: int | None, lang: str) -> Figure:
     return Figure(say("charts.scree", lang), notes, layers, _HEIGHT)
 
 
+def eigenvalue_scree(model: Model, choice: ComponentChoice | None, lang: str) -> Figure:
+    """Cattell's (1966) scree plot, with the lines of Kaiser's rule and of parallel analysis."""
+    answers = [] if choice is None else [choice.rules["kaiser"], choice.rules["parallel"]]
+    values, notes = _shown(model, max((count or 0 for count in answers), default=0), lang)
+    count, mean = len(values), model.total_variance / np.count_nonzero(model.std)
+    k, kaiser = np.arange(1, count + 1), say("charts.kaiser", lang, mean=mean)
+    lines = {say("charts.eigenvalue", lang): values, kaiser: np.full(count, mean)}
+    if choice is not None:
+        lines[say("charts.parallel", lang)] = choice.thresholds[:count]
+    tips = [
+        "\n".join(
+            [
+                f"PC{at + 1}",
+                *(
+                    f"{name}: {line[at]:.4g}"
+                    for name, line in lines.items()
+                    if name != kaiser and at < len(line)
+                ),
+            ]
+        )
+        for at in range(count)
+    ]
+    is_steep = values[0] > _DWARFING * mean
+    high = 1.08 * max(line.max() for line in lines.values())
+    axis = value_axis(say("charts.eigenvalue", lang), grid=False)
+    y = spanning("value", 0, high, axis, type="sqrt" if is_steep else "linear")
+    x = _count_axis("k", 0.4, count, say("charts.component", lang))
+    drawn = [
+        point
+        for name, line in lines.items()
+        for point in records(k=k[: len(line)], value=line, line=[name] * len(line))
+    ]
+    legend = {"title": None, "columns": 1, "labelLimit": 0, "symbolType": "stroke"}
+    colours, dashes = ({"domain": list(lines), "range": own} for own in (_COLOURS, _DASHES))
+    looks = {
+        "color": nominal("line", scale=colours, legend=legend),
+        "strokeDash": nominal("line", scale=dashes, legend=legend),
+    }
+    layers = [
+        layer({"type": "line", "strokeWidth": 1.5}, drawn, x=x, y=y, **looks),
+        _line(records(k=k, value=values, tip=tips), BLUE, x="k", y="value")[1],
+    ]
+    code = "charts.eigenvalues_no_parallel" if choice is None else "charts.eigenvalues_note"
+    notes = [say(code, lang), *say_if(is_steep, "charts.root_scale", lang), *notes]
+    return Figure(say("charts.eigenvalues", lang), notes, layers, _HEIGHT)
+
+
 def reconstruction_error(model: Model, chosen: int | None, lang: str) -> Figure:
     """The mean squared error of a row, against the number of components kept."""
     eigenvalues, notes = _shown(model, chosen, lang)
@@ -69,7 +131,11 @@ def reconstruction_error(model: Model, chosen: int | None, lang: str) -> Figure:
     if chosen and chosen < len(errors):
         words = say("charts.error_at", lang, count=chosen, error=errors[chosen])
         layers += _cut(chosen, words, count)
-    units = "charts.error_standardized" if model.standardized else "charts.error_raw"
+    units = (
+        "charts.error_standardized"
+        if model.preprocessing.has_unit_variances
+        else "charts.error_raw"
+    )
     return Figure(say("charts.error", lang), [say(units, lang), *notes], layers, _HEIGHT)
 
 
