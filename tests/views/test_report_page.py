@@ -193,3 +193,102 @@ def test_real_tables(browser, tmp_path, parts, columns, lang):
     with opened(browser, path) as page:
         assert points(page, "scores").count() == model.n_rows
         assert_labels_apart(page)
+
+
+@pytest.fixture(scope="module")
+def plant(tmp_path_factory):
+    """Dated readings with long names, two gross faults, and more alarms than the table lists."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1500, 3)) @ rng.normal(size=(3, 9)) + rng.normal(size=(1500, 9)) / 2
+    names = [f"Main bearing sensor {letter} temperature (degC)" for letter in "ABCDEFGHI"]
+    frame = pd.DataFrame(values, columns=names)
+    model = ea.fit(frame, 3)
+    frame.iloc[40, 2], frame.iloc[300, 5] = -999, 1e4
+    frame.iloc[1000:1150, 4] += 6
+    frame["time"] = pd.date_range("2024-01-01", periods=1500, freq="h").astype(str)
+    path = tmp_path_factory.mktemp("report") / "plant.html"
+    ea.report(model, frame, path, lang="en", label=[f"unit-{at}" for at in range(1500)])
+    return path
+
+
+def click_row(page, chart, number):
+    """With no other row near enough to be taken for it."""
+    page.locator(f"#{chart} .plot").scroll_into_view_if_needed()
+    point = points(page, chart).nth(number).evaluate("p => p.getBoundingClientRect().toJSON()")
+    page.mouse.click(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
+    settle(page)
+
+
+def extent(page, chart):
+    """How far the middle of the rows spreads across the screen."""
+    lefts = [box["left"] for box in points(page, chart).evaluate_all(BOXES)]
+    return np.ptp(np.percentile(lefts, [10, 90]))
+
+
+def test_far_rows_can_be_shown_and_the_bulk_enlarged(browser, plant):
+    with opened(browser, plant) as page:
+        assert page.locator("#control [class*=rows_spe] path").count() > 100
+        for chart in ROW_CHARTS:
+            pointers, fit = (
+                page.locator(f"#{chart} .pointers_marks path"),
+                f"#{chart} [data-action=fit]",
+            )
+            assert pointers.count() == 2
+            assert (first := extent(page, chart)) > 40
+            page.click(fit)
+            assert (pointers.count(), points(page, chart).count()) == (0, 1500)
+            page.click(fit)
+            assert extent(page, chart) == pytest.approx(first, abs=1)
+        page.click("#scores [data-action=in]")
+        assert 100 < points(page, "scores").count() < 1500
+
+
+def test_the_blame_follows_any_selection(browser, plant):
+    with opened(browser, plant) as page:
+        listed = page.locator("#outlier-rows button").all_inner_texts()
+        click_row(page, "outliers", 1100)
+        (name,) = (f"unit-{number}" for number in lit(page, "scores"))
+        assert name not in listed
+        assert page.locator("#blame h3").inner_text() == f"Variables to blame: {name}"
+        assert "sensor E" in page.locator("#blame figcaption").inner_text()
+        widths = [box["width"] for box in points(page, "scores").evaluate_all(BOXES)]
+        assert max(widths) > 12
+        assert page.locator("#scores .rings_marks path[opacity='1']").count() == 0
+        click_row(page, "outliers", 5)
+        assert page.locator("#blame svg").count() == 0
+        assert "No selected row is flagged" in page.locator("#blame").inner_text()
+        page.emulate_media(media="print")
+        assert points(page, "scores").first.evaluate("p => +getComputedStyle(p).opacity") > 0.5
+
+
+def test_the_loadings_follow_the_menu_and_clearing_keeps_the_focus(browser, penguins):
+    with opened(browser, penguins) as page:
+        page.select_option("#pair", "PC3 × PC4")
+        (button := page.locator("#outlier-rows button").first).press("Enter")
+        settle(page)
+        assert "PC4 (2.7%)" in page.locator("#loadings svg").text_content()
+        page.locator("#picked button").press("Enter")
+        assert button.evaluate("button => button === document.activeElement")
+
+
+def test_a_chart_is_saved_from_the_page(browser, penguins):
+    with opened(browser, penguins) as page:
+        for kind, content in {"png": b"\x89PNG", "svg": b"Both axes have the same scale"}.items():
+            with page.expect_download() as download:
+                page.click(f"#scores [data-action={kind}]")
+            assert download.value.suggested_filename == f"scores.{kind}"
+            assert content in Path(download.value.path()).read_bytes()
+
+
+def test_on_a_phone_text_is_legible_and_a_tap_names_a_row(browser, plant):
+    sizes = "all => all.map(t => parseFloat(t.getAttribute('font-size')) * Math.hypot(t.getScreenCTM().a, t.getScreenCTM().b))"  # noqa: E501
+    with opened(browser, plant, **PHONE) as page:
+        assert min(page.locator("figure text").evaluate_all(sizes)) >= 9
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
+        assert (
+            max(b["height"] for b in page.locator("#outlier-rows button").evaluate_all(BOXES)) < 30
+        )
+        points(page, "scores").nth(40).tap(force=True)
+        settle(page)
+        assert page.locator("#tooltip").is_visible()
+        assert page.locator("#tooltip").inner_text().startswith("unit-40")

@@ -74,8 +74,9 @@ def _time_channel(timeline: Timeline, lang: str) -> Spec:
     channel = figure.spanning("t", first - margin, last + margin, axis)
     if timeline.is_dated:
         axis["format"] = _TICK_FORMATS
-        channel["type"], channel["scale"]["type"] = "temporal", "utc"
-        del channel["scale"]["zero"]
+        # Vega-Lite would wrap the numbers of a plain domain in calls that take them for years.
+        scale = {"type": "utc", "domainRaw": {"expr": str(channel["scale"]["domain"])}}
+        channel |= {"type": "temporal", "scale": scale}
     elif timeline.name is not None:  # Years take no comma.
         axis["format"] = ".10~g"
     return channel

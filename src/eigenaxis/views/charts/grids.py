@@ -80,7 +80,7 @@ def heat_map(
     texts = [_short(value, extent) for value in values.flat]
     if cell < 34 and extent == 1:
         texts = [text.replace("0.", ".").replace("1.00", "1") for text in texts]
-    if all(text_width(text, _SIZE) < cell + 5 for text in texts):
+    if all(text_width(text, _SIZE) < cell + 3 for text in texts):
         colours = np.where(np.abs(values.ravel()) > 0.8 * extent, "white", style.INK)
         numbers = records(x=x + 0.5, y=y + 0.5, text=texts, colour=colours)
         mark = {"type": "text", "font": style.LATIN_FONTS, "fontSize": _SIZE}

@@ -14,7 +14,14 @@ from eigenaxis.views.charts.figure import Figure, Spec, layer, number, rounded, 
 from eigenaxis.views.charts.labels import Label, along
 from eigenaxis.views.charts.plane import Plane
 from eigenaxis.views.charts.points import Points
-from eigenaxis.views.charts.style import GREY, ORANGE, THRESHOLD_RULE, VALUE_TEXT, WIDTH
+from eigenaxis.views.charts.style import (
+    GREY,
+    NUMBER_FORMAT,
+    ORANGE,
+    THRESHOLD_RULE,
+    VALUE_TEXT,
+    WIDTH,
+)
 from eigenaxis.views.charts.text import clean, distinct
 from eigenaxis.views.phrasing import say_if
 from eigenaxis.wording import say
@@ -132,7 +139,7 @@ def contributions(result: Outliers, row: int, name: str, max_columns: int, lang:
     }
     axis = value_axis(say("charts.contribution", lang), grid=False, tickCount=3, labelFlush=False)
     x = number("x", axis=axis, scale={"nice": False, "range": [0, WIDTH - grids.NAME_WIDTH]})
-    size = number("x", format=",.3~g")
+    size = number("x", format=NUMBER_FORMAT)
     layers = [
         grids.bar_layer(None, x, count),
         layer(VALUE_TEXT | {"align": "left", "dx": 4}, None, x="x", y="y", text=size),

@@ -137,7 +137,9 @@ class Plane:
         placed = place(in_pixels, points, np.vstack([points[:0], *lines]), WIDTH, self.height)
         values = [_place(labels[spot.number].anchor, "u", "v") | _offsets(spot) for spot in placed]
         rings = [_place(one.anchor, "u", "v") | {"i": one.row} for one in labels if one.ringed]
-        layers: list[Spec] = [layer(_RING, rings, x="x", y="y", opacity=fading(1)) | {"name": "rings"}]
+        layers: list[Spec] = [
+            layer(_RING, rings, x="x", y="y", opacity=fading(1)) | {"name": "rings"}
+        ]
         layers += _text_layers(values)
         # Zoomed out, the bulk's labels would lie on one another.
         has_room = {"filter": "datum.isFar || !(zoom && zoom.isWide)"}

@@ -93,7 +93,11 @@ def loadings(axes: Axes, kind: str, max_columns: int, lang: str) -> Figure:
         kind = "lines" if is_spectrum(model) else "bars" if is_few else "heatmap"
     units = "standardized" if model.preprocessing.has_unit_variances else "raw"
     meaning = "pattern" if axes.is_oblique else f"rotated_{units}" if axes.rotation else units
-    title = say("charts.loadings", lang)
+    title = (
+        say("charts.loadings_on", lang, components=axes.names)
+        if len(titles) <= 2
+        else say("charts.loadings", lang)
+    )
     notes = [*axes.notes(lang), say(f"charts.loadings_{meaning}", lang)]
     if kind == "lines":
         return Figure(title, notes, _lines(model, values, titles, lang), 250)

@@ -153,7 +153,7 @@ def _shown(model: Model, chosen: int | None, lang: str) -> tuple[Floats, list[st
 def _count_axis(name: str, low: float, count: int, title: str) -> Spec:
     axis: Spec = {"title": title, "grid": False, "format": "d", "labelFlush": False}
     if count <= _MIN_SHOWN:
-        axis["values"] = list(range(int(low > 0), count + 1))
+        axis |= {"values": list(range(int(low > 0), count + 1)), "tickCount": count + 1}
     return spanning(name, low, count + 0.6, axis)
 
 
