@@ -77,7 +77,7 @@ def test_every_chart_of_columns_tells_long_names_apart():
 @pytest.mark.parametrize("draw", [ea.plot.scores, ea.plot.biplot, ea.plot.outliers])
 def test_far_rows_go_to_the_edge_and_leave_the_bulk_its_room(draw, robust):
     frame = faulty()
-    model = ea.fit(frame, 2, standardize=True, robust=robust)
+    model = ea.fit(frame, 2, standardize=robust, robust=robust)
     chart = draw(model, frame, color="group", lang="en")
     places = positions(marks(chart, "symbol", "rows")[0])
     assert len(places) == 300
@@ -113,7 +113,8 @@ def test_a_group_of_one_row_is_labelled_once_and_has_no_ring():
 def test_a_row_of_a_small_group_still_tells_its_group():
     groups = [f"g{at % 15}" for at in range(60)]
     chart = ea.plot.scores(ea.fit(frame := table()), frame, color=groups, lang="en")
-    assert [item["tooltip"]["group"] for item in marks(chart, "symbol", "rows")[0]] == groups
+    (dots,) = (layer for layer in chart.to_dict(validate=False)["layer"] if layer.get("name") == "rows")
+    assert rows_of(chart)[dots["encoding"]["tooltip"][1]["field"]].tolist() == groups
 
 
 @pytest.mark.parametrize("color", [None, "group", "a"])
@@ -205,7 +206,8 @@ def test_an_alarm_without_a_date_is_still_drawn():
     frame.loc[[0, 30], "day"], frame.loc[30, "c"] = None, 80
     chart = ea.plot.control_chart(model, frame, lang="en")
     alarms = [item for item in marks(chart, "symbol", "rows_spe")[0] if item["shape"] != "circle"]
-    assert [item["tooltip"]["time"] for item in alarms] == ["2024-03-01"]
+    assert len(alarms) == 1
+    assert rows_of(chart).set_index("n").t[30] == pd.Timestamp("2024-03-01").timestamp() * 1000
     assert "2 rows have no time" in subtitle(chart)
 
 
