@@ -182,9 +182,9 @@ def test_text_stays_text():
 
 
 def test_dates_name_rows_as_they_are_written():
-    frame = pd.DataFrame(planted(20), pd.date_range("2020", periods=20, freq="12h", name="when"))
+    frame = pd.DataFrame(planted(20), pd.date_range("2020", periods=20, freq="12h"))
     scores = listed(book_of(ea.fit(frame, 2), frame)["Scores"])
-    assert scores.when[:2].tolist() == ["2020-01-01", "2020-01-01 12:00:00"]
+    assert scores["row name"][:2].tolist() == ["2020-01-01", "2020-01-01 12:00:00"]
 
 
 def test_extreme_numbers_are_still_shown():

@@ -8,6 +8,7 @@ from typing import Any
 
 import eigenaxis as ea
 from eigenaxis.analysis.interpreting.rotation import Rotation
+from eigenaxis.analysis.report.plot_options import PlotOptions
 from eigenaxis.analysis.report.refits import MAX_COVARIANCE_COLUMNS
 from eigenaxis.cli.fit_command import FitRequest, Fitted, fit_table
 from eigenaxis.cli.missing_cells import with_dropped_rows_named
@@ -21,48 +22,50 @@ from eigenaxis.files.roles import Role, silent_on
 from eigenaxis.files.spreadsheet import is_workbook_name
 from eigenaxis.files.table import Table
 from eigenaxis.model import Model
+from eigenaxis.views.report import ReportRequest, composed
 from eigenaxis.views.terminal.rotation_summary import show_rotation
 from eigenaxis.views.terminal.summary import file_names, remarks, show_model
 from eigenaxis.wording import Note
+
+_SHOWN = ("color", "shape", "label")
 
 
 def run_report(
     files: Sequence[str],
     output: str,
-    color: str | None,
-    label: str | None,
     title: str | None,
     alpha: float,
     scores: str | None,
     save: str | None,
     lang: str | None,
+    figures: str | None = None,
     **given: Any,
 ) -> None:
     """`eigenaxis report`."""
-    is_workbook = is_workbook_name(output)
-    if not (is_workbook or _is_page_name(output)):
+    if not (is_workbook_name(output) or _is_page_name(output)):
         raise EigenaxisError("report.not_a_report", path=output)
     outputs = Outputs(files, lang, ("--scores", scores), {"-o": output, "--save": save})
     table = read(files, **take_reading_options(given))
-    color, label = (name and named_columns(table, [name])[0] for name in (color, label))
-    table = parsed_once(with_shown_as_labels(table, label, color, given["columns"]))
+    format = "xlsx" if is_workbook_name(output) else "html"
+    wanted = ReportRequest(format, outputs.lang, title, figures, tuple(table.paths))
+    shown: dict[str, Any] = {
+        key: named_columns(table, [given[key]])[0] for key in _SHOWN if given.get(key)
+    }
+    for grouping in map(shown.get, ("color", "shape")):
+        table = with_shown_as_labels(table, shown.get("label"), grouping, given["columns"])
     request = FitRequest.of(given, gives_findings=True)
-    fitted = _fit_recommended(table, request)
-    (model, shared), result = _to_share(fitted, request, color, label), fitted.result
-    report = ea.report(
-        result.of_model(model) if isinstance(result, Rotation) else model,
-        shared,
-        weights=fitted.weights,
-        training=True,
-        color=color,
-        label=label,
-        alpha=alpha,
-        title=title,
-        lang=outputs.lang,
-        format="xlsx" if is_workbook else "html",
-    )
-    with outputs.saving(report.save, output), outputs.saving(fitted.save, save):
+    fitted = _fit_recommended(table := parsed_once(table), request)
+    (model, shared), result = _to_share(fitted, request, *shown.values()), fitted.result
+    reported = result.of_model(model) if isinstance(result, Rotation) else model
+    options = PlotOptions(weights=fitted.weights, alpha=alpha, training=True, **shown)
+    with (
+        composed(reported, shared, options, wanted) as report,
+        outputs.saving(report.save, output),
+        outputs.saving(fitted.save, save),
+    ):
         fitted.write_scores(outputs)
+    if figures is not None:
+        outputs.wrote(figures)
     told = with_dropped_rows_named(fitted.model, table, request.exclude)
     show_model(outputs.summary, told, file_names(table))
     if isinstance(result, Rotation):
@@ -85,7 +88,7 @@ def _fit_recommended(table: Table, request: FitRequest) -> Fitted:
     return fit_table(table, request)
 
 
-def _to_share(fitted: Fitted, request: FitRequest, *asked: str | None) -> tuple[Model, Table]:
+def _to_share(fitted: Fitted, request: FitRequest, *asked: str) -> tuple[Model, Table]:
     """The model and the table, with no trace of the columns that the options leave out."""
     model, table = fitted.model, fitted.table
     if not (request.columns or request.exclude or fitted.weights):

@@ -135,6 +135,8 @@ def contents(points: Points, is_workbook: bool = False) -> str:
     if sample.label is not None or any(sample.names):
         held.append(clean(sample.label or "") or say("report.holds_names", lang))
     held += [paint.name or say("report.holds_colours", lang) for paint in points.color_encodings]
+    if sample.timeline is not None and not is_workbook:
+        held.append(clean(sample.timeline.name or "") or say("report.holds_dates", lang))
     code = "report.holds_of_people" if sample.is_personal else "report.holds"
     count = sample.count if is_workbook else len(sample.numbers)
     file = say("report.workbook" if is_workbook else "report.page", lang)
@@ -158,11 +160,6 @@ def count_sentences(view: Overview, lang: str) -> list[str]:
 def _first_two(view: Overview, lang: str) -> list[str]:
     shares = view.extended.variance_ratio[:2]
     return say_if(view.n_kept < len(shares), "report.first_two", lang, share=float(shares.sum()))
-
-
-def described_components(view: Overview) -> int:
-    """How many components are described: those kept, and at least the two that are drawn first."""
-    return view.n_described
 
 
 def _drivers(view: Overview, lang: str) -> Iterator[str | Note]:

@@ -49,7 +49,7 @@ class Page:
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles, scripts and policy apart from the notebook's.
         return (
-            f'<iframe sandbox="allow-scripts" title="{html.escape(self.title)}" '
+            f'<iframe sandbox="allow-scripts allow-downloads" title="{html.escape(self.title)}" '
             f'style="width: 100%; height: {_NOTEBOOK_HEIGHT}px; border: 0" '
             f'srcdoc="{html.escape(self.html)}"></iframe>'
         )

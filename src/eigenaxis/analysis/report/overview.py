@@ -23,7 +23,7 @@ from eigenaxis.analysis.report.refits import Refits
 from eigenaxis.analysis.report.score_sample import ScoreSample, sample_scores
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model, require_centred
-from eigenaxis.sources.opening import as_table, open_rows
+from eigenaxis.sources.opening import as_table
 from eigenaxis.stats.moments import Moments
 from eigenaxis.wording import Note
 
@@ -75,8 +75,7 @@ class Overview:
     @cached_property
     def associations(self) -> Associations | None:
         """Of the described components with the other columns. None if those would fill memory."""
-        dataset = open_rows(as_table(self.data) or self.data, self.model.schema)
-        n_others = len(set(dataset.headings) - set(self.model.column_names))
+        n_others = len(set(self.sample.dataset.headings) - set(self.model.column_names))
         if self.sample.count * n_others > _MAX_LABEL_CELLS:
             return None
         result = self.rotation or self.extended.truncate(self.n_described)
@@ -92,6 +91,7 @@ def overview(result: Model | Rotation, data: Any, options: PlotOptions) -> Overv
     model, rotation = unrotated(result), result if isinstance(result, Rotation) else None
     require_centred(model, "correlations")
     refits = Refits(model, FittedRows.open(model, data, options.weights))
+    options = replace(options, rotation=rotation)
     if options.training is None:
         options = replace(options, training=refits.rows.mismatch is None)
     extended = refits.extended

@@ -10,13 +10,12 @@ import polars as pl
 from eigenaxis.analysis.outliers.detect import outliers_by
 from eigenaxis.analysis.outliers.result import Rule
 from eigenaxis.analysis.report.overview import Overview
-from eigenaxis.analysis.report.plot_options import choose_shown_columns
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.sources.blocks import Block, Step
 from eigenaxis.sources.checks import as_weights
 from eigenaxis.sources.column import Column
-from eigenaxis.sources.opening import as_table, open_rows
+from eigenaxis.sources.opening import as_table
 
 MAX_LISTED = 100_000
 """Of the outliers, and of the rows left out."""
@@ -39,9 +38,8 @@ class RowResults(NamedTuple):
 
 def row_results(view: Overview, model: Model, with_scores: bool) -> RowResults:
     """Scores are on the components of `model`. Only they take memory for each row."""
-    table = as_table(view.data)
-    dataset = open_rows(view.data if table is None else table, model.schema)
-    shown = choose_shown_columns(view.model, dataset, view.options)
+    dataset, shown = view.sample.dataset, view.sample.shown
+    first_number = int(as_table(view.data) is not None)
     offered = {colouring.name for colouring in view.sample.colourings}
     groupings = [item for item in shown.colours if _name_of(item) in offered]
     side = [item for item in (shown.label, shown.weights, *groupings) if item is not None]
@@ -51,7 +49,7 @@ def row_results(view: Overview, model: Model, with_scores: bool) -> RowResults:
         columns = dict(zip(side, values, strict=True))
         by_index = shown.is_named_by_index and index is not None
         label = Column.of(index) if by_index else columns.get(shown.label)  # type: ignore[arg-type]
-        rows = pl.DataFrame({"number": block.row_numbers() + (table is not None)})
+        rows = pl.DataFrame({"number": block.row_numbers() + first_number})
         rows = rows.with_columns(name=None if label is None else _plain(label))
         scores = lister.model.transform(block.values, out=np.empty((len(rows), model.n_components)))
         is_complete = ~np.isnan(scores[:, 0])

@@ -20,7 +20,10 @@ def method_table(view: Overview, lang: str) -> ResultTable:
     def noted(*codes: str) -> list[str]:
         return [note.text(lang) for note in model.notes if note.code.startswith(codes)]
 
-    size = {"rows": round(model.n_rows or view.sample.count, 1), "count": int((model.std > 0).sum())}
+    size = {
+        "rows": round(model.n_rows or view.sample.count, 1),
+        "count": int((model.std > 0).sum()),
+    }
     topics = {
         "data": [say("results.size", lang, **size), row_numbering(view, lang)],
         "preprocessing": _treatment(model, lang),
