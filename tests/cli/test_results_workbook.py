@@ -62,3 +62,17 @@ def test_a_workbook_of_the_users_is_not_lost(command, refused):
     assert Path("mine.xlsx").read_bytes() == before
     command("report four.csv -o mine.xlsx --overwrite")
     assert "one of the inputs" in refused("report mine.xlsx -o mine.xlsx --overwrite")
+
+
+def test_figures_come_with_the_report_or_not_at_all(command, refused):
+    line = "report four.csv -k 2 -o results.xlsx --figures figures"
+    refused(f"{line} --scores /dev/full" if Path("/dev/full").exists() else f"{line} -k 9")
+    assert not {"figures", "results.xlsx"} & {path.name for path in Path().iterdir()}
+    assert "Wrote figures" in command(line).err
+    assert {"scree.png", "scree.svg"} <= {path.name for path in Path("figures").iterdir()}
+
+
+def test_a_shape_is_shown_and_not_analysed(command):
+    result = command("report penguins.csv --shape year -k 2 --rotate varimax -o page.html")
+    assert "4 columns" in result.words
+    assert "SPE, year, species" in " ".join(result.err.split())

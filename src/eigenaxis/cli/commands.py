@@ -190,8 +190,10 @@ def outliers(**given: Any) -> None:
 @flags.files
 @flags.output("The file to write: a web page (.html) or a workbook (.xlsx).")
 @click.option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this column.")
+@click.option("--shape", metavar="COLUMN", help="Show a second grouping by the points' shapes.")
 @click.option("--label", metavar="COLUMN", help="Name the rows by this column.")
-@click.option("--title", help="The page's heading.")
+@click.option("--figures", metavar="DIR", help="Write each chart to this folder, as PNG and SVG.")
+@click.option("--title", help="The report's heading.")
 @flags.alpha
 @fitting("all")
 @rotate

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
+from eigenaxis.display import format_number
 from eigenaxis.model import Model
-from eigenaxis.views.phrasing import format_number, robust_remarks, say_if
+from eigenaxis.views.phrasing import robust_remarks, say_if
 from eigenaxis.views.terminal import Terminal
 from eigenaxis.views.terminal.summary import model_facts, short_name
 from eigenaxis.wording import say

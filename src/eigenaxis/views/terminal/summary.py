@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from eigenaxis.analysis.loadings import leading_variables
+from eigenaxis.display import format_number
 from eigenaxis.files.roles import Role
 from eigenaxis.model import Model
 from eigenaxis.names import component_names
 from eigenaxis.stats.moments import divisor_name
-from eigenaxis.views.phrasing import format_number, format_share
 from eigenaxis.views.terminal import Terminal
-from eigenaxis.wording import Note
+from eigenaxis.wording import Note, format_share
 
 if TYPE_CHECKING:
     from eigenaxis.analysis.imputation.contents import Contents
