@@ -1,5 +1,7 @@
 """Totals and averages are left out wherever they stand, and rows that only resemble them stay."""
 
+import unicodedata
+
 import numpy as np
 import polars as pl
 import pytest
@@ -57,6 +59,12 @@ def test_a_name_needs_only_rough_agreement(saved, name):
     data = regions(12)
     for row in (np.multiply(pooled(data), [1.4, 1.4, 1]), np.average(data, 0, np.arange(5, 17))):
         np.testing.assert_array_equal(values(saved([[name, *row], *labelled(data)])), data)
+
+
+def test_a_sum_that_takes_in_another_total(saved):
+    data = regions(8)
+    rows = [[unicodedata.normalize("NFD", "전국"), *data.sum(0) * 1.1], *labelled(data)]
+    np.testing.assert_array_equal(values(saved([*rows, ["Total", *data.sum(0) * 2.1]])), data)
 
 
 def test_statistics_below_a_table(saved):
@@ -169,6 +177,8 @@ def test_codes_under_the_header(saved):
     for above in ([["Transform:", 5, 5, 2]], [["factors", 0, 1, 1], ["transform", 5, 5, 2]]):
         np.testing.assert_array_equal(values(saved(above + rows)), data)
         assert saved(above + rows, units_rows=0).n_rows == 12 + len(above)
+    indexed = [[at, *row] for at, row in enumerate([["Transform:", 5.0, 5.0, 2.0], *rows])]
+    np.testing.assert_array_equal(values(saved(indexed, ["", *"dabc"])), data)
     assert saved([["baseline", *data[0]], *rows]).n_rows == 13
     for prefix in ("r", "", "S200"):
         assert saved([["blank", 1, 2, 0], *labelled(data, prefix)]).n_rows == 13

@@ -87,7 +87,7 @@ class _Observations(Wrapper):
 
     def exclude(self, labels: Sequence[str]) -> set[str]:
         """Leave out the rows with these labels, and return the labels that were found."""
-        wanted = dict(zip(_as_keys(pl.Series(labels)), labels, strict=True))
+        wanted = dict(zip(_as_keys(_as_text(pl.Series(labels))), labels, strict=True))
         columns = sorted({0, *self._labels})
         hits: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for start, texts, _ in self._read(columns, self._numbers[1:][-1:]):
@@ -172,11 +172,11 @@ def _without(names: dict[int, str], rows: Positions) -> dict[int, str]:
 def _as_text(cells: pl.Series) -> pl.Series:
     """Lists, bytes and durations name no row."""
     with suppress(pl.exceptions.PolarsError):
-        return cells.cast(pl.String)
+        return cells.cast(pl.String).str.normalize("NFC")
     return pl.Series(dtype=pl.String).clear(len(cells))
 
 
 def _as_keys(cells: pl.Series) -> pl.Series:
     """Letter case and spacing do not tell labels apart, nor 7 from 7.0."""
-    folded = cells.str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", "")
+    folded = cells.str.to_lowercase().str.replace_all(r"\s+", "")
     return folded.str.replace(r"^(\d+)\.0$", "$1")

@@ -46,6 +46,8 @@ def find_aggregates(batches: Iterable[Rows], is_labelled: bool) -> Finding:
             if found.all() or not (more := subtotals(rows[~found] if found.any() else rows)).any():
                 break
             found[~found] = more
+        if is_last and found.any():
+            found |= grand_total(rows, anywhere=False)  # A sum that counts the subtotals too.
         if is_last and not found.all():
             found[~found] = grand_total(rows[~found], anywhere=is_labelled)
         finding.aggregates.update(rows.names(found))

@@ -102,8 +102,9 @@ def _rows_around(grid: CellGrid, header: int, first: int) -> list[int]:
         return grid.spans(row) and grid.count(grid.filled, row) > 0 and not is_remark
 
     top = header
-    while top > max(0, header - _MAX_ROWS_ABOVE) and not grid.follows_blank(top):
-        if not describes(top - 1) or grid.records[top - 1].cells[0].endswith(":"):
+    while top > max(0, header - _MAX_ROWS_ABOVE) and describes(top - 1):
+        is_apart = grid.follows_blank(top) and not _has_corner_of(grid, top - 1, header)
+        if is_apart or grid.records[top - 1].cells[0].endswith(":"):
             break
         top -= 1
     below = range(header + 1, min(first, len(grid.records)))
@@ -220,9 +221,10 @@ def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:
     cells, labels, above = grid.records[row].cells, grid.labels(row), grid.names(header)
     if all(map(_RULE.fullmatch, cells)) or _is_codes(grid, row) or _names_labels(grid, row):
         return True
-    if grid.is_years(row) and _is_header(grid, row + 1):
-        return True
-    if _is_set_apart(grid, row) and _names_labels(grid, row + 1):
+    is_within_header = (grid.is_years(row) and _is_header(grid, row + 1)) or (
+        _is_set_apart(grid, row) and _names_labels(grid, row + 1)
+    )
+    if is_within_header or (labels and not any(labels) and set(cells) <= {"", "-"}):
         return True
     unlabelled = all(_YEAR_LABEL.fullmatch(label) or label in above for label in labels)
     if grid.is_years(row) and unlabelled:
@@ -240,38 +242,45 @@ def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:
     return words > 1 or (words == 1 and bool(labels) and unlabelled)
 
 
+def _key(grid: CellGrid, row: int) -> int:
+    """The column of a row's first word."""
+    return int(grid.words[row].argmax())
+
+
 def _is_set_apart(grid: CellGrid, row: int) -> bool:
-    """Whether a row starts with a word, where the rows of data start with a date."""
-    key = grid.records[row].cells[0]
-    below = (grid.records[at].cells[0] for at in grid.body if at > row)
-    is_word = grid.words[row, 0] and not _DATED.search(key) and row < grid.body[-1]
-    return bool(is_word) and all(_DATED.search(cell) for cell in below if cell)
+    """Whether a row has a word where the rows of data have a date."""
+    key = _key(grid, row)
+    if not grid.words[row, key] or _DATED.search(grid.records[row].cells[key]):
+        return False
+    below = (grid.records[at].cells[key] for at in grid.body if at > row)
+    return row < grid.body[-1] and all(_DATED.search(cell) for cell in below if cell)
 
 
 def _is_codes(grid: CellGrid, row: int) -> bool:
     """Whether a row holds small whole numbers that are about the columns, as "Method:,5,2" does."""
-    key, numbers = grid.records[row].cells[0], grid.pick(grid.numbers, row)
-    if len(numbers) < 2 or any(len(cell) > 2 for cell in numbers) or is_aggregate_name(key):
+    key, columns = _key(grid, row), grid.numbers[row] & grid.numeric
+    name, is_dated = grid.records[row].cells[key], _is_set_apart(grid, row)
+    has_colon = name.endswith(":") and not grid.records[grid.body[-1]].cells[key].endswith(":")
+    if not (has_colon or is_dated) or columns.sum() < 2 or is_aggregate_name(name):
         return False
-    if key.endswith(":"):
-        return not grid.records[grid.body[-1]].cells[0].endswith(":")
-    if not _is_set_apart(grid, row) or set(numbers) == {"0"} or max(map(len, numbers)) > 1:
+    codes = grid.values[row, columns]
+    if not np.isin(codes, np.arange(-9, 100 if has_colon else 10)).all():
         return False
-    columns = grid.numbers[row] & grid.numeric
-    below, codes = grid.values[[at for at in grid.body if at > row]][:, columns], grid.values[row]
-    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-    is_far = (codes[columns] < low - np.abs(low) / 2) | (codes[columns] > 2 * np.abs(high))
-    return len(below) > 4 and 2 * int(is_far.sum()) >= len(numbers)
+    below = grid.values[row + 1 :, columns][len(grid.body) // 4 :]
+    low, high = np.fmin.reduce(below, initial=np.nan), np.fmax.reduce(below, initial=np.nan)
+    is_far = (codes < low - np.abs(low) / 2) | (codes > 2 * np.abs(high))
+    return has_colon or bool(len(below) > 4 and codes.any() and is_far.mean() >= 0.5)
 
 
 def _names_labels(grid: CellGrid, row: int) -> bool:
     """Whether a row only names the row labels, as pandas writes below a header of several rows."""
-    over_numbers = grid.numeric & (np.arange(grid.fields) > 0)
+    key = _key(grid, row)
+    over_numbers = grid.numeric & (np.arange(grid.fields) != key)
     if row < 2 or (grid.filled[row] & over_numbers).any() or not grid.spans(row):
         return False
-    if not all(grid.filled[at, over_numbers].all() for at in (row - 2, row - 1)):
+    if not grid.filled[row - 2 : row, over_numbers].all():
         return False
-    return _is_set_apart(grid, row) or not (grid.filled[row - 1, 0] or grid.filled[row - 2, 0])
+    return _is_set_apart(grid, row) or not grid.filled[row - 2 : row, key].any()
 
 
 def _row_numbers(grid: CellGrid, row: int) -> NDArray[np.float64]:
