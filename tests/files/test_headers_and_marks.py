@@ -64,6 +64,12 @@ def test_data_may_repeat_the_corner_of_its_header(saved):
     assert (table.n_rows, table.columns) == (6, ("year", "p a", "p b", "q a", "q b"))
 
 
+def test_a_first_row_is_not_joined_for_its_label(saved):
+    rows = "1,4,4,married\n2,5,7,single\n3,2,6,single\n"
+    assert saved(",a,b,married\n" + rows).n_rows == 3
+    assert saved("a,a,a,a,remark\n1,1,2,2,\n3,4,5,1,fine\n2,2,4,1,late\n").n_rows == 3
+
+
 def test_merged_cells_in_a_sheet(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()

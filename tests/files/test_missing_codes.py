@@ -115,7 +115,7 @@ def test_counts_and_ratings_have_no_codes():
 @pytest.mark.usefixtures("small_blocks")
 def test_a_code_deep_in_a_long_file(saved):
     path = saved(with_cells(np.tile(READINGS, (20, 1)), -999, rows=[700, 1100], columns=[2]))
-    with pytest.raises(ea.EigenaxisError, match="-999 .* 2 times in 'c'"):
+    with pytest.raises(ea.EigenaxisError, match=r"-999 .* 2 times in 'c'"):
         ea.fit(path)
     assert ea.fit(path, columns=["a", "b"]).n_rows == 1200
 

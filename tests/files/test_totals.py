@@ -241,6 +241,16 @@ class TestLongFiles:
         table = saved([*rows, ["Total", *pooled(self.DATA)]], ["year", "a", "b", "c"])
         np.testing.assert_array_equal(values(table), rows)
 
+    def test_a_frequent_name_is_judged_by_a_sample(self, saved, monkeypatch):
+        monkeypatch.setattr(search, "_MIN_CATEGORY_ROWS", 3)
+        rows = []
+        for group in np.split(self.DATA, 500):
+            rows += [*labelled(group), ["Total", *pooled(group)]]
+        np.testing.assert_array_equal(values(saved(rows)), self.DATA)
+        monkeypatch.delattr(Delimited, "unchecked_batches")
+        rows = [["Total" if at % 4 else "Partial", *row] for at, row in enumerate(self.DATA)]
+        np.testing.assert_array_equal(values(saved(rows)), self.DATA)
+
     def test_an_ordinary_file_is_parsed_once(self, saved, monkeypatch):
         monkeypatch.delattr(Delimited, "unchecked_batches")
         np.testing.assert_array_equal(values(saved(labelled(self.DATA))), self.DATA)

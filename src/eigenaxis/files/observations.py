@@ -53,6 +53,7 @@ class _Observations(Wrapper):
         self.array = None
         self.left_out: Positions = np.empty(0, np.intp)
         self._watched: Delimited | None = None
+        self._n_passed = 0
         self._labels = [at for at, role in enumerate(part.roles) if role.is_label]
         self._numbers = [at for at, role in enumerate(part.roles) if role is Role.NUMBER]
 
@@ -115,15 +116,16 @@ class _Observations(Wrapper):
 
     def _glance(self, block: Parsed, start: int) -> None:
         strays = [] if block.faults is None else [block.faults["cell"]]
-        if calls_for_search(block.glimpses + strays, block.numbers):
-            self.search(start)
+        if calls_for_search(block.glimpses + strays, block.numbers, self.estimated_rows):
+            self.search()
+        self._n_passed = max(self._n_passed, start + block.n_rows)
 
     def _stop_watching(self) -> None:
         if self._watched:
             self._watched.glimpsed, self._watched.on_block, self._watched = [], None, None
 
-    def search(self, start: int = 0) -> None:
-        """Leave out the totals and averages. The rows before `start` have been passed on."""
+    def search(self) -> None:
+        """Leave out the totals and averages. One that a pass has given out stays, and is noted."""
         self._stop_watching()
         labels, numbers = self._labels[:_MAX_LABELS], spread_out(self._numbers)
         if self._part.is_parsed and numbers[0] == 0 and (self.n_rows or not labels):
@@ -133,7 +135,7 @@ class _Observations(Wrapper):
         # A fault in the file is reported by the pass that needs those cells.
         with suppress(EigenaxisError):
             found, kept = find_aggregates(rows, bool(self._labels))
-            kept |= {row: found.pop(row) for row in list(found) if row < start}
+            kept |= {row: found.pop(row) for row in list(found) if row < self._n_passed}
             self._note(_without(found, self.left_out), _without(kept, self.left_out))
             self._leave_out(np.fromiter(found, np.intp))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from eigenaxis.files.aggregates.names import ANY_NAME, KINDS, PLAIN_NAME, Kind, whole_cell
+from eigenaxis.files.aggregates.names import ANY_NAME, KINDS, PLAIN_NAME, Kind, kind_of
 from eigenaxis.files.aggregates.rows import Mask, Positions, Rows, Summary
 from eigenaxis.floats import Floats
 
@@ -37,9 +37,9 @@ class NamedRows:
             named = label.str.contains(ANY_NAME).fill_null(False).to_numpy()
             # A word that every row has, as in a column of nothing but 소계, marks none of them.
             if named.any() and not named[rows.positions >= 0].all():
-                cells, at = label.filter(named), np.flatnonzero(named)
-                for number, kind in reversed(list(enumerate(KINDS))):
-                    self.kinds[at[cells.str.contains(whole_cell(kind.pattern))], column] = number
+                cells = label.filter(named)
+                kinds = {name: kind_of(name) for name in cells.unique()}
+                self.kinds[named, column] = cells.replace_strict(kinds)
         self.named: Mask = self.kinds.max(axis=1, initial=-1) >= 0
         self._ordinary = np.flatnonzero(~self.named)
 
@@ -108,7 +108,7 @@ class NamedRows:
         summary, values = summary.of_groups(group), self._rows.values[alike]
         is_amid = (members[starts][group] < alike) & (alike < members[stops - 1][group])
         reach = np.where(is_amid, kind.amid, kind.alone if len(alike) == 1 else kind.repeated)
-        agrees = _is_near(values, summary, kind.statistic, reach[:, None]) & (sizes[group] == 1)
+        agrees = _is_near(values, summary, kind, reach[:, None]) & (sizes[group] == 1)
         if groups.are_runs and len(alike) == 1:
             agrees[:] = False  # Every row stands at the end of some run.
         agrees = has_members & (agrees | _is_sum(values, summary))
@@ -129,16 +129,18 @@ def _is_sum(values: Floats, members: Summary) -> Mask:
     return found
 
 
-def _is_near(values: Floats, members: Summary, statistic: str, reach: Floats) -> Mask:
-    """Which rows are within reach of the statistic. A trusted name may also top every member."""
-    centre = getattr(members, statistic)
+def _is_near(values: Floats, members: Summary, kind: Kind, reach: Floats) -> Mask:
+    """Which rows are within reach of their statistic, or else as large as a total may be."""
+    centre = getattr(members, kind.statistic)
     distance = np.abs(values - centre) - 1e-9 * np.abs(centre)
-    distance[(reach > 0.4) & (values > members.most) & (members.least >= 0)] = 0
+    # The world is less than the sum of its countries and continents.
+    floor = members.most if kind is KINDS[0] else np.maximum(members.most, 0.9 * members.total)
+    distance[(reach > 0.4) & (values > floor) & (members.least >= 0)] = 0
     near, nearer = ((distance <= f * reach * members.deviation).sum(axis=1) for f in (1, 0.55))
     present = (np.isfinite(values) & (members.size > 0)).sum(axis=1)
     # In many columns, most of any row's cells are within a standard deviation.
     is_central = (4 * near >= 3 * present) & ((present < 8) | (2 * nearer >= present))
-    found: Mask = is_central & (present > (statistic != "mean"))
+    found: Mask = is_central & (present > (kind.statistic != "mean"))
     return found
 
 

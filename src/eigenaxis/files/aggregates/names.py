@@ -37,7 +37,7 @@ KINDS = (
     Kind(
         r"national|overall|all|ensemble|average|avg\.?|mean|median|moyenne|mittelwert|promedio"
         r"|.*\W(?:average|avg\.?|mean)|평\s*균|중앙값|.*平\s*均.?",
-        alone=0.7,
+        alone=0.5,
         repeated=0.25,
         amid=0.05,
     ),
@@ -55,6 +55,12 @@ def whole_cell(*patterns: str) -> str:
 
 ANY_NAME = whole_cell(*(kind.pattern for kind in KINDS))
 PLAIN_NAME = whole_cell(KINDS[0].pattern, "total[es]?|sum|national|average|mean|평균|平均")
+
+
+def kind_of(name: str) -> int:
+    """The position in `KINDS` of the first that a name belongs to, or −1."""
+    matches = (at for at, kind in enumerate(KINDS) if re.match(whole_cell(kind.pattern), name))
+    return next(matches, -1)
 
 
 def is_aggregate_name(cell: str) -> bool:

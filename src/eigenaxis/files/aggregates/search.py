@@ -18,7 +18,7 @@ _MAX_LEVELS = 4
 _WINDOW_CELLS = 1 << 21
 # Of a window, these stay as they are for the next one: its last rows, and some that may be sums.
 _CARRIED_ROWS, _MAX_SUSPECTS = 2000, 500
-_GLANCED_ROWS, _MIN_LONG_RUN = 256, 50
+_GLANCED_ROWS, _MIN_LONG_RUN, _MIN_CATEGORY_ROWS = 256, 50, 1000
 
 
 class Finding(NamedTuple):
@@ -81,11 +81,20 @@ def _carried(rows: Rows, found: Mask, named: Mask) -> Rows:
 
 
 @np.errstate(all="ignore")
-def calls_for_search(texts: Iterable[pl.Series], numbers: Numbers) -> bool:
-    """Whether a block has the name of an aggregate, or its largest row may be a sum."""
-    if any(cells.str.contains(ANY_NAME).any() for cells in texts):
-        return True
+def calls_for_search(texts: list[pl.Series], numbers: Numbers, n_rows: int) -> bool:
+    """Whether a block of a table of `n_rows` has the name of an aggregate, or a likely sum."""
     columns = spread_out(range(numbers.shape[1]))
+    named = max((cells.str.contains(ANY_NAME).sum() for cells in texts), default=0)
+    if named > _MIN_CATEGORY_ROWS and n_rows * len(columns) > _WINDOW_CELLS:
+        # The name may be a mere category's. Some rows tell that for far less than a search.
+        labels = [cells[:_CARRIED_ROWS] for cells in texts if len(cells) == len(numbers)]
+        sample = Rows.of(_cells(numbers, 0, _CARRIED_ROWS, columns), labels)
+        named = NamedRows(sample).aggregates().any()
+    return bool(named) or _may_hold_sum(numbers, columns)
+
+
+def _may_hold_sum(numbers: Numbers, columns: list[int]) -> bool:
+    """If any row of a block is a sum, the largest is."""
     first = np.abs(_cells(numbers, 0, _GLANCED_ROWS, columns))
     pivots = np.argsort(-np.nan_to_num(np.fmax.reduce(first)))[:2]
     largest = {pl.Series(numbers[:, columns[at]]).arg_max() for at in pivots}

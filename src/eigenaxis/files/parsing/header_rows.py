@@ -34,7 +34,6 @@ def join_header(
         if count_distinct([*used, row]) > count_distinct(used):
             used.append(row)
     is_needed = count_distinct(used) > count_distinct([header])
-    is_needed |= not all(compress(grid.names(header), grid.numeric))
     if not (is_needed or any(_shares_labels(grid, row, header) for row in used)):
         return [header], grid.names(header)[:width]
     used.sort()

@@ -176,7 +176,8 @@ def _repeats(grid: CellGrid, row: int) -> bool:
 def _has_corner_of(grid: CellGrid, row: int, header: int) -> bool:
     """Whether a row has the header's own words over the columns of text, as the data has not."""
     corner = grid.labels(header)
-    return any(corner) and grid.labels(row) == corner != grid.labels(grid.body[-1])
+    below = (grid.labels(at) for at in grid.body if at > max(row, header))
+    return any(corner) and grid.labels(row) == corner and corner not in below
 
 
 def _is_header(grid: CellGrid, row: int) -> bool:
@@ -233,13 +234,19 @@ def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:
     if grid.is_units(row) and words > numbers:
         return True
     if numbers:
-        # Months or grades, under a header that cannot tell its columns apart.
-        is_open = len(set(grid.pick(grid.filled, header))) < grid.numeric.sum()
-        is_unnamed = bool(labels) and not any(labels) and (words > 0 or _repeats(grid, row))
-        return bool(is_open) and (is_unnamed or _has_corner_of(grid, row, header))
+        return _numbers_columns(grid, row, header)
     if any(cell.startswith(tuple("<>≤≥")) for cell in cells) and not (labels and unlabelled):
         return False
     return words > 1 or (words == 1 and bool(labels) and unlabelled)
+
+
+def _numbers_columns(grid: CellGrid, row: int, header: int) -> bool:
+    """Whether a row has months or grades, under a header that cannot tell its columns apart."""
+    if not grid.textual[0] or 3 * len(set(grid.pick(grid.filled, header))) > 2 * grid.numeric.sum():
+        return False
+    is_unnamed = not any(grid.labels(row)) and any(grid.labels(grid.body[-1]))
+    is_heading = grid.count(grid.words, row) > 0 or _repeats(grid, row)
+    return (is_unnamed and is_heading) or _has_corner_of(grid, row, header)
 
 
 def _key(grid: CellGrid, row: int) -> int:
