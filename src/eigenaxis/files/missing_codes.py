@@ -144,7 +144,7 @@ class _Ranges:
         n_ordinary = np.full(len(low), self._n_rows)
         # Going outwards, a value that lies close widens the range for the next.
         for (at, value), count in sorted(self._counts.items(), key=lambda item: abs(item[0][1])):
-            outlier = _Outlier(at, value, count, low[at], high[at])
+            outlier = _Outlier(at, value, count, float(low[at]), float(high[at]))
             if np.isnan(low[at]) or outlier.is_beyond(0 if value < 0 <= low[at] else 1 / 3):
                 by_value[value].append(outlier)
                 n_ordinary[at] -= count
@@ -189,7 +189,8 @@ def _far(value: float, outliers: list[_Outlier], n_reaching: int, n_rows: int) -
 
 def _are_round(values: Floats) -> NDArray[np.bool_]:
     """In float32, 999.9 is not quite that."""
-    after = np.minimum(np.searchsorted(_CODES, values - 1e-7 * np.abs(values)), len(_CODES) - 1)
+    lowered = values * (1 - 1e-7 * np.sign(values))
+    after = np.minimum(np.searchsorted(_CODES, lowered), len(_CODES) - 1)
     found: NDArray[np.bool_] = np.abs(_CODES[after] - values) <= 1e-7 * np.abs(_CODES[after])
     return found
 

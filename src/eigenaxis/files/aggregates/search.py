@@ -89,7 +89,7 @@ def calls_for_search(texts: list[pl.Series], numbers: Numbers, n_rows: int) -> b
         # The name may be a mere category's. Some rows tell that for far less than a search.
         labels = [cells[:_CARRIED_ROWS] for cells in texts if len(cells) == len(numbers)]
         sample = Rows.of(_cells(numbers, 0, _CARRIED_ROWS, columns), labels)
-        named = NamedRows(sample).aggregates().any()
+        named = int(NamedRows(sample).aggregates().sum())
     return bool(named) or _may_hold_sum(numbers, columns)
 
 
