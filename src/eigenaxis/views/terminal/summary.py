@@ -25,7 +25,7 @@ _WIDTH_OF_FIGURES = 53
 _LEFT_OUT = (
     "fit.rows_dropped fit.constant_columns fit.labels fit.excluded outliers.left_out "
     "imputing.empty_columns files.extra_columns files.titles files.units files.footnotes "
-    "files.first_total files.last_total files.totals files.excluded_rows files.codes_row "
+    "files.first_total files.last_total files.totals files.excluded_rows "
     "files.unturned"
 )
 _ON_INCOMPLETE_ROWS = (
