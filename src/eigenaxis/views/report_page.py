@@ -16,7 +16,7 @@ from eigenaxis.wording import say
 _MAX_LISTED_ROWS = 10
 
 
-def page_content(view: Overview, lang: str, is_colour_given: bool = False) -> dict[str, Any]:
+def page_content(view: Overview, lang: str) -> dict[str, Any]:
     """What the template `report/page.html` is filled with."""
     gallery = Gallery(view, lang)
     points, data = gallery.points, _packed(gallery)
