@@ -37,7 +37,7 @@ def opened(browser, path, **options):
 
 
 def settle(page):
-    page.wait_for_selector("body[aria-busy=false]")
+    page.wait_for_selector("body[aria-busy=false]", timeout=60_000)
 
 
 def points(page, chart):

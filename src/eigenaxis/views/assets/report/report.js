@@ -72,6 +72,8 @@
     document.body.ariaBusy = "true";
     const mine = (drawing = drawing.then(async () => {
       for (const figure of figures) {
+        // So that the findings can be read, and the page scrolled, while charts are still to come.
+        if (!shown.has(figure)) await new Promise((resume) => setTimeout(resume));
         await draw(figure).catch(reportError);
         if (figure.querySelector(".has-rows")) await shown.get(figure).view.signal("picked", picked).runAsync();
       }
