@@ -44,6 +44,20 @@ def middle(page, selector):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+def drag(page, handle, *places):
+    """Yields at each place, with the button still down."""
+    page.mouse.move(*middle(page, handle))
+    page.mouse.down()
+    for place in places:
+        page.mouse.move(*place)
+        yield
+    page.mouse.up()
+
+
+def is_shown(page, condition):
+    return page.locator(f'[data-if="{condition}"]:visible').count() > 0
+
+
 def tilted(n_rows=200):
     return np.random.default_rng(0).normal(size=(n_rows, 2)) @ [[1, 0.7], [0, 0.7]]
 
@@ -72,7 +86,7 @@ def test_turning_gives_the_worked_values(explorer, lang):
     page.fill("#angle", "45")
     assert read(page, *names) == ["4.50", "0.50", "5.00", "90%", "(0.707, 0.707)"]
     assert page.is_visible('[data-if="on-first"]')
-    assert rows(page, "turn-rows")[0] == ["(5.00, 3.00)", "2.12", "(4.50, 3.50)", "0.50"]
+    assert rows(page, "turn-rows")[0] == ["(5, 3)", "2.12", "(4.50, 3.50)", "0.50"]
     page.click("#snap-2")
     assert read(page, *names) == ["0.50", "4.50", "5.00", "10%", "(0.707, −0.707)"]
     assert page.input_value("#angle-field") == "-45"
@@ -127,14 +141,181 @@ def test_the_probe_gives_the_worked_values(explorer):
     assert number(page, "squared") > 4
 
 
+def test_the_peak_is_found_within_half_a_degree_either_way(explorer):
+    page = explorer(data := tilted() * [1, 3], step="turn")
+    model = ea.fit(data)
+    peak = np.degrees(np.arctan2(*model.components[0, ::-1]))
+    for offset, found in [(0.49, "on-first"), (-180.49, "on-first"), (90.4, "on-second")]:
+        page.fill("#angle-field", str(peak + offset))
+        assert is_shown(page, found)
+        assert is_shown(page, "nearly")
+    page.fill("#angle-field", str(peak + 0.51))
+    assert is_shown(page, "searching")
+    page.fill("#angle", str(round(peak - 180)))
+    assert is_shown(page, "opposite")
+    assert not is_shown(page, "nearly")
+    assert read(page, "error") == read(page, "eigenvalue-2")
+    page.press("#turn-handle", "ArrowUp")
+    assert is_shown(page, "searching")
+
+
 @pytest.mark.parametrize("is_rotated", [False, True])
-def test_the_probe_follows_the_mouse(explorer, is_rotated):
+def test_the_probe_moves_only_as_far_as_it_is_dragged(explorer, is_rotated):
     page = explorer(step="probe")
     if is_rotated:
         page.click("#rotate")
-    x, y = middle(page, "#probe-chart .area")
+    x, y = middle(page, "#probe-handle")
     page.mouse.click(x - 60, y - 90)
-    assert middle(page, "#probe-handle") == pytest.approx((x - 60, y - 90), abs=3)
+    page.mouse.click(x + 12, y + 12)
+    assert read(page, "offset") == ["(1.00, 1.00)"]
+    list(drag(page, "#probe-handle", (x + 50, y - 30)))
+    assert middle(page, "#probe-handle") == pytest.approx((x + 50, y - 30), abs=3)
+    page.click("#reset-probe")
+    assert read(page, "offset") == ["(1.00, 1.00)"]
+
+
+@pytest.mark.parametrize("data", [None, tilted() * [14, 800] + [200, 4200]], ids=["four", "flat"])
+def test_a_shaky_drag_round_the_circle_keeps_the_euclidean_distance(explorer, data):
+    page = explorer(data, step="probe")
+    centre = np.array(middle(page, "#probe-chart .area"))
+    radius = np.linalg.norm(middle(page, "#probe-handle") - centre)
+    places = [
+        centre + (radius + 7 * np.cos(5 * a)) * np.array([np.cos(a), np.sin(a)]) for a in range(6)
+    ]
+    before = read(page, "euclidean")
+    distances = set()
+    for _ in drag(page, "#probe-handle", *places):
+        assert read(page, "euclidean") == before
+        distances.add(number(page, "mahalanobis"))
+    assert len(distances) > 1
+    assert max(distances) <= 4
+
+
+def test_the_probe_stays_near_and_never_sets_the_scale(explorer):
+    page = explorer(tilted() * [14, 800] + [200, 4200], step="probe")
+
+    def scales():
+        page.check("#probe-step .standardised")
+        ticks = page.locator("#probe-chart .tick").all_text_contents()
+        page.click("#units-tab")
+        ticks += page.locator("#units-chart .tick").all_text_contents()
+        page.click("#probe-tab")
+        page.uncheck("#probe-step .standardised")
+        return ticks
+
+    before = scales()
+    x, y = middle(page, "#probe-handle")
+    list(drag(page, "#probe-handle", (x + 150, y - 40)))
+    assert read(page, "mahalanobis") == ["4.000"]
+    assert number(page, "density") > 0
+    assert is_shown(page, "stopped")
+    page.fill("#probe-field-0", "90000")
+    assert number(page, "mahalanobis") > 1000
+    assert read(page, "density") == ["<10⁻³⁰⁰"]
+    assert is_shown(page, "outside")
+    assert scales() == before
+
+
+def test_a_far_row_is_marked_at_the_edge(explorer):
+    page = explorer(np.vstack([tilted(), [-999, 0]]))
+    for step in STEPS[1:]:
+        page.click(f"#{step}-tab")
+        assert page.locator(f"#{step}-chart .beyond").count() == 1
+        assert is_shown(page, "far")
+
+
+@pytest.mark.parametrize(
+    ("step", "button", "other", "output", "expected"),
+    [
+        ("centre", "centre", "#centre-tab", "mean-now", "(0, 0)"),
+        ("turn", "snap-1", "#turn-tab", "variance", "4.50"),
+        ("probe", "rotate", "#reset-probe", "offset", "(1.00, 1.00)"),
+        ("units", "standardise", "#units-tab", "after-eigenvalues", "1.80, 0.20"),
+    ],
+)
+def test_a_click_during_an_animation_ends_it(explorer, step, button, other, output, expected):
+    page = explorer(step=step, reduced_motion="no-preference")
+    page.evaluate(
+        """async (targets) => {
+            for (const target of targets) {
+                document.querySelector(target).click();
+                await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 50)));
+            }
+        }""",
+        [f"#{button}", other],
+    )
+    assert read(page, output) == [expected]
+    assert page.locator(f"#{step}-chart .tick").count() > 4
+
+
+def test_the_factors_shown_are_those_applied(explorer):
+    page = explorer(step="turn")
+    page.check("#turn-step .standardised")
+    page.click("#units-tab")
+    assert float(page.input_value("#factor-0")) == pytest.approx(2.5**-0.5, rel=1e-5)
+    assert read(page, "after-covariance") == ["1.00 0.80 0.80 1.00"]
+    page.fill("#factor-0", "1")
+    page.fill("#factor-1", "-1")
+    assert read(page, "after-covariance", "after-squared") == ["2.50 −2.00 −2.00 2.50", "0.444"]
+    assert not page.is_checked("#turn-step .standardised")
+    for factor in "0", "1e200":
+        page.fill("#factor-1", factor)
+        assert is_shown(page, "refused")
+        assert read(page, "after-angle") == ["−45°"]
+    page.click("#standardise")
+    assert page.is_checked("#turn-step .standardised")
+    assert not is_shown(page, "refused")
+
+
+def test_rows_keep_their_digits(explorer):
+    page = explorer([[15010.69, 9006.47], [15000, 9000], [15020, 9001]], step="turn")
+    assert rows(page, "turn-rows")[0][::2] == ["(15010.69, 9006.47)", "(15010.69, 9002.49)"]
+
+
+@pytest.mark.parametrize(
+    ("case", "shares"), [("collinear", ["100%", "0%"]), ("far units", [">99.9%", "<0.1%"])]
+)
+def test_a_share_reads_the_same_everywhere(explorer, case, shares):
+    page = explorer(HARD_CASES[case](), step="turn")
+    for axis, share in enumerate(shares, 1):
+        page.click(f"#snap-{axis}")
+        assert read(page, "share", f"explained-{axis}") == [share, share]
+    page.click("#units-tab")
+    page.click("#standardise" if case == "collinear" else "#restore")
+    assert read(page, "before-share", "after-share") == 2 * shares[:1]
+
+
+def test_own_points_agree_with_the_library(explorer):
+    page = explorer(tilted(), step="turn")
+    page.click("#use-own")
+    for data in tilted(9) + 1e9, tilted(40) * [1e-6, -1e6], tilted(5)[:, :1] * [0.1, 0.3] + 7:
+        page.fill("#own-text", str(data.tolist()))
+        shown = number(page, "eigenvalue-1"), number(page, "eigenvalue-2")
+        assert shown == pytest.approx(ea.fit(data, 2).variances, rel=0.005, abs=0)
+    page.fill("#own-text", "(0.1, 7), (0.2, 7), (0.3, 7)")
+    assert "x₂ is constant" in page.inner_text("#notes")
+    assert rows(page, "turn-rows")[1] == ["(0.2, 7)", "0.00", "(0.2000, 7)", "0.00"]
+    page.select_option("#example", "given")
+    assert "200 rows" in read(page, "about")[0]
+
+
+def test_own_points_are_dragged_and_stay_text(explorer):
+    page = explorer()
+    page.click("#use-own")
+    page.fill("#own-text", f"{HOSTILE}\t<b>\n5\t3\n4\t4\n1\t1\n2\t0")
+    handle = "#point-handles .handle >> nth=2"
+    target = middle(page, "#point-handles .handle >> nth=1")
+    for _ in drag(page, handle, (target[0] - 30, target[1]), target):
+        pass
+    assert page.input_value("#own-text") == f"{HOSTILE}\t<b>\n5\t3\n4\t4\n4\t4\n2\t0"
+    page.press(handle, "ArrowLeft")
+    assert read(page, "mean") == ["(3.725, 2.75)"]
+    page.fill("#own-text", "1, 2\n<img src=x>, 3\n4, 5")
+    assert "“<img src=x>, 3” is not a point" in read(page, "own-problem")[0]
+    assert page.is_hidden(handle)
+    page.click("#units-tab")
+    assert read(page, "name-0", "name-1") == [HOSTILE, "<b>"]
+    assert page.locator("img").count() == 0
 
 
 def test_units_give_the_worked_values(explorer):
@@ -210,7 +391,7 @@ def test_hostile_names_stay_text(explorer):
     assert page.evaluate("window.hacked") is None
 
 
-@pytest.mark.parametrize("name", ["examples", "units", "timestamps", "seoul"])
+@pytest.mark.parametrize("name", ["examples", "units", "far units", "timestamps", "seoul"])
 def test_every_step_fits_a_phone_and_labels_its_controls(explorer, name):
     if name == "seoul":
         page = explorer(shared_path("messy", "seoul_districts_cp949.csv"), lang="ko", **PHONE)
@@ -221,6 +402,10 @@ def test_every_step_fits_a_phone_and_labels_its_controls(explorer, name):
     for step in STEPS:
         page.click(f"#{step}-tab")
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+        if step != "turn":  # Only its table of rows may scroll sideways.
+            assert page.locator(".scrolls").evaluate_all(
+                "boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)"
+            )
         for role in ("slider", "spinbutton", "button", "checkbox", "img"):
             named = page.get_by_role(role, name=re.compile(r"\w|[가-힣]"))
             assert named.count() == page.get_by_role(role).count()

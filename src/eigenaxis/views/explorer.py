@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.analysis.report.two_column_sample import TwoColumnSample, sample_two_columns
+from eigenaxis.analysis.report.two_column_sample import (
+    MAX_POINTS,
+    TwoColumnSample,
+    sample_two_columns,
+)
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.names import default_names, printable
@@ -16,14 +20,14 @@ from eigenaxis.sources.opening import as_table
 from eigenaxis.stats.moments import Moments
 from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page
-from eigenaxis.wording import Note, say
+from eigenaxis.wording import Note, phrases, say
 
-_SCRIPTS = ("format", "plane", "chart", "controls", "centre", "turn", "probe", "units", "main")
-_SCRIPT_PHRASES = ("mean", "angle", "projected_variance", "mean_squared_error", "standardised")
-_LISTED_ROWS = 5
+_SHARED_SCRIPTS = ("format", "plane", "chart", "controls")
+_SCRIPTS = (*_SHARED_SCRIPTS, "centre", "turn", "probe", "units", "reading", "own", "main")
+# As many as the page ever lists.
+_LISTED_ROWS = 12
 # The page multiplies two variances, after a change of unit.
 _MIN_STD, _MAX_STD = 1e-50, 1e50
-_ROUNDING_OF_CORRELATION = 1e-14
 # Each has its rows, and the probe's starting point as an offset from the mean.
 _EXAMPLES = {
     "four_points": ([[5, 3], [4, 4], [1, 1], [2, 0]], [1, 1]),
@@ -41,7 +45,8 @@ def explore(
 ) -> Page:
     """Make an offline page that teaches PCA by hand, on two columns.
 
-    It holds a sample of those columns' values, and no row's name or label.
+    It holds a sample of those columns' values, and no row's name or label. Its reader can also
+    type, paste or drag points of their own.
 
     Args:
         data: Anything that `fit` takes. Rows with a missing cell in the two columns are left
@@ -73,16 +78,16 @@ def explore(
     else:
         raise EigenaxisError("views.columns_without_data")
     script = "\n".join(asset(f"explorer/{name}.js") for name in _SCRIPTS)
-    words = {name: say(f"explorer.{name}", lang) for name in _SCRIPT_PHRASES}
+    words = {name: forms[lang] for name, forms in phrases("explorer").items()}
     page = render_page(
         "explorer/page.html",
         title=say("explorer.title", lang),
         lang=lang,
         styles=[asset("explorer/style.css")],
         scripts=[f'"use strict";\n{script}'],
-        data={"clouds": clouds, "words": words},
+        data={"clouds": clouds, "words": words, "maxPoints": MAX_POINTS},
         inputs=inputs,
-        examples=list(_EXAMPLES) if data is None else [],
+        choices=list(_EXAMPLES) if data is None else ["given"],
     )
     if path is not None:
         page.save(path)
@@ -117,7 +122,7 @@ def _described(cloud: TwoColumnSample, lang: str) -> dict[str, Any]:
         "mean": moments.mean.tolist(),
         "meanText": _written(moments, np.zeros(2)),
         "std": moments.std.tolist(),
-        "correlation": correlation if abs(correlation) > _ROUNDING_OF_CORRELATION else 0.0,
+        "correlation": correlation,
         "points": points.tolist(),
         "rowTexts": [_written(moments, point) for point in points[:_LISTED_ROWS]],
     }

@@ -1,7 +1,8 @@
 // Step 1: subtract the mean.
 
 // A mean further out than this many half-widths of the cloud is drawn there, on a broken axis.
-const MOST_DRAWN_OFFSET = 2.5;
+const MAX_DRAWN_OFFSET = 2.5;
+let centreChart;
 
 /** One axis of a view that holds the cloud both before and after centring. */
 function centringAxis(j) {
@@ -13,12 +14,13 @@ function centringAxis(j) {
   const [low, high] = plane.std[j]
     ? [Math.min(...values, 0), Math.max(...values, 0)]
     : [-half / 2, half / 2];
-  const offset = clamp(cloud.mean[j], -MOST_DRAWN_OFFSET * half, MOST_DRAWN_OFFSET * half);
+  const offset = clamp(cloud.mean[j], -MAX_DRAWN_OFFSET * half, MAX_DRAWN_OFFSET * half);
   const [from, to] = [low + Math.min(offset, 0), high + Math.max(offset, 0)];
   return {
     low,
     high,
     offset,
+    mean: cloud.mean[j],
     middle: (from + to) / 2,
     span: 1.25 * (to - from),
     isBroken: offset !== cloud.mean[j],
@@ -29,7 +31,7 @@ function centringTicks(chart, axis, j) {
   if (!axis.isBroken || state.centred === 1) return chart.ticks(j);
   if (state.centred > 0) return [[0, "0"]];
   const range = [axis.offset + axis.low, axis.offset + axis.high];
-  const mean = state.cloud.mean[j];
+  const { mean } = axis;
   const isFar = Math.abs(mean) > FAR_SPREADS * state.plane.std[j];
   return [
     [0, "0"],
@@ -39,22 +41,22 @@ function centringTicks(chart, axis, j) {
 
 function drawCentring() {
   const { cloud, plane, centred } = state;
-  const axes = [0, 1].map(centringAxis);
+  const axes = state.heldAxes ?? [0, 1].map(centringAxis);
   const widest = Math.max(...axes.map((axis) => axis.span));
   const isEqual = axes.every((axis) => !axis.isBroken && axis.span > widest / 2);
   const ranges = axes.map(({ middle, span }) =>
     [-0.5, 0.5].map((side) => middle + side * (isEqual ? widest : span)),
   );
-  const chart = new Chart(byId("centre-chart"), ...ranges);
+  const chart = (centreChart = new Chart(byId("centre-chart"), ...ranges));
   const titles = cloud.names.map((name) => (centred === 1 ? `${name} − ${words.mean}` : name));
   chart.grid(
     titles,
     axes.map((axis, j) => centringTicks(chart, axis, j)),
   );
 
-  const start = axes.map((axis) => axis.offset);
+  const start = axes.map((axis, j) => axis.offset + (cloud.mean[j] - axis.mean));
   const mean = times(start, 1 - centred);
-  const points = plane.points.map((point) => plus(point, mean));
+  const points = (chart.rowPlaces = plane.points.map((point) => plus(point, mean)));
   const isBroken = axes.map((axis) => axis.isBroken && centred < 1);
   isBroken.forEach((broken, j) => broken && chart.axisBreak(j, start[j] / 4));
   if (centred > 0 && points.length <= FEW_POINTS) {
@@ -79,14 +81,17 @@ function drawCentring() {
   showIf({ broken: isBroken.includes(true), unequal: !isEqual });
 }
 
+const rowText = (i) => `(${state.cloud.rowTexts[i].join(", ")})`;
+
 function drawCentreStep() {
   const { cloud, plane, centred } = state;
   drawCentring();
-  setSlider("centred", 100 * centred, percent(centred));
+  placePointHandles();
+  setSlider("centred", 100 * centred, percent(centred, 1 - centred));
   showIf({ uncentred: centred < 1, centred: centred === 1 });
   const mean = `(${cloud.meanText.join(", ")})`;
   show({
-    subtracted: percent(centred),
+    subtracted: percent(centred, 1 - centred),
     mean,
     "mean-now":
       centred === 0 ? mean : centred === 1 ? "(0, 0)" : pair(times(cloud.mean, 1 - centred)),
@@ -96,7 +101,7 @@ function drawCentreStep() {
   });
   showRows(
     "centre-rows",
-    cloud.rowTexts.map((row, i) => [`(${row.join(", ")})`, pair(plane.points[i])]),
+    listedRows(plane).map((point, i) => [rowText(i), coordinates(point, plane.std)]),
   );
 }
 

@@ -4,14 +4,22 @@ const MARGIN = { left: 62, right: 16, top: 12, bottom: 44 };
 const FEW_POINTS = 12;
 // Dots in one path do not darken where they overlap, so a cloud is dealt out over several.
 const DOT_LAYERS = 12;
+// A row further out than this many standard deviations of PC1 does not widen a centred chart.
+const MAX_ROW_SPREADS = 6;
 
 /** Round values between low and high, at most about `count` of them. */
 function roundTicks(low, high, count) {
   const rough = (high - low) / count;
-  const power = 10 ** Math.floor(Math.log10(rough));
+  const power = powerOfTenBelow(rough);
   const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * 0.999);
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+/** How far a chart must reach to hold the rows, bar any that would shrink the rest to a dot. */
+function rowReach(plane, distanceOf) {
+  const limit = MAX_ROW_SPREADS * Math.sqrt(plane.variances[0]);
+  return Math.min(Math.max(0, ...plane.points.map(distanceOf)), limit);
 }
 
 class Chart {
@@ -53,6 +61,19 @@ class Chart {
     return this.ranges.map(
       ([low, high], j) => low + clamp(pixels[j] / this.size[j], 0, 1) * (high - low),
     );
+  }
+
+  /** Where a point lands when dragged so many pixels right and down, within the area. */
+  moved(point, [right, down]) {
+    return this.ranges.map(([low, high], j) =>
+      clamp(point[j] + ([right, -down][j] / this.size[j]) * (high - low), low, high),
+    );
+  }
+
+  /** In a square chart: the point, or where the way to it from the centre meets the edge. */
+  pinned(point) {
+    const excess = Math.max(...point.map(Math.abs)) / this.ranges[0][1];
+    return excess > 1 ? times(point, 0.97 / excess) : point;
   }
 
   /** [position, label] pairs for axis j, where position 0 stands for the value `shift`. */
@@ -144,9 +165,19 @@ class Chart {
     }
   }
 
+  /** Draws the rows, with those beyond the edge as rings on it, and says whether there are any. */
+  rows(points) {
+    const isInside = (point) => this.pinned(point) === point;
+    const beyond = points.filter((point) => !isInside(point));
+    this.dots(points.filter(isInside), "data");
+    for (const [cx, cy] of beyond.map((point) => this.pixel(this.pinned(point))))
+      this.add(this.marks, "circle", { cx, cy, r: 4, class: "beyond" });
+    return beyond.length > 0;
+  }
+
   arrow(from, to, kind) {
     const [tail, tip] = [this.pixel(from), this.pixel(to)];
-    const shaft = plus(tail, times(tip, -1));
+    const shaft = minus(tail, tip);
     if (norm(shaft) < 4) return;
     const back = times(shaft, Math.min(9 / norm(shaft), 0.6));
     const [left, right] = [0.5, -0.5].map((side) =>

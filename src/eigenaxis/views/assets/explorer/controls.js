@@ -1,37 +1,58 @@
 // What the four steps share: the state, the controls that change it, and the places for numbers.
 
-const { clouds, words } = JSON.parse(document.getElementById("page-data").textContent);
+const { clouds, words, maxPoints } = JSON.parse(document.getElementById("page-data").textContent);
 const byId = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
+const say = (phrase, parameters) =>
+  words[phrase].replace(/{(\w+)}/g, (_, name) => parameters[name].toLocaleString("en"));
 
 const GLIDE_MS = 700;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 // A mean further from 0 than this many spreads leaves no room for its digits on an axis.
 const FAR_SPREADS = 1e4;
+// Of more rows than FEW_POINTS, the tables list this many.
+const LISTED_ROWS = 5;
 
 const state = { step: 0 };
-let gliding = 0;
+let gliding = null;
 
+/** Any change first ends a glide where it was going, so that nothing is left half-way. */
 function update(changes) {
-  cancelAnimationFrame(gliding);
-  Object.assign(state, changes);
+  cancelAnimationFrame(gliding?.frame);
+  Object.assign(state, gliding?.end, changes);
+  gliding = null;
   draw();
 }
 
-/** Moves one number of the state smoothly to a target. */
-function glide(name, target) {
-  const [from, start] = [state[name], performance.now()];
-  const duration = matchMedia("(prefers-reduced-motion: reduce)").matches ? 0 : GLIDE_MS;
+/** Moves smoothly to the changes `end`, by way of those that `partway` gives for 0 to 1. */
+function glideThrough(partway, end) {
+  if (matchMedia("(prefers-reduced-motion: reduce)").matches) return update(end);
+  const start = performance.now();
   const frame = () => {
-    const elapsed = performance.now() - start;
-    if (elapsed >= duration) return update({ [name]: target });
-    update({
-      [name]: from + (target - from) * Math.sin((Math.PI / 2) * (elapsed / duration)) ** 2,
-    });
-    gliding = requestAnimationFrame(frame);
+    const elapsed = (performance.now() - start) / GLIDE_MS;
+    if (elapsed >= 1) return update(end);
+    update(partway(Math.sin((Math.PI / 2) * elapsed) ** 2));
+    gliding = { end, frame: requestAnimationFrame(frame) };
   };
   frame();
 }
+
+function glide(name, target) {
+  const from = state[name];
+  glideThrough((share) => ({ [name]: from + (target - from) * share }), { [name]: target });
+}
+
+/** The changes that standardise the data in every step, or that restore its units. */
+function standardised(isStandardised) {
+  const factors = isStandardised ? state.plane.standardising : [1, 1];
+  return { isStandardised, factors, isFactorRefused: false };
+}
+
+const listedRows = ({ points }) =>
+  points.slice(0, points.length > FEW_POINTS ? LISTED_ROWS : undefined);
+
+const baseOf = ({ mean, std }) =>
+  mean.map((value, j) => (Math.abs(value) > FAR_SPREADS * (std[j] || std[1 - j]) ? 0 : value));
 
 /** The data as steps 2 and 3 show it. `base` is what is added to a centred point to write it. */
 function shown() {
@@ -47,11 +68,10 @@ function shown() {
     };
   }
   const centredTitles = cloud.names.map((name) => `${name} − ${words.mean}`);
-  const isFar = cloud.mean.map(
-    (mean, j) => Math.abs(mean) > FAR_SPREADS * (plane.std[j] || plane.std[1 - j]),
+  const base = baseOf(cloud);
+  const titles = cloud.names.map((name, j) =>
+    base[j] === cloud.mean[j] ? name : centredTitles[j],
   );
-  const base = cloud.mean.map((mean, j) => (isFar[j] ? 0 : mean));
-  const titles = cloud.names.map((name, j) => (isFar[j] ? centredTitles[j] : name));
   return { plane, factors: [1, 1], base, titles, centredTitles };
 }
 
@@ -123,8 +143,23 @@ function onDrag(id, callback) {
   });
 }
 
-function onArrowKeys(id, callback) {
-  byId(id).addEventListener("keydown", (event) => {
+/** Drags by the handle alone. `grab` returns what to call with the pixels moved since. */
+function onGrab(handle, grab) {
+  let move;
+  handle.addEventListener("pointerdown", (down) => {
+    if (down.button) return;
+    handle.setPointerCapture(down.pointerId);
+    update({});
+    const moveBy = grab();
+    move = (event) => moveBy([event.clientX - down.clientX, event.clientY - down.clientY]);
+  });
+  handle.addEventListener("pointermove", (event) => {
+    if (handle.hasPointerCapture(event.pointerId)) move(event);
+  });
+}
+
+function onArrowKeys(element, callback) {
+  element.addEventListener("keydown", (event) => {
     if (!(event.key in ARROWS) || event.altKey || event.metaKey) return;
     event.preventDefault();
     callback(times(ARROWS[event.key], event.shiftKey ? 5 : 1));

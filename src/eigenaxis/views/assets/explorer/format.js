@@ -37,16 +37,26 @@ function brief(value) {
 
 /** A coordinate, with digits enough to place it within a cloud of this spread. */
 function located(value, spread) {
-  const isNarrow = spread > 0 && spread < 1 && Math.abs(value) > 10 * spread;
-  const digits = 3 + Math.ceil(Math.log10(Math.abs(value) / spread));
-  return isNarrow ? significant(value, Math.min(digits, 8)) : decimal(value);
+  if (!spread) return brief(value);
+  if (spread < 1e-5 || spread > 1e9) {
+    const digits = Math.ceil(Math.log10(Math.abs(value) / spread));
+    return significant(denoised(value, spread), clamp(3 + digits, 3, 15));
+  }
+  const places = Math.max(2, 2 - Math.floor(Math.log10(spread)));
+  return withMinus(value.toFixed(places).replace(/^-(?=[0.]+$)/, ""));
 }
 
-function percent(share) {
-  if (share > 0.9995 && share < 1) return ">99.9%";
-  if (share < 0.0005 && share > 0) return "<0.1%";
+/** The share of `part` in part + rest. It reads 0% or 100% only where one of them is 0. */
+function percent(part, rest) {
+  const share = part / (part + rest);
+  if (share > 0.9995 && rest > 0) return ">99.9%";
+  if (share < 0.0005 && part > 0) return "<0.1%";
   return `${Number((100 * share).toFixed(1))}%`;
 }
 
+const densityText = (density) =>
+  density !== null && density < 1e-300 ? "<10⁻³⁰⁰" : significant(density, 4);
+const coordinates = (point, std) =>
+  `(${point.map((value, j) => located(value, std[j])).join(", ")})`;
 const degrees = (angle) => `${withMinus(String(Number(angle.toFixed(1))))}°`;
 const pair = (vector, places) => `(${vector.map((value) => decimal(value, places)).join(", ")})`;

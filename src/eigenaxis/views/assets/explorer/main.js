@@ -13,6 +13,7 @@ function draw() {
     flat: !isStandardised && least > 0 && most > FLAT_RATIO * least,
     singular: plane.isSingular,
     rows: plane.points.length > 0,
+    unlisted: plane.points.length > FEW_POINTS,
   });
   STEPS[state.step]();
 }
@@ -26,26 +27,36 @@ function openStep(step) {
   update({ step });
 }
 
-/** A point off the main axis where there is one, so that the two distances differ. */
-function startingProbe(plane, mean) {
-  if (plane.isSingular) return times(plane.axes[0], Math.sqrt(plane.variances[0]));
-  const r = plane.correlation;
-  return [1.1, 1.1 * r + (r > 0 ? -1.2 : 1.2) * Math.sqrt(1 - r * r)].map((spreads, j) => {
-    const step = probeStep(plane, j);
-    return Math.round((spreads * plane.std[j]) / step) * step - (mean[j] % step);
+/** Rounding would otherwise show as a correlation of 10⁻¹⁷, or as rows just off their line. */
+function planeOf({ std, correlation, points }) {
+  const exact = points.map((point) => {
+    const [x, y] = point.map((value, j) => denoised(value, std[j]));
+    return [x, Math.abs(correlation) === 1 ? (x / std[0]) * correlation * std[1] : y];
   });
+  return new Plane(std, denoised(correlation, 1), exact);
 }
 
 function openCloud(cloud) {
-  const plane = new Plane(cloud.std, cloud.correlation, cloud.points);
+  const plane = planeOf(cloud);
   const standard = plane.rescaled(plane.standardising);
   show({ about: cloud.about, "name-0": cloud.names[0], "name-1": cloud.names[1] });
   byId("notes").replaceChildren(...cloud.notes.map((note) => holding("li", note)));
   byId("reading-notes").replaceChildren(...cloud.readingNotes.map((note) => holding("li", note)));
   byId("reading").hidden = !cloud.readingNotes.length;
-  Object.assign(state, { cloud, plane, standard, isStandardised: false });
-  const probe = cloud.probe ?? startingProbe(plane, shown().base);
-  update({ centred: 0, angle: 0, probe, rotated: 0, powers: [0, 0], standardising: 0 });
+  Object.assign(state, { cloud, plane, standard });
+  update({ centred: 0, angle: 0, rotated: 0, probe: startingProbe(state), ...standardised(false) });
+}
+
+/** Opens what the menu names. Own points start as those of the example on show, if it is one. */
+function openChoice() {
+  const cloud = clouds[byId("example").selectedIndex];
+  showIf({ own: !cloud, given: cloud, choices: true });
+  if (cloud) return openCloud(cloud);
+  if (!byId("own-text").value) {
+    const rows = clouds.length > 1 ? state.cloud.rowTexts.map((row) => row.join(", ")) : [];
+    byId("own-text").value = rows.join("\n") || byId("own-text").placeholder;
+  }
+  openOwnPoints();
 }
 
 function goToStep(step) {
@@ -55,16 +66,20 @@ function goToStep(step) {
 
 tabs.forEach((tab, at) => {
   tab.addEventListener("click", () => openStep(at));
-  onArrowKeys(tab.id, ([right, up]) =>
+  onArrowKeys(tab, ([right, up]) =>
     goToStep((at + Math.sign(right - up) + tabs.length) % tabs.length),
   );
 });
 for (const button of all(".next")) button.addEventListener("click", () => goToStep(state.step + 1));
 for (const box of all(".standardised"))
-  box.addEventListener("change", () => update({ isStandardised: box.checked }));
-byId("example")?.addEventListener("change", (event) =>
-  openCloud(clouds[event.target.selectedIndex]),
-);
+  box.addEventListener("change", () => update(standardised(box.checked)));
+byId("example").addEventListener("change", openChoice);
+byId("use-own").addEventListener("click", () => {
+  byId("example").value = "own";
+  openChoice();
+  byId("own-text").focus();
+  byId("own-text").select();
+});
 addEventListener("resize", () => draw());
 
 openCloud(clouds[0]);

@@ -6,11 +6,17 @@ const TIED_ENTRIES = 1e-5;
 const dot = (u, v) => u[0] * v[0] + u[1] * v[1];
 const times = (u, factor) => [u[0] * factor, u[1] * factor];
 const plus = (u, v) => [u[0] + v[0], u[1] + v[1]];
+const minus = (u, v) => [u[0] - v[0], u[1] - v[1]];
 const stretched = (u, factors) => [u[0] * factors[0], u[1] * factors[1]];
 const across = (u) => [-u[1], u[0]];
 const norm = (u) => Math.hypot(u[0], u[1]);
 const angleOf = (u) => (Math.atan2(u[1], u[0]) * 180) / Math.PI;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const powerOfTenBelow = (value) => 10 ** Math.floor(Math.log10(value));
+const roundedTo = (value, step) => Number((Math.round(value / step) * step).toPrecision(15));
+
+/** The value, or 0 where it is only the rounding of numbers with this spread. */
+const denoised = (value, spread) => (Math.abs(value) < 1e-10 * spread ? 0 : value);
 
 /** A sum, or 0 where it is only what rounding left of two terms that cancel. */
 const cancelled = (a, b) => (Math.abs(a + b) <= 1e-13 * Math.abs(a) ? 0 : a + b);
@@ -48,7 +54,8 @@ class Plane {
 
   rescaled(factors) {
     const points = this.points.map((point) => stretched(point, factors));
-    return new Plane(stretched(this.std, factors), this.correlation, points);
+    const correlation = this.correlation * Math.sign(factors[0] * factors[1]);
+    return new Plane(stretched(this.std, factors).map(Math.abs), correlation, points);
   }
 
   /** What standardising multiplies each column by. A constant one is left as it is. */
@@ -58,6 +65,10 @@ class Plane {
 
   scores(point) {
     return this.axes.map((axis) => along(point, axis));
+  }
+
+  fromScores(scores) {
+    return plus(...this.axes.map((axis, j) => times(axis, scores[j])));
   }
 
   varianceAlong(unit) {
@@ -74,6 +85,30 @@ class Plane {
 
   squaredDistance(point) {
     return dot(this.distanceTerms(point), [1, 1]);
+  }
+
+  /** The nearest point whose Mahalanobis distance is at most `limit`. */
+  nearestWithin(point, limit) {
+    if (this.squaredDistance(point) <= limit ** 2) return point;
+    // A Lagrange multiplier t shrinks each score by λ / (λ + t). Bisection finds its logarithm.
+    const shrinking = (power) =>
+      this.variances.map((variance) => variance / (variance + 10 ** power));
+    const shrunk = (power) => this.fromScores(stretched(this.scores(point), shrinking(power)));
+    let power = 300;
+    for (let step = 300; step > 1e-9; step /= 2)
+      if (this.squaredDistance(shrunk(power - step)) <= limit ** 2) power -= step;
+    return shrunk(power);
+  }
+
+  /** The same, among the points as far from the mean as this one, if there are any. */
+  nearestOnCircleWithin(point, limit) {
+    const [first, second] = this.variances;
+    const room = limit ** 2 - dot(point, point) / first;
+    if (room <= 0 || this.squaredDistance(point) <= limit ** 2)
+      return this.nearestWithin(point, limit);
+    const squared = room / (1 / second - 1 / first);
+    const sizes = [dot(point, point) - squared, squared].map(Math.sqrt);
+    return this.fromScores(this.scores(point).map((z, j) => (z < 0 ? -sizes[j] : sizes[j])));
   }
 
   density(point) {

@@ -1,7 +1,11 @@
 // Step 3: two distances to a probe. `state.probe` is its offset from the mean, in the data's units.
 
 const CONTOURS = [1, 2, 3];
-const MOST_PROBE_SPREADS = 1e6;
+// The Mahalanobis distance at which the probe stops, unless its place is typed.
+const MAX_PROBE_DISTANCE = 4;
+const MAX_TYPED_SPREADS = 1e20;
+// A drag that stays this near the dashed circle stays on it.
+const CIRCLE_GRIP_PIXELS = 18;
 let probeChart;
 
 /** Rotates a point part of the way from the data's coordinates to the principal axes'. */
@@ -12,35 +16,31 @@ function turned(point, plane, share) {
   return [dot(point, unit), flip * dot(point, across(unit))];
 }
 
-function unturned(point, plane, share) {
-  const [u, v] = [
-    [1, 0],
-    [0, 1],
-  ].map((basis) => turned(basis, plane, share));
-  const area = dot(across(u), v);
-  return Math.abs(area) < 0.05
-    ? null
-    : times([dot(across(point), v), dot(across(u), point)], 1 / area);
-}
+const unturned = (point, plane) => (state.rotated ? plane.fromScores(point) : point);
 
-/** Half the side of a square that holds the points and the outer contour. */
+/** Half the side of a square that holds the rows, and wherever the probe can be dragged. */
 function contourReach(plane, move = (point) => point) {
-  const points = [...plane.points, ...plane.ellipse(CONTOURS.at(-1))];
-  return 1.08 * Math.max(...points.flatMap(move).map(Math.abs));
+  const distanceOf = (point) => Math.max(...move(point).map(Math.abs));
+  const limits = plane.ellipse(MAX_PROBE_DISTANCE).map(distanceOf);
+  return 1.05 * Math.max(rowReach(plane, distanceOf), ...limits);
 }
 
 function drawContours(chart, plane, probe, move = (point) => point) {
   for (const distance of CONTOURS) chart.line(plane.ellipse(distance).map(move), "contour");
   chart.principalAxes(plane.axes.map(move));
-  chart.dots(plane.points.map(move), "data");
-  chart.line(plane.ellipse(Math.sqrt(plane.squaredDistance(probe))).map(move), "mahalanobis");
-  chart.line([[0, 0], move(probe)], "reach");
+  const place = chart.pinned(move(probe));
+  const isInside = `${place}` === `${move(probe)}`;
+  showIf({ far: chart.rows(plane.points.map(move)), outside: !isInside });
+  if (isInside)
+    chart.line(plane.ellipse(Math.sqrt(plane.squaredDistance(probe))).map(move), "mahalanobis");
+  chart.line([[0, 0], place], "reach");
+  return place;
 }
 
 function drawProbe({ plane, base, titles }, probe) {
   const { rotated } = state;
   const move = (point) => turned(point, plane, rotated);
-  const radius = Math.max(contourReach(plane, move), ...move(probe).map(Math.abs));
+  const radius = contourReach(plane, move);
   const chart = (probeChart = Chart.square(byId("probe-chart"), radius));
   if (rotated === 0)
     chart.grid(
@@ -48,27 +48,46 @@ function drawProbe({ plane, base, titles }, probe) {
       base.map((shift, j) => chart.ticks(j, shift)),
     );
   if (rotated === 1) chart.grid(["z₁", "z₂"]);
-  drawContours(chart, plane, probe, move);
-  chart.line(new Plane([1, 1], 0, []).ellipse(norm(probe)).map(move), "euclidean");
+  chart.probePlace = drawContours(chart, plane, probe, move);
+  if (norm(probe) < 2 * radius)
+    chart.line(new Plane([1, 1], 0, []).ellipse(norm(probe)), "euclidean");
   for (const distance of CONTOURS) {
     const end = times(plane.axes[0], -distance * Math.sqrt(plane.variances[0]));
     chart.label(move(end), String(distance), "quiet");
   }
   chart.cross([0, 0]);
-  chart.place(byId("probe-handle"), move(probe));
+  chart.place(byId("probe-handle"), chart.probePlace);
 }
 
 /** A round step for coordinate j, so that dragging lands on numbers that can be checked by hand. */
-const probeStep = (plane, j) => 10 ** Math.floor(Math.log10((plane.std[j] || 1) / 5));
+const probeStep = (plane, j) => powerOfTenBelow((plane.std[j] || 1) / 5);
+
+/** A point off the main axis where there is one, so that the two distances differ. */
+function startingProbe({ plane, cloud }) {
+  if (cloud.probe) return cloud.probe;
+  if (plane.isSingular) return times(plane.axes[0], Math.sqrt(plane.variances[0]));
+  const r = plane.correlation;
+  const spreads = [1.1, 1.1 * r + (r > 0 ? -1.2 : 1.2) * Math.sqrt(1 - r * r)];
+  // The longer way goes to the wider column, so that the circle is large enough to follow.
+  if (plane.std[1] > plane.std[0]) spreads.reverse();
+  const exact = stretched(spreads, plane.std);
+  const round = roundedProbe(exact, { plane, base: baseOf(cloud) });
+  // Across a very thin cloud, even rounding is a long way.
+  return plane.squaredDistance(round) < CONTOURS.at(-1) ** 2 ? round : exact;
+}
+
+function roundedProbe(offset, { plane, base }) {
+  return offset.map((value, j) =>
+    cancelled(roundedTo(base[j] + value, probeStep(plane, j)), -base[j]),
+  );
+}
 
 function showProbeControls({ plane, base, titles }, probe) {
   [0, 1].forEach((j) => {
     const step = probeStep(plane, j);
-    const reach = Math.max(4 * plane.std[j], ...plane.points.map((point) => Math.abs(point[j])));
-    const [min, max] = [-reach, reach].map((end) =>
-      Number((Math.round((base[j] + end) / step) * step).toPrecision(12)),
-    );
-    const value = Number(cancelled(base[j], probe[j]).toPrecision(10));
+    const reach = MAX_PROBE_DISTANCE * plane.std[j];
+    const [min, max] = [-reach, reach].map((end) => roundedTo(base[j] + end, step));
+    const value = roundedTo(base[j] + probe[j], step / 1e4);
     const disabled = plane.std[j] === 0;
     Object.assign(byId(`probe-${j}`), { min, max, step, disabled });
     byId(`probe-field-${j}`).disabled = disabled;
@@ -89,62 +108,73 @@ function drawProbeStep() {
   show({
     euclidean: decimal(norm(probe), 3),
     mahalanobis: decimal(Math.sqrt(squared), 3),
-    offset: pair(probe),
+    offset: coordinates(probe, plane.std),
     scores: pair(plane.scores(probe), 3),
     terms: terms.map((term) => decimal(term, 3)).join(" + "),
     squared: decimal(squared, 3),
     covariance: plane.covariance,
     diagonal: [plane.variances[0], 0, 0, plane.variances[1]],
-    density: significant(plane.density(probe), 4),
-    "rotated-density": significant(plane.onAxes().density(plane.scores(probe)), 4),
+    density: densityText(plane.density(probe)),
+    "rotated-density": densityText(plane.onAxes().density(plane.scores(probe))),
   });
-  showIf({ rotated: state.rotated === 1, unrotated: state.rotated < 1 });
+  showIf({
+    rotated: state.rotated === 1,
+    unrotated: state.rotated < 1,
+    stopped: Math.abs(Math.sqrt(squared) - MAX_PROBE_DISTANCE) < 1e-4,
+  });
 }
 
-/** Moves the probe to an offset in the units shown. With no area, coordinate `lead` decides. */
-function moveProbe(offset, lead) {
-  const { std, correlation, isSingular } = state.plane;
+/** Moves the probe to an offset in the units shown. */
+function placeProbe(offset) {
   const { factors } = shown();
-  const probe = offset.map((value, j) =>
-    clamp(value / factors[j], -MOST_PROBE_SPREADS * std[j], MOST_PROBE_SPREADS * std[j]),
-  );
-  if (isSingular && std[lead])
-    probe[1 - lead] = (probe[lead] / std[lead]) * correlation * std[1 - lead];
-  update({ probe });
+  update({ probe: offset.map((value, j) => value / factors[j]) });
 }
 
-function dragProbe(point) {
-  const { plane, base } = shown();
-  const offset = unturned(point, plane, state.rotated);
-  if (offset === null) return;
-  const onLine = plane.isSingular ? times(plane.axes[0], plane.scores(offset)[0]) : offset;
-  const rounded = onLine.map((value, j) => {
-    const step = probeStep(plane, j);
-    return cancelled(Math.round((base[j] + value) / step) * step, -base[j]);
-  });
-  moveProbe(rounded, plane.std[0] >= plane.std[1] ? 0 : 1);
-}
+const placeProbeNear = (offset) =>
+  placeProbe(shown().plane.nearestWithin(offset, MAX_PROBE_DISTANCE));
 
-function setProbeCoordinate(j, value) {
-  const { base, factors } = shown();
+/** The probe with coordinate j changed. Where the rows lie on a line, the other one follows. */
+function probeWith(j, value) {
+  const { plane, factors } = shown();
+  const { std, correlation } = plane;
   const offset = stretched(state.probe, factors);
-  offset[j] = cancelled(value, -base[j]);
-  moveProbe(offset, j);
+  if (!std[j]) return offset;
+  offset[j] = clamp(value, -MAX_TYPED_SPREADS * std[j], MAX_TYPED_SPREADS * std[j]);
+  if (plane.isSingular) offset[1 - j] = (offset[j] / std[j]) * correlation * std[1 - j];
+  return offset;
+}
+
+function grabProbe() {
+  const view = shown();
+  const { plane } = view;
+  const from = probeChart.probePlace;
+  const radius = norm(from);
+  const grip = probeChart.moved([0, 0], [CIRCLE_GRIP_PIXELS, 0])[0];
+  return (pixels) => {
+    const offset = unturned(probeChart.moved(from, pixels), plane);
+    if (plane.isSingular) return placeProbeNear(times(plane.axes[0], plane.scores(offset)[0]));
+    const isPulledOff = Math.abs(norm(offset) - radius) > grip || norm(offset) < radius / 2;
+    if (isPulledOff) return placeProbeNear(roundedProbe(offset, view));
+    const onCircle = times(unitAt(roundedTo(angleOf(offset), 3)), radius);
+    placeProbe(plane.nearestOnCircleWithin(onCircle, MAX_PROBE_DISTANCE));
+  };
+}
+
+function nudgeProbe(arrow) {
+  update({});
+  const { plane, factors } = shown();
+  const steps = unturned(arrow, plane).map((count, j) => count * probeStep(plane, j));
+  const offset = stretched(state.probe, factors).map((value, j) => cancelled(value, steps[j]));
+  const lead = steps[0] ? 0 : 1;
+  placeProbeNear(plane.isSingular ? probeWith(lead, offset[lead]) : offset);
 }
 
 for (const j of [0, 1]) {
-  onNumber(`probe-${j}`, (value) => setProbeCoordinate(j, value));
-  onNumber(`probe-field-${j}`, (value) => setProbeCoordinate(j, value));
+  const probeAt = (value) => probeWith(j, cancelled(value, -shown().base[j]));
+  onNumber(`probe-${j}`, (value) => placeProbeNear(probeAt(value)));
+  onNumber(`probe-field-${j}`, (value) => placeProbe(probeAt(value)));
 }
-onDrag("probe-chart", (event) => dragProbe(probeChart.pointAt(event)));
-onArrowKeys("probe-handle", (arrow) => {
-  const { plane, factors } = shown();
-  const steps = unturned(arrow, plane, Math.round(state.rotated)).map(
-    (count, j) => count * probeStep(plane, j),
-  );
-  moveProbe(
-    stretched(state.probe, factors).map((value, j) => cancelled(value, steps[j])),
-    steps[0] ? 0 : 1,
-  );
-});
+onGrab(byId("probe-handle"), grabProbe);
+onArrowKeys(byId("probe-handle"), nudgeProbe);
 byId("rotate").addEventListener("click", () => glide("rotated", state.rotated === 1 ? 0 : 1));
+byId("reset-probe").addEventListener("click", () => update({ probe: startingProbe(state) }));

@@ -1,14 +1,17 @@
 // Step 2: turn an axis through the cloud.
 
 const HANDLE_REACH = 0.88;
+const NEAR_DEGREES = 0.5 + 1e-9;
 const turnCharts = {};
 
-/** The principal axis that the angle is on. Its own entries are finer than any angle's. */
-const snappedAxis = (plane) => plane.axes.findIndex((axis) => angleOf(axis) === state.angle);
+/** Both ways along each principal axis. Their own entries are finer than any angle's. */
+const principalDirections = ({ axes }) => [...axes, ...axes.map((axis) => minus([0, 0], axis))];
+
+/** The angle between two lines, each given by its own. */
+const degreesApart = (a, b) => Math.abs(a - b - 180 * Math.round((a - b) / 180));
 
 function drawProjection({ plane, centredTitles }, unit) {
-  const radius =
-    1.35 * Math.max(...(plane.points.length ? plane.points : plane.ellipse(2)).map(norm));
+  const radius = 1.35 * (rowReach(plane, norm) || 2 * Math.sqrt(plane.variances[0]));
   const chart = (turnCharts.cloud = Chart.square(byId("turn-chart"), radius));
   const feet = plane.points.map((point) => times(unit, dot(point, unit)));
   const tip = times(unit, HANDLE_REACH * radius);
@@ -23,7 +26,7 @@ function drawProjection({ plane, centredTitles }, unit) {
     feet.length > 40 ? "residual faint" : "residual",
   );
   chart.line([times(unit, -2 * radius), times(unit, 2 * radius)], "direction");
-  chart.dots(plane.points, "data");
+  showIf({ far: chart.rows(plane.points) });
   chart.dots(feet, "foot");
   chart.label(tip, "w", "blue", times(across(unit), 25));
   if (Math.abs(state.angle) > 15)
@@ -77,30 +80,43 @@ function showEigenpairs(plane) {
     show({
       [`eigenvalue-${j + 1}`]: decimal(plane.variances[j]),
       [`eigenvector-${j + 1}`]: pair(axis, 3),
-      [`explained-${j + 1}`]: percent(plane.variances[j] / plane.trace),
+      [`explained-${j + 1}`]: percent(plane.variances[j], plane.variances[1 - j]),
     }),
   );
 }
 
-function projectedRow(point, unit, { plane, base }) {
+function projectedRow(point, i, unit, { plane, base }) {
   const score = along(point, unit);
-  const written = (offset) =>
-    `(${base.map((value, j) => located(cancelled(value, offset[j]), plane.std[j])).join(", ")})`;
+  const written = (offset) => coordinates(plus(base, offset), plane.std);
+  const isAsGiven = !state.isStandardised && `${base}` === `${state.cloud.mean}`;
   return [
-    written(point),
+    isAsGiven ? rowText(i) : written(point),
     decimal(score),
     written(times(unit, score)),
     decimal(along(point, across(unit)) ** 2),
   ];
 }
 
+function showProgress(plane, unit) {
+  const isNear = (axis) => degreesApart(angleOf(axis), state.angle) <= NEAR_DEGREES;
+  const found = plane.isTied ? null : plane.axes.findIndex(isNear);
+  const axis = plane.axes[found];
+  showIf({
+    tied: plane.isTied,
+    searching: found === -1,
+    "on-first": found === 0,
+    "on-second": found === 1,
+    opposite: axis && dot(unit, axis) < 0,
+    nearly: axis && along(across(unit), axis) !== 0,
+  });
+}
+
 function drawTurnStep() {
   const view = shown();
   const { plane } = view;
-  const snapped = snappedAxis(plane);
-  const unit = plane.axes[snapped] ?? unitAt(state.angle);
+  const snapped = principalDirections(plane).find((unit) => angleOf(unit) === state.angle);
+  const unit = snapped ?? unitAt(state.angle);
   const [variance, error] = [plane.varianceAlong(unit), plane.varianceAlong(across(unit))];
-  const share = variance / (variance + error);
   drawProjection(view, unit);
   drawCurve(plane, variance, error);
   showEigenpairs(plane);
@@ -109,10 +125,10 @@ function drawTurnStep() {
     variance: decimal(variance),
     error: decimal(error),
     sum: decimal(variance + error),
-    share: percent(share),
+    share: percent(variance, error),
     "row-columns": view.titles.join(", "),
   });
-  byId("kept").style.width = `${100 * share}%`;
+  byId("kept").style.width = `${(100 * variance) / (variance + error)}%`;
   const spoken =
     `${degrees(state.angle)}, ${words.projected_variance} ${decimal(variance)}, ` +
     `${words.mean_squared_error} ${decimal(error)}`;
@@ -120,34 +136,28 @@ function drawTurnStep() {
   setField("angle-field", Number(state.angle.toFixed(2)));
   byId("turn-handle").setAttribute("aria-valuenow", state.angle);
   byId("turn-handle").setAttribute("aria-valuetext", spoken);
-  const found = plane.isTied ? null : snapped;
-  showIf({
-    tied: plane.isTied,
-    searching: found === -1,
-    "on-first": found === 0,
-    "on-second": found === 1,
-  });
-  const listed = plane.points.slice(0, state.cloud.rowTexts.length);
+  showProgress(plane, unit);
   showRows(
     "turn-rows",
-    listed.map((point) => projectedRow(point, unit, view)),
+    listedRows(plane).map((point, i) => projectedRow(point, i, unit, view)),
   );
 }
 
-/** Turns to an angle, or to the principal axis that differs from it only by rounding. */
 function turnTo(angle) {
-  const wrapped = Math.abs(angle) > 180 ? angle - 360 * Math.round(angle / 360) : angle;
-  const near = shown()
-    .plane.axes.map(angleOf)
-    .find((own) => Math.abs(own - wrapped) < 1e-13 * Math.abs(own % 90));
-  update({ angle: near ?? wrapped });
+  update({ angle: Math.abs(angle) > 180 ? angle - 360 * Math.round(angle / 360) : angle });
 }
 
-onNumber("angle", turnTo);
+/** Turns by whole degrees, of which the nearest to a principal axis stands for it. */
+function turnRoughlyTo(angle) {
+  const exact = principalDirections(shown().plane).map(angleOf);
+  turnTo(exact.find((own) => Math.round(own) === Math.round(angle)) ?? Math.round(angle));
+}
+
+onNumber("angle", turnRoughlyTo);
 onNumber("angle-field", turnTo);
-onDrag("turn-chart", (event) => turnTo(Math.round(angleOf(turnCharts.cloud.pointAt(event)))));
-onDrag("curve-chart", (event) => turnTo(Math.round(turnCharts.curve.pointAt(event)[0])));
-onArrowKeys("turn-handle", ([right, up]) => turnTo(Math.round(state.angle) + right + up));
+onDrag("turn-chart", (event) => turnRoughlyTo(angleOf(turnCharts.cloud.pointAt(event))));
+onDrag("curve-chart", (event) => turnRoughlyTo(turnCharts.curve.pointAt(event)[0]));
+onArrowKeys(byId("turn-handle"), ([right, up]) => turnRoughlyTo(state.angle + right + up));
 ["snap-1", "snap-2"].forEach((id, j) => {
   byId(id).addEventListener("click", () => glide("angle", angleOf(shown().plane.axes[j])));
 });
