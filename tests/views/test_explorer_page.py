@@ -174,21 +174,28 @@ def test_the_probe_moves_only_as_far_as_it_is_dragged(explorer, is_rotated):
     assert read(page, "offset") == ["(1.00, 1.00)"]
 
 
-@pytest.mark.parametrize("data", [None, tilted() * [14, 800] + [200, 4200]], ids=["four", "flat"])
-def test_a_shaky_drag_round_the_circle_keeps_the_euclidean_distance(explorer, data):
-    page = explorer(data, step="probe")
+def distances_round_the_circle(page):
+    """The Euclidean and Mahalanobis distances shown during a drag by a shaky hand."""
     centre = np.array(middle(page, "#probe-chart .area"))
     radius = np.linalg.norm(middle(page, "#probe-handle") - centre)
-    places = [
-        centre + (radius + 7 * np.cos(5 * a)) * np.array([np.cos(a), np.sin(a)]) for a in range(6)
-    ]
-    before = read(page, "euclidean")
-    distances = set()
-    for _ in drag(page, "#probe-handle", *places):
-        assert read(page, "euclidean") == before
-        distances.add(number(page, "mahalanobis"))
-    assert len(distances) > 1
-    assert max(distances) <= 4
+    angles = np.arange(5)
+    places = np.c_[np.cos(angles), np.sin(angles)] * (radius + 7 * np.cos(5 * angles))[:, None]
+    shown = [read(page, "euclidean", "mahalanobis")]
+    for _ in drag(page, "#probe-handle", *(centre + places)):
+        shown.append(read(page, "euclidean", "mahalanobis"))
+    return [{float(text) for text in column} for column in zip(*shown, strict=True)]
+
+
+def test_a_drag_round_the_circle_keeps_the_euclidean_distance(explorer):
+    page = explorer(tilted() * [14, 800] + [200, 4200], step="probe")
+    euclidean, mahalanobis = distances_round_the_circle(page)
+    assert (len(euclidean), max(mahalanobis)) == (1, 4)
+    assert page.get_by_text("too thin to go round").is_visible()
+    page.check("#probe-step .standardised")
+    page.click("#reset-probe")
+    euclidean, mahalanobis = distances_round_the_circle(page)
+    assert (len(euclidean), len(mahalanobis)) == (1, 6)
+    assert max(mahalanobis) < 4
 
 
 def test_the_probe_stays_near_and_never_sets_the_scale(explorer):
