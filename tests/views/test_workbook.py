@@ -141,7 +141,7 @@ def test_korean_leaves_no_english(survey):
     frame, rotation, _ = survey
     book = book_of(rotation, frame, "ko")
     words = re.findall("[a-z]{3,}", text_of(book) + " ".join(book.sheetnames))
-    assert set(words) <= {"town", "group", "eigenaxis", "covariance"}
+    assert set(words) <= {"town", "group", "eigenaxis"}
     names = [forms for key, forms in phrases("results").items() if key.endswith("_sheet")]
     assert max(len(name) for forms in names for name in forms.values()) <= 31
 

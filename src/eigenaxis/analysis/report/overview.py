@@ -18,9 +18,10 @@ from eigenaxis.analysis.outliers.control_limits import (
     has_no_residual,
     needs_calibration,
 )
+from eigenaxis.analysis.report.kept_rows import ScoreSample
 from eigenaxis.analysis.report.plot_options import PlotOptions
 from eigenaxis.analysis.report.refits import Refits
-from eigenaxis.analysis.report.score_sample import ScoreSample, sample_scores
+from eigenaxis.analysis.report.score_sample import sample_scores
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model, require_centred
 from eigenaxis.sources.opening import as_table

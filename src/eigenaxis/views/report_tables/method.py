@@ -34,7 +34,6 @@ def method_table(view: Overview, lang: str) -> ResultTable:
         "extraction": [
             say("results.correlation" if is_correlation else "results.covariance", lang),
             say("results.divisor", lang, divisor=divisor_name(model.ddof)),
-            say("results.solved", lang, solver=model.info.solver),
         ],
         "count": count_sentences(view, lang),
         "rotation": [rotation.description(lang) + "."] if rotation else [],
