@@ -17,6 +17,8 @@ import eigenaxis as ea
 from eigenaxis.analysis.report.bulk import far_rows
 from eigenaxis.analysis.report.timeline import TimelineTally
 from eigenaxis.sources.dates import as_times
+from eigenaxis.views.charts import variance
+from eigenaxis.views.charts.files import saving_figures
 from eigenaxis.views.charts.text import fitted, text_width
 
 SENSORS = [f"Main bearing sensor {letter} temperature (degC)" for letter in "ABCDEF"]
@@ -113,7 +115,9 @@ def test_a_group_of_one_row_is_labelled_once_and_has_no_ring():
 def test_a_row_of_a_small_group_still_tells_its_group():
     groups = [f"g{at % 15}" for at in range(60)]
     chart = ea.plot.scores(ea.fit(frame := table()), frame, color=groups, lang="en")
-    (dots,) = (layer for layer in chart.to_dict(validate=False)["layer"] if layer.get("name") == "rows")
+    (dots,) = (
+        layer for layer in chart.to_dict(validate=False)["layer"] if layer.get("name") == "rows"
+    )
     assert rows_of(chart)[dots["encoding"]["tooltip"][1]["field"]].tolist() == groups
 
 
@@ -262,3 +266,21 @@ def test_bad_requests_name_the_cause(draw, message):
     frame = table()
     with pytest.raises(ea.EigenaxisError, match=message):
         draw(ea.fit(frame, 2), frame)
+
+
+def test_figures_are_written_whole_or_not_at_all(tmp_path):
+    figure = variance.scree(ea.fit(table()), 2, "ko")
+    figures, folder = {"first": figure, "second": figure}, tmp_path / "new"
+    with pytest.raises(KeyboardInterrupt), saving_figures(figures, folder):
+        raise KeyboardInterrupt
+    assert not folder.exists()
+    with saving_figures(figures, folder):
+        assert not list(folder.glob("*.png"))
+    assert "주성분" in (folder / "second.svg").read_text("utf-8")
+    (folder / "first.png").write_bytes(b"earlier")
+    (folder / "second.png").unlink()
+    (folder / "second.png").mkdir()
+    with pytest.raises(ea.EigenaxisError, match="folder"), saving_figures(figures, folder):
+        pass
+    assert (folder / "first.png").read_bytes() == b"earlier"
+    assert len(list(folder.iterdir())) == 4

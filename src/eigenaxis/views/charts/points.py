@@ -117,6 +117,8 @@ class Points:
             chosen += inwards.tolist()
         labels = {at: Label(self.names[at], values[at], MUTED, reach=32, row=at) for at in chosen}
         return [
-            label._replace(ringed=at in ringed, is_optional=at not in ringed and at not in far)
+            label._replace(ringed=at in ringed, reach=64)
+            if at in ringed or at in far
+            else label._replace(is_optional=True)
             for at, label in labels.items()
         ]

@@ -139,7 +139,8 @@
   function showAll(figure) {
     const [home, all] = [homeOf(figure), marksIn(figure).map((mark) => mark.__data__.datum)];
     const widened = (axis, field) => {
-      const [low, high] = vega.extent([...home[axis], ...all.map((row) => row[field])]);
+      const values = Float64Array.from([...home[axis], ...all.map((row) => row[field])]).sort();
+      const [low, high] = [values[0], values.at(-1)];
       return { low, high, growth: (1.1 * (high - low)) / (home[axis][1] - home[axis][0]) };
     };
     const spans = { x: widened("x", "u"), y: widened("y", "v") };
