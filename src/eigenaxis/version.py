@@ -1,3 +1,3 @@
 """The release, which results name so that they can be repeated."""
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
