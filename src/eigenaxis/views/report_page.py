@@ -65,8 +65,9 @@ def _packed(gallery: Gallery) -> Spec:
     for name, draw, when in gallery.variants():
         figure = draw()
         layers = [numbers.setdefault(json.dumps(layer), len(numbers)) for layer in figure.layers]
-        variant = {"when": when, "title": figure.title, "lines": list(map(literal, figure.lines()))}
-        variant |= {"spec": figure.bare() | {"layer": layers}, "zooms": figure.zooms}
+        variant: Spec = {"when": when, "spec": figure.bare() | {"layer": layers}}
+        variant |= {"title": figure.title, "lines": list(map(literal, figure.lines()))}
+        variant |= {"zooms": figure.zooms}
         if figure.values is not None:
             variant["values"] = "rows" if figure.values is gallery.points.records else figure.values
         charts.setdefault(name, []).append(variant)

@@ -32,7 +32,9 @@ class Group:
     @classmethod
     def of(cls, name: str, scores: Floats, weights: Floats | None) -> "Group":
         """From its rows' scores, (n, k)."""
-        return cls(name, measure(ArraySource(scores, None, weights)))
+        scatter = measure(ArraySource(scores, None, weights))
+        assert scatter is not None
+        return cls(name, scatter)
 
     def mean(self, pair: tuple[int, int]) -> Floats:
         """(2,), on two components counted from 0."""

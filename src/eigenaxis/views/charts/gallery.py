@@ -23,6 +23,7 @@ _FULLY_PAIRED = 5
 _MAX_COMPARED_COLUMNS = 12
 _MAX_DEFAULT_GROUPS = 10
 _MAX_BLAMED_ROWS = 500
+# A page redraws every point at each selection.
 _MAX_ROWS_IN_PAIRS = 1000
 _FILE_NAMES = {
     "error": "reconstruction_error",
@@ -90,14 +91,14 @@ class Gallery:
     def first_figures(self) -> dict[str, Figure]:
         """Each chart as the page first shows it, by its file's name."""
         first = {"pair": 0, "paint": self.first_paint, "row": int(self.view.sample.worst[0])}
-        shown = (each for each in self.variants() if each.when.items() <= first.items())
+        shown = (each for each in self.variants(None) if each.when.items() <= first.items())
         return {self.file_name(each.name): each.draw() for each in shown}
 
-    def variants(self) -> Iterator[Variant]:
+    def variants(self, max_rows_in_pairs: int | None = _MAX_ROWS_IN_PAIRS) -> Iterator[Variant]:
         """Those of the chart "blame" come most outlying first."""
         yield from self._fixed()
         yield from self._by_pair()
-        yield from self._by_paint()
+        yield from self._by_paint(max_rows_in_pairs)
         yield from islice(self._by_row(), _MAX_BLAMED_ROWS)
 
     @cached_property
@@ -147,12 +148,12 @@ class Gallery:
                     draw = partial(scores.biplot, axes, points, colors, "distance", most)
                     yield Variant("biplot", draw, when)
 
-    def _by_paint(self) -> Iterator[Variant]:
+    def _by_paint(self, max_rows_in_pairs: int | None) -> Iterator[Variant]:
         view, points = self.view, self.points
         first = Axes(self._kept.result, self._kept.positions[:USUAL_COMPONENTS])
         for paint, colors in enumerate(self.paints):
             if len(first.positions) > 2:
-                draw = partial(pairs, first, points, colors, _MAX_ROWS_IN_PAIRS)
+                draw = partial(pairs, first, points, colors, max_rows_in_pairs)
                 yield Variant("pairs", draw, {"paint": paint})
             if (found := view.sample.outliers) is not None:
                 draw = partial(outlier_charts.outliers, points, found, view.n_kept, colors)
