@@ -1,9 +1,14 @@
-"""With EIGENAXIS_NO_SKIPS, only a missing folder of reference data may skip a test."""
+"""Tests are in English, whatever the developer's locale.
+
+With EIGENAXIS_NO_SKIPS, only a missing folder of reference data may skip a test.
+"""
 
 import os
 
 import pytest
 from shared_data import NO_DATA
+
+os.environ["LANGUAGE"] = "en"
 
 
 @pytest.hookimpl(wrapper=True)

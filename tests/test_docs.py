@@ -59,7 +59,6 @@ def scratch(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setenv("LANGUAGE", "en")
     monkeypatch.setenv("PYTHONIOENCODING", "utf-8")
     with np.printoptions():  # Undoes any that a page sets.
         yield

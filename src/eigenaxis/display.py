@@ -11,8 +11,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from eigenaxis.errors import require_choice
-from eigenaxis.names import printable
+from eigenaxis.names import printable, text_width
 from eigenaxis.wording import LANGUAGES, format_share, say
+from eigenaxis.wording.language import current_language
 
 CellKind: TypeAlias = Literal["text", "count", "number", "decimal", "loading", "share", "p"]
 
@@ -142,9 +143,7 @@ class Displayed:
 
 def printing_language(lang: str | None = None) -> str:
     """The one asked for, or else the locale's."""
-    from eigenaxis.wording.language import locale_language
-
-    require_choice("lang", lang := lang or locale_language(), LANGUAGES)
+    require_choice("lang", lang := lang or current_language(), LANGUAGES)
     return lang
 
 
@@ -187,7 +186,7 @@ def _joined(columns: Iterable[list[str]]) -> list[str]:
 
 def _padded(cells: Iterable[str], side: str) -> list[str]:
     texts = [printable(unicodedata.normalize("NFC", cell)) for cell in cells]
-    widths = [sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text) for text in texts]
+    widths = [text_width(text) for text in texts]
     full = max(widths)
     gaps = [" " * (full - width) for width in widths]
     return [t + gap if side == "left" else gap + t for t, gap in zip(texts, gaps, strict=True)]

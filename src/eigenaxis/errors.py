@@ -1,12 +1,14 @@
 """The one error type. An error is a code and its facts, and is put into words last."""
 
+import errno
 import importlib
 from collections.abc import Iterable, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Any
 
-from eigenaxis.wording import phrases
+from eigenaxis.wording import Note, phrases
+from eigenaxis.wording.language import LANGUAGES, current_language
 
 # Advice names these, never "eigenaxis[extra]": on a package index that name is not ours.
 EXTRAS = {
@@ -20,6 +22,8 @@ EXTRAS = {
 
 class EigenaxisError(ValueError):
     """Input that cannot be analysed as asked. The message gives the cause and a remedy.
+
+    The message is in the locale's language, English or Korean. ``text("en")`` asks for one.
 
     Attributes:
         code: Names the kind of error. ``"fit.all_constant"`` is the phrase ``all_constant`` in
@@ -38,15 +42,15 @@ class EigenaxisError(ValueError):
         self.code, self.parameters = code, parameters
         super().__init__(self.text())
 
-    def text(self, lang: str = "en", for_command: bool = False) -> str:
-        """The message, in English where `lang` has none.
+    def text(self, lang: str | None = None, for_command: bool = False) -> str:
+        """The message in English ("en") or Korean ("ko"), by default the locale's.
 
         With `for_command`, it speaks of the command's flags, not of the library's arguments.
         """
         area, _, name = self.code.partition(".")
-        forms = phrases(f"errors/{area}")[name]
-        wanted = (f"{lang}_command", lang, "en_command") if for_command else (lang,)
-        form = next((forms[key] for key in wanted if key in forms), forms["en"])
+        forms, lang = phrases(f"errors/{area}")[name], lang or current_language()
+        require_choice("lang", lang, LANGUAGES)
+        form = forms.get(f"{lang}_command", forms[lang]) if for_command else forms[lang]
         worded = {key: _word(value, lang, for_command) for key, value in self.parameters.items()}
         return form.format_map(worded)
 
@@ -65,14 +69,24 @@ class Phrase(EigenaxisError):
 def _word(value: object, lang: str, for_command: bool) -> object:
     if isinstance(value, EigenaxisError):
         return value.text(lang, for_command)
-    return listing(value) if isinstance(value, list) else value
+    value = listing(value) if isinstance(value, list) else value
+    return value.text(lang) if isinstance(value, Note) else value
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
+def listing(items: Iterable[object], most: int = 8) -> str | Note:
     """Quote the first few items, and count the rest. An error does this to a list parameter."""
     items = list(items)
     shown = ", ".join(repr(item) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    rest = len(items) - most
+    return Note("common.and_more", {"shown": shown, "count": rest}) if rest > 0 else shown
+
+
+def system_reason(error: OSError) -> Phrase | str:
+    """Why the system refused. Python has its words only in English, so the usual are phrases."""
+    name = errno.errorcode.get(error.errno or 0)
+    if name in phrases("errors/system"):
+        return Phrase(f"system.{name}")
+    return error.strerror or str(error)
 
 
 def closest_name(name: str, available: Sequence[str]) -> str | None:

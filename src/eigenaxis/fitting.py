@@ -176,7 +176,8 @@ def _refuse_row_options(options: FitOptions, **given: object) -> None:
     for name, value in (given | {name: yes or None for name, yes in is_set.items()}).items():
         if value is not None:
             raise EigenaxisError("fit.needs_rows", name=name)
-    require_choice("For a Moments, solver", options.solver, ("auto", "covariance"))
+    if options.solver not in ("auto", "covariance"):
+        raise EigenaxisError("fit.solver_for_moments", value=options.solver)
 
 
 def moments(

@@ -37,7 +37,7 @@ _UNWORDED = "unworded"
 class _UnwordedNote(Note):
     """Carries, as its parameters, a saved note that this release has no sentence for."""
 
-    def text(self, lang: str = "en") -> str:
+    def text(self, lang: str | None = None) -> str:
         details = json.dumps(self.parameters["parameters"], ensure_ascii=False)
         return f"{self.parameters['code']} {details}"
 

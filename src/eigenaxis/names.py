@@ -64,3 +64,8 @@ def printable(text: str) -> str:
     return "".join(
         c if c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1] for c in text
     )
+
+
+def text_width(text: str) -> int:
+    """The cells that it takes on a terminal, where a Hangul syllable takes two."""
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)

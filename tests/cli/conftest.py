@@ -36,7 +36,6 @@ class Result(NamedTuple):
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LANGUAGE", "en")
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
     shutil.copy(Path(__file__).parents[2] / "examples" / "penguins.csv", tmp_path)

@@ -13,7 +13,6 @@ import pytest
 from rich.cells import cell_len
 
 from eigenaxis.cli.commands import eigenaxis
-from eigenaxis.wording import phrases
 
 PROGRAM = [sys.executable, "-m", "eigenaxis"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -79,7 +78,6 @@ def test_the_language_follows_the_locale(command, monkeypatch):
     monkeypatch.setenv("LANGUAGE", "ko_KR.UTF-8")
     assert "고윳값" in command("fit four.csv").out
     assert "Variance" in command("fit four.csv --lang EN").out
-    assert all({"en", "ko"} <= set(forms) for forms in phrases("summary").values())
 
 
 def test_many_long_names_fit_on_a_page(command):

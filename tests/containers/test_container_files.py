@@ -18,7 +18,6 @@ from eigenaxis.files import slices
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LANGUAGE", "en")
     monkeypatch.setattr(slices, "_BATCH_ENTRIES", 1000)
     monkeypatch.setattr(slices, "_WIDE_BATCH_BYTES", 3000)
 

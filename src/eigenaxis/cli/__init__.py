@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain, pairwise, takewhile
 from pathlib import Path
 
 import click
@@ -14,6 +15,8 @@ from eigenaxis.cli.commands import eigenaxis
 from eigenaxis.cli.problems import lines_for
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import is_closed_pipe, is_stdout_unbuffered
+from eigenaxis.wording import say
+from eigenaxis.wording.language import LANGUAGES, speaking
 
 BAD_INPUT = 2
 # As a shell reports a process that the signal ended.
@@ -42,10 +45,23 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run the command, and return its exit status."""
+    with speaking(_language_in(arguments)):
+        return _run(arguments)
+
+
+def _language_in(arguments: Sequence[str]) -> str | None:
+    """--lang is found ahead of parsing, which may itself print help or fail."""
+    words = (word.split("=", 1) if word.startswith("--lang=") else [word] for word in arguments)
+    pairs = pairwise(takewhile("--".__ne__, chain.from_iterable(words)))
+    asked = [value.lower() for flag, value in pairs if flag == "--lang"]
+    return next((lang for lang in reversed(asked) if lang in LANGUAGES), None)
+
+
+def _run(arguments: Sequence[str]) -> int:
     try:
         with (
             suppress(click.exceptions.Exit),
-            eigenaxis.make_context("eigenaxis", list(arguments) or ["--help"]) as context,
+            eigenaxis.make_context("eigenaxis", list(arguments)) as context,
         ):
             eigenaxis.invoke(context)
         sys.stdout.flush()
@@ -72,4 +88,4 @@ def _complain(lines: Sequence[str]) -> None:
 
     terminal = Terminal(sys.stderr)
     for at, line in enumerate(lines):
-        terminal.message("" if at else "Error: ", line, "bold red")
+        terminal.message("" if at else say("usage.error"), line, "bold red")

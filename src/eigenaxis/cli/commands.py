@@ -1,4 +1,7 @@
-"""Each command's arguments and help. The work is imported only when there is some to do."""
+"""Each command's arguments. Its help is in `wording/help.toml`.
+
+The work is imported only when there is some to do.
+"""
 
 from typing import Any
 
@@ -7,14 +10,13 @@ import click
 from eigenaxis import __version__
 from eigenaxis.cli import flags
 from eigenaxis.cli.fit_flags import fitting, rotate
-from eigenaxis.cli.flags import TABLE_FORMATS, examples
+from eigenaxis.cli.help import Commands, examples
 from eigenaxis.cli.reading_flags import reading
-
-_MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's order."
 
 
 @click.group(
-    cls=flags.Commands,
+    cls=Commands,
+    invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog=examples(
         "fit penguins.csv --standardize",
@@ -25,12 +27,11 @@ _MODEL_COLUMNS = "The file's columns that stand for the model's, in the model's 
     ),
 )
 @click.version_option(__version__, message="eigenaxis %(version)s")
-def eigenaxis() -> None:
-    """Principal component analysis of tables as people save them.
-
-    A FILE is CSV or other delimited text, xlsx, Parquet, Arrow, JSON lines, SPSS, Stata, SAS, ARFF,
-    .npy or .npz, compressed or not. - is standard input.
-    """
+@flags.language
+@click.pass_context
+def eigenaxis(context: click.Context, lang: str | None) -> None:
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
 
 
 @eigenaxis.command(
@@ -43,9 +44,9 @@ def eigenaxis() -> None:
     )
 )
 @flags.files
-@fitting("all")
+@fitting
 @rotate
-@click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
+@click.option("--scores", metavar="OUT")
 @flags.vector
 @flags.saving
 @flags.overwrite
@@ -53,11 +54,6 @@ def eigenaxis() -> None:
 @flags.language
 @reading
 def fit(**given: Any) -> None:
-    """Find the principal components of a table.
-
-    Prints what was analysed and left out, each component's eigenvalue, and its largest
-    loadings. Several files are read as one table.
-    """
     from eigenaxis.cli.fit_command import run_fit
 
     run_fit(**given)
@@ -71,11 +67,6 @@ def fit(**given: Any) -> None:
 @flags.language
 @reading
 def inspect(**given: Any) -> None:
-    """Show how a file is read.
-
-    Prints its layout, each thing that was assumed or left out, and the mean, range and missing
-    cells of each numeric column.
-    """
     from eigenaxis.cli.inspect_command import run_inspect
 
     run_inspect(**given)
@@ -89,20 +80,15 @@ def inspect(**given: Any) -> None:
 )
 @click.argument("model")
 @flags.files
-@flags.output(f"Where to write: {TABLE_FORMATS}.")
+@flags.output()
 @flags.overwrite
 @flags.vector
-@click.option("--whiten", is_flag=True, help="Scale each component's scores to variance 1.")
-@flags.listed("--columns", _MODEL_COLUMNS)
+@click.option("--whiten", is_flag=True)
+@flags.listed("--columns")
 @flags.missing
 @flags.language
 @reading
 def transform(**given: Any) -> None:
-    """Score new rows with a saved model.
-
-    MODEL is from fit --save. Its columns are found by name, and the file's others are copied to
-    the output. Every row keeps its place.
-    """
     from eigenaxis.cli.scoring_commands import run_transform
 
     run_transform(**given)
@@ -111,18 +97,13 @@ def transform(**given: Any) -> None:
 @eigenaxis.command(epilog=examples("reconstruct model.eax noisy.csv -o smooth.csv"))
 @click.argument("model")
 @flags.files
-@flags.output(f"Where to write: {TABLE_FORMATS}.")
+@flags.output()
 @flags.overwrite
-@flags.listed("--columns", _MODEL_COLUMNS)
+@flags.listed("--columns")
 @flags.missing
 @flags.language
 @reading
 def reconstruct(**given: Any) -> None:
-    """Rebuild rows from a saved model's components.
-
-    Writes each row as the kept components give it back, in the data's own units. Columns are
-    matched and copied as by transform.
-    """
     from eigenaxis.cli.scoring_commands import run_reconstruct
 
     run_reconstruct(**given)
@@ -132,20 +113,11 @@ def reconstruct(**given: Any) -> None:
     epilog=examples("export model.eax -o model.onnx", "export model.eax --whiten -o model.npz")
 )
 @click.argument("model")
-@flags.output("A .onnx graph, or a .npz file: scores = rows @ matrix.T + offset.")
-@click.option("--whiten", is_flag=True, help="Scale each component's scores to variance 1.")
-@click.option(
-    "--dtype",
-    type=click.Choice(["float32", "float64"]),
-    help="Of the graph's rows and scores. Default: that of the fitted data.",
-)
+@flags.output()
+@click.option("--whiten", is_flag=True)
+@click.option("--dtype", type=click.Choice(["float32", "float64"]))
 @flags.language
 def export(**given: Any) -> None:
-    """Write a saved model for other programs to run.
-
-    MODEL is from fit --save. The file gives the same scores as transform, and takes the model's
-    columns in their order.
-    """
     from eigenaxis.cli.export_command import run_export
 
     run_export(**given)
@@ -159,23 +131,16 @@ def export(**given: Any) -> None:
     )
 )
 @flags.files
-@click.option(
-    "--model", "model_path", metavar="MODEL", help="Test the rows as new ones, against this model."
-)
+@click.option("--model", "model_path", metavar="MODEL")
 @flags.alpha
-@flags.output(f"Write every row's T2, SPE and flag: {TABLE_FORMATS}.", required=False)
-@fitting("auto")
+@flags.output(required=False)
+@fitting
 @flags.saving
 @flags.overwrite
 @flags.as_json
 @flags.language
 @reading
 def outliers(**given: Any) -> None:
-    """Find outliers, and the variables to blame.
-
-    A row is an outlier if it lies far out along the components (Hotelling's T2) or far off them
-    (SPE). Without --model, the components are fitted to the same rows.
-    """
     from eigenaxis.cli.outliers_command import run_outliers
 
     run_outliers(**given)
@@ -188,27 +153,22 @@ def outliers(**given: Any) -> None:
     )
 )
 @flags.files
-@flags.output("The file to write: a web page (.html) or a workbook (.xlsx).")
-@click.option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this column.")
-@click.option("--shape", metavar="COLUMN", help="Show a second grouping by the points' shapes.")
-@click.option("--label", metavar="COLUMN", help="Name the rows by this column.")
-@click.option("--figures", metavar="DIR", help="Write each chart to this folder, as PNG and SVG.")
-@click.option("--title", help="The report's heading.")
+@flags.output()
+@click.option("--color", "--colour", metavar="COLUMN")
+@click.option("--shape", metavar="COLUMN")
+@click.option("--label", metavar="COLUMN")
+@click.option("--figures", metavar="DIR")
+@click.option("--title")
 @flags.alpha
-@fitting("all")
+@fitting
 @rotate
-@click.option("--scores", metavar="OUT", help=f"Write each row's scores: {TABLE_FORMATS}.")
+@click.option("--scores", metavar="OUT")
 @flags.vector
 @flags.saving
 @flags.overwrite
 @flags.language
 @reading
 def report(**given: Any) -> None:
-    """Write a report in one file: a web page or a workbook.
-
-    Both give the findings in sentences, and tables of eigenvalues, loadings, scores and outliers.
-    The page adds interactive charts, and works offline.
-    """
     from eigenaxis.cli.pages import run_report
 
     run_report(**given)
@@ -221,15 +181,11 @@ def report(**given: Any) -> None:
     )
 )
 @click.argument("file", required=False)
-@flags.output("The HTML file to write.")
-@flags.listed("--columns", "The two columns to show. By default a pair is chosen.")
+@flags.output()
+@flags.listed("--columns")
 @flags.language
 @reading
 def explore(**given: Any) -> None:
-    """Write a page that teaches PCA by hand.
-
-    Turn an axis through two columns of FILE or, with no file, through small examples.
-    """
     from eigenaxis.cli.pages import run_explore
 
     run_explore(**given)

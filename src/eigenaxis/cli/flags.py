@@ -2,62 +2,23 @@
 
 import csv
 import glob
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from eigenaxis.files import atomic
-from eigenaxis.wording import LANGUAGES
+from eigenaxis.wording import LANGUAGES, say
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
 _MISSING_WAYS = click.Choice(["drop", "impute", "mean", "error"], case_sensitive=False)
 
 
-class ReadingOption(click.Option):
-    """A field of `ReadOptions`."""
-
-
-class SectionedCommand(click.Command):
-    """Its help lists the reading options apart, and its examples as they are written."""
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[bool, list[tuple[str, str]]] = {False: [], True: []}
-        for option in self.get_params(ctx):
-            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
-                sections[isinstance(option, ReadingOption)].append(
-                    (record[0], re.sub(r"  \[\d?[<>=x]+\d\]$", "", record[1]))  # The range.
-                )
-        titles = ("Options", "Reading (worked out from the file unless given)")
-        for title, records in zip(titles, sections.values(), strict=True):
-            with formatter.section(title):
-                formatter.write_dl(records, col_max=24)
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        formatter.write(f"\nExamples:\n{self.epilog}")
-
-
-class Commands(click.Group):
-    """Listed in the order of use."""
-
-    command_class = SectionedCommand
-    format_epilog = SectionedCommand.format_epilog
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-def examples(*lines: str) -> str:
-    """A command's epilog."""
-    return "".join(f"  eigenaxis {line}\n" for line in lines)
-
-
 def _alpha(_: click.Context, __: click.Parameter, text: str) -> float:
     if 1e-30 <= (share := as_share(text)) < 1:
         return share
-    raise click.BadParameter(f"{text!r} is not a share between 0 and 1, such as 0.01 or 1%.")
+    raise click.BadParameter(say("usage.not_a_share", value=text))
 
 
 def as_share(text: str) -> float:
@@ -74,7 +35,7 @@ def _items(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[
     rows = (next(csv.reader([line], skipinitialspace=True)) for line in lines)
     items = [item for row in rows for item in row if item.strip()]
     if texts and not items:
-        raise click.BadParameter("it is empty.")
+        raise click.BadParameter(say("usage.empty"))
     return items
 
 
@@ -102,9 +63,9 @@ def vector_name() -> str | None:
     return name
 
 
-def listed(flag: str, text: str, metavar: str = "A,B", **more: Any) -> Decorator[F]:
+def listed(flag: str, **more: Any) -> Decorator[F]:
     """An option that takes names with commas between, and may be repeated."""
-    return click.option(flag, multiple=True, callback=_items, metavar=metavar, help=text, **more)
+    return click.option(flag, multiple=True, callback=_items, metavar="A,B", **more)
 
 
 def all_of(*options: Decorator[Any]) -> Decorator[Any]:
@@ -117,55 +78,28 @@ def all_of(*options: Decorator[Any]) -> Decorator[Any]:
 
 
 missing: Decorator[Any] = click.option(
-    "--missing",
-    type=_MISSING_WAYS,
-    metavar="drop|impute|mean|error",
-    help="Leave out rows with missing cells, estimate the cells, give them their column's mean, "
-    "or stop. By default the rows are left out, unless that loses over half of them.",
+    "--missing", type=_MISSING_WAYS, metavar="drop|impute|mean|error"
 )
 saving = all_of(
-    click.option("--save", metavar="MODEL", help="Write the model, to apply it to other files."),
-    click.option(
-        "--calibrate",
-        is_flag=True,
-        help="Set outlier limits from held-out rows. --save does so for a small table.",
-    ),
+    click.option("--save", metavar="MODEL"),
+    click.option("--calibrate", is_flag=True),
 )
 overwrite: Decorator[Any] = click.option(
-    "--overwrite",
-    is_flag=True,
-    expose_value=False,
-    callback=_keep_in_context,
-    help="Let the table replace a workbook that was made or changed elsewhere.",
+    "--overwrite", is_flag=True, expose_value=False, callback=_keep_in_context
 )
 vector: Decorator[Any] = click.option(
-    "--vector",
-    metavar="NAME",
-    expose_value=False,
-    callback=_keep_in_context,
-    help="Write the scores as one column of vectors with this name, to Parquet or Arrow.",
+    "--vector", metavar="NAME", expose_value=False, callback=_keep_in_context
 )
-alpha: Decorator[Any] = click.option(
-    "--alpha",
-    default="0.01",
-    callback=_alpha,
-    metavar="A",
-    help="The share of ordinary rows to flag. Default: 0.01.",
-)
-as_json: Decorator[Any] = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object."
-)
+alpha: Decorator[Any] = click.option("--alpha", default="0.01", callback=_alpha, metavar="A")
+as_json: Decorator[Any] = click.option("--json", "as_json", is_flag=True)
 language: Decorator[Any] = click.option(
-    "--lang",
-    type=click.Choice(LANGUAGES, case_sensitive=False),
-    help="English or Korean. The default follows the locale.",
+    "--lang", type=click.Choice(LANGUAGES, case_sensitive=False)
 )
 files: Decorator[Any] = click.argument(
     "files", nargs=-1, required=True, callback=_expand_wildcards, metavar="FILE..."
 )
-TABLE_FORMATS = ".csv, .tsv, .xlsx, .parquet, .arrow or .npy; - is standard output"
 
 
-def output(text: str, required: bool = True) -> Decorator[Any]:
-    """The flag -o, with this help."""
-    return click.option("-o", "--output", required=required, metavar="OUT", help=text)
+def output(required: bool = True) -> Decorator[Any]:
+    """The flag -o."""
+    return click.option("-o", "--output", required=required, metavar="OUT")

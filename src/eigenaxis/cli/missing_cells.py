@@ -15,7 +15,7 @@ from eigenaxis.model import Model
 from eigenaxis.sources.incomplete_rows import incomplete_rows_notes
 from eigenaxis.sources.symmetry import covariance_notes
 from eigenaxis.sources.tables import TableSource
-from eigenaxis.wording import Note, say
+from eigenaxis.wording import Note, joined
 
 _MAX_NAMED = 8
 _MAX_SQUARE = 3000
@@ -41,9 +41,7 @@ def require_most_complete(table: Table, contents: Contents, can_exclude: bool) -
         )
     if kept > can_exclude:
         ways.append(Phrase("command.way_drop", count=kept))
-    columns = ", ".join(named[:_MAX_NAMED])
-    if len(named) > _MAX_NAMED:
-        columns = say("common.and_more", shown=columns, count=len(named) - _MAX_NAMED)
+    columns = joined(named)
     facts = {"lost": n_rows - kept, "n_rows": n_rows, "columns": columns, "ways": tuple(ways)}
     raise ChoiceNeededError("command.mostly_incomplete", **facts)
 

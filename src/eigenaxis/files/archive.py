@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError, Phrase
+from eigenaxis.errors import EigenaxisError, Phrase, system_reason
 from eigenaxis.files.atomic import PathLike, replacing
 from eigenaxis.limits import fits_in_memory, memory_error
 
@@ -120,7 +120,7 @@ def read_archive(path: PathLike) -> Iterator[Archive]:
     try:
         file = Path(path).expanduser().open("rb")
     except OSError as error:
-        raise EigenaxisError("archive.unreadable", path=name, reason=error.strerror) from None
+        raise EigenaxisError("archive.unreadable", path=name, reason=system_reason(error)) from None
     try:
         with file, zipfile.ZipFile(file) as zipped:
             archive = Archive(zipped, os.fstat(file.fileno()).st_size)

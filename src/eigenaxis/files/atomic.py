@@ -11,7 +11,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import BinaryIO
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, system_reason
 from eigenaxis.files.occupants import is_foreign_workbook, is_table
 
 PathLike = str | os.PathLike[str]
@@ -138,5 +138,5 @@ def _explained(path: PathLike) -> Iterator[None]:
             # The reader has seen enough, as with `| head`. That is the caller's to end quietly.
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
         code = "stdout_failed" if is_stdout(path) else "pipe_failed" if piped else "failed"
-        reason = error.strerror or str(error)
+        reason = system_reason(error)
         raise EigenaxisError(f"write.{code}", path=os.fspath(path), reason=reason) from error

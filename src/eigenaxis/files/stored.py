@@ -17,8 +17,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from eigenaxis.errors import EigenaxisError, Phrase, closest_name
+from eigenaxis.errors import EigenaxisError, Phrase, closest_name, system_reason
 from eigenaxis.files.atomic import PathLike, is_stream
+from eigenaxis.wording import say
 
 _Item = TypeVar("_Item")
 _EDGE_BYTES = 1 << 14
@@ -39,7 +40,7 @@ class Stored:
     def __init__(self, path: PathLike) -> None:
         piped = os.fspath(path) == "-"
         self.path = Path(path).expanduser()
-        self.name = "standard input" if piped else os.fspath(path)
+        self.name = say("common.standard_input") if piped else os.fspath(path)
         self.is_temporary = False
         with self._explained():
             if piped and sys.stdin.isatty():
@@ -152,7 +153,7 @@ class Stored:
         except OSError as error:
             if self.compression and error.errno is None:
                 raise damaged(self.name, self.compression, error) from error
-            reason = error.strerror or str(error)
+            reason = system_reason(error)
             raise EigenaxisError("read.unreadable", file=self.name, reason=reason) from error
 
 

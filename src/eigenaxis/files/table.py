@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError, listing
+from eigenaxis.errors import EigenaxisError, Phrase, listing
 from eigenaxis.files.atomic import PathLike
 from eigenaxis.files.cells import missing_labels
 from eigenaxis.files.detection import files_in, open_file
@@ -24,7 +24,7 @@ from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role, role_notes, silent_on, unique_names
 from eigenaxis.files.stored import Stored
 from eigenaxis.names import find_columns
-from eigenaxis.wording import Note
+from eigenaxis.wording import Note, say
 
 
 class Table:
@@ -228,19 +228,24 @@ class Table:
 
     def locate(self, row: int) -> str:
         """Where a row of data, counted from 0, stands, such as "line 17 of a.csv"."""
+        return str(self.place(row))
+
+    def place(self, row: int) -> Phrase:
+        """What `locate` says, for an error to word in its own language."""
         for part in self._parts[:-1]:
             if part.n_rows is None:
                 for _ in part.batches([0], []):
                     pass
             if row < part.estimated_rows:
-                return str(part.locate(row))
+                return part.locate(row)
             row -= part.estimated_rows
-        return str(self._parts[-1].locate(row))
+        return self._parts[-1].locate(row)
 
     def __repr__(self) -> str:
-        rows = f"{'about ' if self.n_rows is None else ''}{self.estimated_rows:,} rows"
-        labels = f"; labels {listing(self.labels)}" if self.labels else ""
-        return f"<Table of {rows}: columns {listing(self.columns) or 'none'}{labels}>"
+        code = "display.table_of_about" if self.n_rows is None else "display.table"
+        columns = listing(self.columns) or say("display.none")
+        labels = say("display.table_labels", labels=listing(self.labels)) if self.labels else ""
+        return say(code, count=self.estimated_rows, columns=columns, labels=labels)
 
     def _stream(
         self, plans: list[tuple[list[int | None], list[int]]], names: list[str]

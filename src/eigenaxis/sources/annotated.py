@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.roles import unique_names
 from eigenaxis.names import find_columns
 from eigenaxis.sources.arrays import open_array
@@ -103,8 +103,8 @@ class AnnotatedSource(Dataset):
             yield piece
 
 
-def _locate(index: Any, row: int) -> str:
-    return f"row {row}" if index[row] == row else f"row {row} ({index[row]})"
+def _locate(index: Any, row: int) -> Phrase:
+    return Phrase("data.row" if index[row] == row else "data.named_row", row=row, name=index[row])
 
 
 def _open_matrix(matrix: Any, kept: NDArray[np.intp] | None, weights: Any) -> Dataset:

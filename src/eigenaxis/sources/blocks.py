@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import Floats, Precision, blend_precision
 from eigenaxis.storage import Scratch, Storage, stack, to_host
 from eigenaxis.storage.base import MAX_BLOCK_CELLS, Rows, processor_in
@@ -119,19 +119,19 @@ def drop_incomplete_rows(block: Block) -> Block:
     return block.where(~block.values.incomplete_rows())
 
 
-def locate_in_memory(row: int) -> str:
+def locate_in_memory(row: int) -> Phrase:
     """Words for a row that has only its number."""
-    return f"row {row}"
+    return Phrase("data.row", row=row)
 
 
 class DataError(EigenaxisError):
     """A fault at a numbered `row` or `column`, which the dataset then puts in the user's terms."""
 
-    def text(self, lang: str = "en", for_command: bool = False) -> str:
+    def text(self, lang: str | None = None, for_command: bool = False) -> str:
         return self.located(None).text(lang, for_command)
 
     def located(
-        self, names: Sequence[str] | None, locate: Callable[[int], str] = locate_in_memory
+        self, names: Sequence[str] | None, locate: Callable[[int], Phrase] = locate_in_memory
     ) -> EigenaxisError:
         """The error to show."""
         facts = dict(self.parameters)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import FLOAT64, Floats
 from eigenaxis.sources.blocks import DataError
 from eigenaxis.storage import Storage, to_host, wrap
@@ -221,14 +221,14 @@ def _require_real(dtype: object) -> None:
 
 
 def as_numbers(data: Any, what: str) -> Floats:
-    """A small argument, as a new array of finite floats."""
+    """A small argument, as a new array of finite floats. `what` is the code of its name."""
     try:
         _require_real((given := to_host(data)).dtype)
         values = np.array(given, dtype=FLOAT64)
     except (TypeError, ValueError):
-        raise EigenaxisError("input.not_numbers", what=what) from None
+        raise EigenaxisError("input.not_numbers", what=Phrase(what)) from None
     if not np.isfinite(values).all():
-        raise EigenaxisError("input.not_finite", what=what)
+        raise EigenaxisError("input.not_finite", what=Phrase(what))
     return values
 
 

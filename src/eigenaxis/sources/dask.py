@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.slices import pick_columns
 from eigenaxis.sources.arrays import choose_columns, column_blocks
 from eigenaxis.sources.batches import map_batch, open_batch
@@ -307,8 +307,8 @@ def _reduce_chunk(
                 )
             )
     except DataError as error:
-        within = f" of chunk {number}" if first_row is None else ""
-        raise error.located(names, f"row {{}}{within}".format) from None
+        code = "data.row_of_chunk" if first_row is None else "data.row"
+        raise error.located(names, lambda row: Phrase(code, row=row, chunk=number)) from None
     return merge(results)
 
 
@@ -333,5 +333,5 @@ def _map_chunk(
     function: RowFunction, columns: Sequence[Any] | None, steps: Sequence[Step], chunk: Any
 ) -> Any:
     batch = open_batch(_plain(chunk), columns, None)
-    batch.locate = "row {} of its chunk".format
+    batch.locate = lambda row: Phrase("data.row_of_its_chunk", row=row)
     return map_batch(batch, steps, function)

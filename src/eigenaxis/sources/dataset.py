@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.floats import FLOAT64, Dtype, Floats
 from eigenaxis.names import default_names
 from eigenaxis.sources.blocks import Block, DataError, Step, Stripe, locate_in_memory
@@ -94,7 +94,7 @@ class Dataset(SideColumns, ABC):
     """The columns that are not numbers."""
     has_text_keys = False
     """Whether the names are a frame's own strings, and not made from other keys."""
-    locate: Callable[[int], str] = staticmethod(locate_in_memory)
+    locate: Callable[[int], Phrase] = staticmethod(locate_in_memory)
     """Words for a row in an error."""
     steps: tuple[Step, ...] = ()
     dropped = 0

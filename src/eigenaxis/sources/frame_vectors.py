@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eigenaxis.errors import Phrase
 from eigenaxis.files.vectors import as_matrix, entry_names, main_vector, spread, usual_length
 from eigenaxis.names import find_columns
 from eigenaxis.sources.frame_columns import values_of
@@ -65,7 +66,7 @@ class FrameVectors:
         return positions, find_columns([available[at] for at in found], self.variables(positions))
 
     def matrix(
-        self, piece: nw.DataFrame[Any], positions: Sequence[int], locate: Callable[[int], str]
+        self, piece: nw.DataFrame[Any], positions: Sequence[int], locate: Callable[[int], Phrase]
     ) -> NDArray[Any]:
         """The numbers in some rows of these columns, which are all that `piece` has."""
         blocks = [

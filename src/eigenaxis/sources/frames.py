@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.forking import require_polars
 from eigenaxis.floats import EPS32, EPS64, float_type_for
 from eigenaxis.names import find_columns
@@ -342,9 +342,9 @@ def _note(code: str, columns: list[str]) -> Note:
     return Note(code, {"columns": columns, "count": len(columns)})
 
 
-def _locate(index: Any, row: int) -> str:
+def _locate(index: Any, row: int) -> Phrase:
     label = row if index is None else index[row : row + 1].tolist()[0]
-    return f"row {row}" if label == row else f"row {row} (index {label!r})"
+    return Phrase("data.row" if label == row else "data.indexed_row", row=row, label=repr(label))
 
 
 @lru_cache(maxsize=8, typed=True)

@@ -4,6 +4,9 @@ import sys
 import time
 from contextvars import ContextVar
 
+from eigenaxis.names import text_width
+from eigenaxis.wording import say
+
 QUIET_SECONDS = 1.5
 _REDRAW_SECONDS = 0.2
 _BAR_WIDTH = 24
@@ -45,7 +48,9 @@ class Progress:
             return
         self._next_draw = time.monotonic() + _REDRAW_SECONDS
         if _is_watched():
-            self._draw(f"pass {self._passes}  {self._bar()}{self._done:,} rows")
+            self._draw(
+                say("common.progress", passes=self._passes, bar=self._bar(), count=self._done)
+            )
 
     def _bar(self) -> str:
         if not self._total:
@@ -54,9 +59,10 @@ class Progress:
         return f"[{'#' * round(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {share:4.0%}  "
 
     def _draw(self, line: str) -> None:
-        sys.stderr.write(f"\r{line:<{self._drawn}}\r")
+        width = text_width(line)
+        sys.stderr.write(f"\r{line}{' ' * (self._drawn - width)}\r")
         sys.stderr.flush()
-        self._drawn = len(line)
+        self._drawn = width
 
 
 def _is_watched() -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.limits import memory_size
 from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.batches import as_one_row, join_results, map_batch, open_batch
@@ -83,7 +83,7 @@ class StreamSource(Dataset):
                 first_row += dataset.n_rows
                 yield dataset
 
-    def _locate_from(self, first_row: int, row: int) -> str:
+    def _locate_from(self, first_row: int, row: int) -> Phrase:
         return self.locate(first_row + row)
 
     def _open_batch(self, batch: Any, number: int) -> Dataset:

@@ -45,7 +45,7 @@ class TableSource(StreamSource):
 
     def __init__(self, table: Table, columns: Sequence[str], weights: Any = None) -> None:
         self.table = table
-        self.locate = table.locate
+        self.locate = table.place
         self.headings, self.numeric_headings = table.columns + table.labels, table.columns
         self._read = list(columns)
         start = partial(_plain_batches, table, self._read)
@@ -207,7 +207,7 @@ def _weighted_batches(table: Table, columns: list[str], weights: str) -> Iterato
             as_weights(frame[weights].to_numpy(), None)
         except DataError as error:
             error.parameters["row"] += start
-            raise error.located(None, table.locate) from None
+            raise error.located(None, table.place) from None
         start += frame.height
         yield frame
 
@@ -232,6 +232,6 @@ def open_table(table: Table, columns: Sequence[Any] | None, weights: Any) -> Dat
     matrix = _TableArray(as_storage(table.array), None, as_weights(weights, len(table.array)))
     matrix.table = table
     dataset = choose_columns(matrix, None if is_all else find_columns(chosen, table.columns))
-    dataset.locate, dataset.names = table.locate, None if is_all else tuple(chosen)
+    dataset.locate, dataset.names = table.place, None if is_all else tuple(chosen)
     dataset.picked = None
     return dataset

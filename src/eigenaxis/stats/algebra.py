@@ -19,13 +19,13 @@ def scatter_from_covariance(
     covariance: ArrayLike, mean: ArrayLike | None, n_rows: float | None, ddof: int
 ) -> Scatter:
     """The covariance is taken as exact, to the precision that it is stored in."""
-    matrix = np.atleast_2d(as_numbers(covariance, "The covariance"))
+    matrix = np.atleast_2d(as_numbers(covariance, "moments.covariance"))
     size = len(matrix)
     if matrix.shape != (size, size) or not size:
         raise EigenaxisError("moments.not_square", shape=matrix.shape)
     precision = max(precision_of(np.asarray(covariance).dtype), EPS64)
     _require_covariance(matrix, 4 * ERROR_MARGIN * size * precision)
-    centre = np.zeros(size) if mean is None else as_numbers(mean, "The mean").reshape(-1)
+    centre = np.zeros(size) if mean is None else as_numbers(mean, "moments.mean").reshape(-1)
     if len(centre) != size:
         raise EigenaxisError("moments.mean_size", count=len(centre), size=size)
     if n_rows is not None and not 0 < n_rows < math.inf:

@@ -25,7 +25,7 @@ from eigenaxis.stats.mahalanobis import OFF_SUBSPACE_WAYS, Whitening
 from eigenaxis.stats.scaling import Scaling
 from eigenaxis.stats.scatter import UNKNOWN_COUNT, Scatter, measure, range_error
 from eigenaxis.storage import Centre, Dense
-from eigenaxis.wording import Note
+from eigenaxis.wording import Note, say
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,7 +171,7 @@ class Moments:
         >>> Moments.from_covariance([[4, 0], [0, 1]]).linear_map([1, 10]).covariance.tolist()
         [[104.0]]
         """
-        values = as_numbers(aligned(matrix, self.columns), "The matrix")
+        values = as_numbers(aligned(matrix, self.columns), "moments.matrix")
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or len(values) != self.n_columns or not values.size:
             raise EigenaxisError("moments.map_shape", count=self.n_columns, shape=values.shape)
@@ -294,13 +294,13 @@ class Moments:
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        rows = "" if self.n_rows is None else f"{self.n_rows:,.10g} rows × "
+        code = "display.moments_of_columns" if self.n_rows is None else "display.moments"
+        divisor = divisor_name(self.ddof)
+        title = say(code, n_rows=self.n_rows, n_columns=self.n_columns, divisor=divisor)
         names = listing(self.columns or default_names(self.n_columns))
         with np.printoptions(precision=5, threshold=8, suppress=True):
-            return (
-                f"Moments of {rows}{self.n_columns:,} columns, divisor {divisor_name(self.ddof)}\n"
-                f"  columns {names}\n  mean    {self.mean}\n  std     {self.std}"
-            )
+            values = {"mean": self.mean, "std": self.std}
+            return say("display.moments_values", title=title, names=names, **values)
 
     @property
     def _inflation(self) -> float:
@@ -319,7 +319,9 @@ class Moments:
         return map_rows(rows, self.schema, RowFunction(compute, self.n_columns, None, dense=True))
 
     def _unit(self, direction: ArrayLike) -> Floats:
-        vector = as_numbers(aligned(direction, self.columns), "The direction").squeeze().reshape(-1)
+        vector = (
+            as_numbers(aligned(direction, self.columns), "moments.direction").squeeze().reshape(-1)
+        )
         if len(vector) != self.n_columns or not vector.any():
             raise EigenaxisError("moments.bad_direction", count=self.n_columns, value=str(vector))
         vector = vector / np.abs(vector).max()

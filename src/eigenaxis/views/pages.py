@@ -55,7 +55,7 @@ class Page:
         )
 
     def __repr__(self) -> str:
-        return f"<Page {self.title!r}: save(path) writes it as HTML>"
+        return say("display.page", title=self.title)
 
 
 def render_page(

@@ -72,7 +72,7 @@ class Workbook:
             file.write(self.xlsx)
 
     def __repr__(self) -> str:
-        return f"<Workbook of {len(self.xlsx):,} bytes: save(path) writes it as xlsx>"
+        return say("display.workbook", size=len(self.xlsx))
 
 
 def workbook(view: Overview, title: str, lang: str, inputs: tuple[PathLike, ...]) -> Workbook:

@@ -10,7 +10,9 @@ from functools import cache
 from string import Formatter
 from typing import Any
 
-LANGUAGES = ("en", "ko")
+from eigenaxis.wording.language import LANGUAGES as LANGUAGES
+from eigenaxis.wording.language import current_language
+
 _MAX_LISTED = 8
 
 
@@ -33,11 +35,11 @@ class Note:
     code: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
-    def text(self, lang: str = "en") -> str:
-        """Return the sentence in English ("en") or Korean ("ko")."""
+    def text(self, lang: str | None = None) -> str:
+        """Return the sentence in English ("en") or Korean ("ko"), by default the locale's."""
         return say(self.code, lang, **self.parameters)
 
-    def with_flags(self, lang: str = "en") -> str:
+    def with_flags(self, lang: str | None = None) -> str:
         """Return the sentence as the command prints it, ending in any flags that bear on it."""
         flags = _forms(self.code).get("flags")
         return f"{self.text(lang).removesuffix('.')} ({flags})." if flags else self.text(lang)
@@ -59,15 +61,15 @@ class Note:
         return f"Note({self.text()!r})"
 
 
-def say(code: str, lang: str = "en", /, **parameters: Any) -> str:
+def say(code: str, lang: str | None = None, /, **parameters: Any) -> str:
     """Word a phrase. A list parameter is joined by commas, and a long one is cut short.
 
     Where the parameter ``count`` is 1, a phrase's ``en_one`` form is used if it has one.
     """
-    forms = _forms(code)
+    forms, lang = _forms(code), lang or current_language()
     singular = forms.get(f"{lang}_one") if parameters.get("count") == 1 else None
     worded = {
-        key: _joined(value, lang) if isinstance(value, list | tuple) else value
+        key: joined(value, lang) if isinstance(value, list | tuple) else value
         for key, value in parameters.items()
     }
     return _SharesFormatter().vformat(singular or forms[lang], (), worded)
@@ -102,7 +104,8 @@ def _forms(code: str) -> dict[str, str]:
     return phrases(area)[name]
 
 
-def _joined(items: list[Any] | tuple[Any, ...], lang: str) -> str:
+def joined(items: list[Any] | tuple[Any, ...], lang: str | None = None) -> str:
+    """The first few items with commas between, and a count of the rest."""
     shown = ", ".join(str(item) for item in items[:_MAX_LISTED])
     if len(items) <= _MAX_LISTED:
         return shown

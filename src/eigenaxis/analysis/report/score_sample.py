@@ -15,7 +15,7 @@ from eigenaxis.analysis.report.groups import GroupTally, as_text
 from eigenaxis.analysis.report.kept_rows import Colouring, ScoreSample
 from eigenaxis.analysis.report.plot_options import PlotOptions, choose_shown_columns
 from eigenaxis.analysis.report.timeline import Timeline, TimelineTally
-from eigenaxis.errors import EigenaxisError
+from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.forking import require_polars
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model, scorer_of
@@ -190,7 +190,7 @@ class _Pass:
         except DataError as error:
             raise error.located(None, self._locate) from None
 
-    def _locate(self, row: int) -> str:
+    def _locate(self, row: int) -> Phrase:
         """For a row of the batch that is being read."""
         return self.dataset.locate(self.read + row)
 
