@@ -22,6 +22,7 @@ RETIRED = {
     "고유 벡터": "고유벡터",
     "(공분산|상관|희소) 행렬": "공분산행렬, 상관행렬, 희소행렬",
     "투영 분산|총 분산|전체 분산": "투영분산, 총분산",
+    "[첫둘]째 주성분": "제1주성분, 제2주성분",
     "주성분분석": "주성분 분석",
     "주성분 개수": "주성분 수",
     "데이터(?!프레임)(?<!메타데이터)": "자료",
@@ -56,9 +57,10 @@ def test_both_languages_have_the_same_forms_and_facts(area):
         assert ("en_command" in forms) == ("ko_command" in forms), name
         for suffix in ("", "_command") if "en_command" in forms else ("",):
             assert fields(forms[f"en{suffix}"]) == fields(forms[f"ko{suffix}"]), name
-        for singular in {"en_one", "ko_one"} & set(forms):
-            assert fields(forms[singular]) <= fields(forms["en"]) | {"count"}, name
-        assert forms["ko"] != forms["en"] or len(forms["en"].split()) < 4, name
+        if "ko_one" in forms:
+            assert fields(forms["ko_one"]) == fields(forms["en_one"]), name
+        is_sentence = len(re.findall("(?<![{])\\b[a-z]{2,} ", forms["en"])) > 1
+        assert re.search("[가-힣]", forms["ko"]) or not is_sentence, name
 
 
 @pytest.mark.parametrize("area", AREAS)

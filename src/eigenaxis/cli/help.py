@@ -81,6 +81,7 @@ def _sections(command: click.Command, ctx: click.Context) -> dict[str, list[tupl
     for option in command.get_params(ctx):
         if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
             text = say(f"help.{help_name(command, option)}", formats=say("usage.table_formats"))
+            text = say("usage.required", text=text) if option.required else text
             title = "reading" if isinstance(option, ReadingOption) else "options"
             sections.setdefault(title, []).append((record[0], text))
     return dict(sorted(sections.items()))
