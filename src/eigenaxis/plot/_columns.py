@@ -46,7 +46,7 @@ def correlation_circle(
 
     The `max_columns` leading columns get arrows, and the others dots.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = correlation_circle(ea.fit(rows))
     """
@@ -70,7 +70,7 @@ def loadings(
     "auto" draws lines for a spectrum, bars for up to three components, and otherwise a heat map.
     `max_columns` is by default 24, or six for each component if that is more.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = loadings(ea.fit(rows), [1, 2], "heatmap")
     """
@@ -97,7 +97,7 @@ def correlation_matrix(
 
     A model that kept every component needs no data. Data or a `Moments` may stand in its place.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = correlation_matrix(ea.fit(rows, 1), rows)
     """
@@ -125,7 +125,7 @@ def standardizing(
 
     `data` and `weights` must be those that were given to `fit`.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = standardizing(ea.fit(rows), rows)
     """

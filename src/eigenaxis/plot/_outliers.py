@@ -32,7 +32,7 @@ def outliers(
     `training` says whether these rows were fitted. By default their count and mean decide. The
     other arguments are as in `scores`.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = outliers(ea.fit(rows, 2), rows)
     """
@@ -63,7 +63,7 @@ def control_chart(
     of dates, or else the rows' order. Past `max_rows`, each short period is drawn as its highest
     and lowest values, with its alarms. The other arguments are as in `outliers`.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = control_chart(ea.fit(rows[:20], 1), rows[20:])
     """
@@ -94,7 +94,7 @@ def contributions(
     `row` is a name, or a number as the charts show it: from 1 in a file, and from 0 in memory.
     The default is the most outlying row.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = contributions(ea.fit(rows, 2), rows, row=7)
     """

@@ -51,7 +51,7 @@ def scores(
             confidence region for its mean ("mean").
         max_rows: Past this many, a sample and the outliers are drawn. Ellipses use every row.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = scores(ea.fit(rows), rows, color=["a", "b"] * 15)
     """
@@ -84,7 +84,7 @@ def biplot(
     `scaling` is "distance" to keep the distances between rows, or "correlation" to keep the
     angles between columns, as a rotation's always does. The other arguments are as in `scores`.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = biplot(ea.fit(rows), rows, (1, 3))
     """
@@ -112,7 +112,7 @@ def pairs(
 
     The other arguments are as in `scores`.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = pairs(ea.fit(rows), rows, color=["a", "b"] * 15)
     """

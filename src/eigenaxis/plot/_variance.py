@@ -36,7 +36,7 @@ def scree(
         data, weights: Those that were given to `fit`. They supply eigenvalues that the model
             lacks, and let parallel analysis shuffle a small table in place of using a formula.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = scree(ea.fit(rows), chosen=2) | scree(ea.fit(rows), kind="eigenvalues", data=rows)
     """
@@ -61,7 +61,7 @@ def reconstruction_error(
 
     `chosen` is as in `scree`.
 
-    >>> import eigenaxis as ea
+    >>> import numpy as np, eigenaxis as ea
     >>> rows = np.random.default_rng(0).normal(size=(30, 3))
     >>> chart = reconstruction_error(ea.fit(rows))
     """

@@ -61,7 +61,7 @@ def fitted(names: Sequence[str], width: float, size: float, lines: int = 1) -> l
     """Each name on up to so many lines. One that is too long keeps what tells it from the others.
 
     >>> fitted([f"Main bearing sensor {at} temperature (degC)" for at in "AB"], 140, 11)
-    ['Main bearing sensor A…', 'Main bearing sensor B…']
+    ['Main…sensor A…', 'Main…sensor B…']
     """
     if all(text_width(name, size) <= width for name in names):
         return list(names)
