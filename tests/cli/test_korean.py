@@ -59,7 +59,7 @@ def test_help_is_korean_and_fits_the_terminal(command, monkeypatch, name):
         ("fit four.csv -k x", "'x' is not a number of components", "2 같은 주성분 수"),
         ("explore four.csv x -o x.html", "too many arguments: x", "필요 없는 인수가 있습니다: x"),
         ("fit four.csv -k 3", "leave -k out", "-k를 빼세요"),
-        ("fit bad.csv", "line 3 of bad.csv", "bad.csv의 3번째 줄"),
+        ("fit bad.csv", "line 3 of bad.csv", "bad.csv 3번째 줄"),
         ("fit gaps.csv", "--missing impute    keeps", "--missing impute    결측값을"),
     ],
 )

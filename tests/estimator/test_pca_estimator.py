@@ -47,7 +47,9 @@ def theirs(*arguments, **options):
 
 @BOTH
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_estimator_checks(kind):
+@pytest.mark.parametrize("lang", ["en", "ko"])  # Some checks look for English words in errors.
+def test_estimator_checks(kind, lang, monkeypatch):
+    monkeypatch.setenv("LANGUAGE", lang)
     results = estimator_checks.check_estimator(kind())
     passed = {result["check_name"] for result in results if result["status"] == "passed"}
     assert "check_sample_weight_equivalence_on_sparse_data" in passed

@@ -7,6 +7,7 @@ language. The code ``fit.tied_axes`` means the table ``tied_axes`` of ``fit.toml
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from string import Formatter
 from typing import Any
 
@@ -94,9 +95,8 @@ class _SharesFormatter(Formatter):
 def phrases(area: str) -> dict[str, dict[str, str]]:
     """Every phrase of one area, by name and then by language."""
     import tomllib
-    from importlib.resources import files
 
-    return tomllib.loads(files(__name__).joinpath(f"{area}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((Path(__file__).parent / f"{area}.toml").read_text(encoding="utf-8"))
 
 
 def _forms(code: str) -> dict[str, str]:

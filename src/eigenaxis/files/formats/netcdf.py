@@ -10,7 +10,7 @@ from eigenaxis.files.formats.annotated import Annotated
 from eigenaxis.files.grid import Grid
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.stored import Stored
-from eigenaxis.wording import Note
+from eigenaxis.wording import Note, say
 
 
 class NetCdf(Annotated):
@@ -43,7 +43,7 @@ class NetCdf(Annotated):
         with dataset:
             # The library reads zeros past the end of a classic file that was cut short.
             if self._stored.head(3) == b"CDF" and _stored_bytes(dataset) > self._stored.size:
-                raise OSError("shorter than its header says")
+                raise OSError(say("common.shorter_than_header"))
             yield StackedField.of(choose_variable(dataset, self._variable))
 
     def _places(self, columns: Any) -> Any:
