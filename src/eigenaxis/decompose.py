@@ -6,7 +6,6 @@ ZᵀZ, and each one's variance is its eigenvalue.
 
 import math
 from contextlib import nullcontext
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,21 +14,18 @@ from eigenaxis.fit_notes import notes_on_fit
 from eigenaxis.floats import FLOAT32, FLOAT64, Floats
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.model import Info, Model
-from eigenaxis.names import names_at
 from eigenaxis.options import FitOptions, Target, require_count_within
 from eigenaxis.preprocessing import Preprocessing
-from eigenaxis.solvers.choice import FEW_COLUMNS, Choice, choose_solver
+from eigenaxis.solvers.choice import Choice, choose_solver
 from eigenaxis.solvers.lanczos import SlowConvergenceError
 from eigenaxis.solvers.spectrum import UNRESOLVED, Spectrum
-from eigenaxis.sources.arrays import ArraySource, gather
-from eigenaxis.sources.dataset import Dataset, Schema
+from eigenaxis.sources.dataset import Dataset
 from eigenaxis.spectrum_estimate import with_spectrum_estimate
-from eigenaxis.stats.algebra import reordered
-from eigenaxis.stats.moments import Moments, moments_of
-from eigenaxis.stats.scatter import NeedsFloat64Error, measure
+from eigenaxis.stats.moments import Moments
+from eigenaxis.stats.scatter import NeedsFloat64Error
 from eigenaxis.stats.standardized import Standardized
-from eigenaxis.storage import Centre
 from eigenaxis.threads import Workers
+from eigenaxis.top_columns import TopColumns
 
 _UNTHREADED_COLUMNS = 32
 
@@ -38,7 +34,8 @@ def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
     """The model of rows that have no missing cell, or of their moments."""
     require_count_within(options.count, None, data.n_columns)
     if options.top_columns and options.top_columns < data.n_columns:
-        return _of_top_columns(data, options)
+        top = TopColumns(data, options)
+        return top.widened(decompose(top.data, top.options))
     dataset = None if isinstance(data, Moments) else data
     z = Standardized(data.scatter if isinstance(data, Moments) else data, options)
     target = options.target(FLOAT64 if dataset is None else dataset.float_type)
@@ -49,54 +46,6 @@ def decompose(data: Dataset | Moments, options: FitOptions) -> Model:
         spectrum, z, choice = _solve(z, choice, target)
     model = _as_model(spectrum, z, choice, target, options, data)
     return model if spectrum.is_whole else with_spectrum_estimate(model, spectrum, z)
-
-
-def _of_top_columns(data: Dataset | Moments, options: FitOptions) -> Model:
-    """The model of the columns of greatest variance, with coefficients of 0 for the others."""
-    passes = not isinstance(data, Moments)
-    if not isinstance(data, Moments) and not data.rereadable:
-        data = moments_of(data, options.ddof)
-    whole = data.scatter if isinstance(data, Moments) else measure(data, diagonal=True)
-    if whole is None:
-        raise EigenaxisError("fit.no_rows")
-    # Of columns with equal variance the first are kept, however their sums were rounded.
-    digits, exponents = np.frexp(whole.variances)
-    order = np.argsort(-np.ldexp(digits.round(10), exponents), kind="stable")
-    kept = np.sort(order[: options.top_columns]).tolist()
-    given = {name: getattr(options, name) for name in ("scale", "column_weights")}
-    picked = {name: each[kept] for name, each in given.items() if isinstance(each, np.ndarray)}
-    model = decompose(_narrowed(data, kept), replace(options, top_columns=None, **picked))
-
-    def widened(values: Floats, others: Floats | float = 0.0) -> Floats:
-        wide = np.full((*values.shape[:-1], len(order)), others)
-        wide[..., kept] = values
-        return wide
-
-    fitted, means = model.preprocessing, whole.centre.point
-    origin = widened(fitted.centre.origin, means * options.center)
-    arrays = Centre(origin, widened(fitted.centre.offset)), widened(fitted.std)
-    fitted = Preprocessing.of(
-        *arrays, widened(fitted.resolution), options, None if options.center else means
-    )
-    return replace(
-        model,
-        components=widened(model.components),
-        preprocessing=replace(fitted, top_columns=tuple(kept)),
-        schema=data.schema,
-        info=model.info._replace(passes=model.info.passes + passes),
-    )
-
-
-def _narrowed(data: Dataset | Moments, kept: list[int]) -> Dataset | Moments:
-    """Only these columns, under the names by which notes and errors know them."""
-    names = tuple(names_at(kept, data.schema.names))
-    if isinstance(data, Moments):
-        return replace(data, scatter=reordered(data.scatter, kept), schema=Schema(len(kept), names))
-    narrow = data.with_columns(kept)
-    narrow.names = names
-    # A solver may make many passes, and each would scale, log and pick from the whole rows again.
-    is_small_part = isinstance(data, ArraySource) and FEW_COLUMNS < len(kept) <= data.n_columns / 4
-    return gather(narrow) if is_small_part else narrow
 
 
 def _solve(
@@ -167,13 +116,10 @@ def _as_model(
 
 def flip_signs(components: Floats, tolerance: float) -> Floats:
     """Each with its largest entry positive; of entries tied within the tolerance, the first."""
-    components = np.array(components, order="C")
-    highest = np.maximum.reduce(components, axis=1)
-    lead = highest + np.minimum.reduce(components, axis=1)
-    for row in (np.abs(lead) <= 2 * tolerance * highest).nonzero()[0]:
-        sizes = np.abs(components[row])
-        lead[row] = components[row, np.argmax(sizes >= sizes.max() * (1 - tolerance))]
-    components *= np.sign(lead)[:, None]
+    sizes = np.abs(components)
+    is_largest = sizes >= np.maximum.reduce(sizes, axis=1, keepdims=True) * (1 - tolerance)
+    leads = components[np.arange(len(components)), is_largest.argmax(axis=1)]
+    components = np.multiply(components, np.sign(leads)[:, None], order="C")
     components += 0.0  # Turns −0 into 0.
     return components
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from eigenaxis.decompose import decompose
 from eigenaxis.errors import EigenaxisError, require_choice
-from eigenaxis.floats import EPS64, Floats
+from eigenaxis.floats import Floats
 from eigenaxis.model import Model
 from eigenaxis.options import ComponentCount, FitOptions, Missing, SolverName, WeightType
 from eigenaxis.preprocessing import for_columns, steps_for_fitting
@@ -17,7 +18,7 @@ from eigenaxis.sources.dataset import Dataset
 from eigenaxis.sources.opening import as_table, open_dataset
 from eigenaxis.sources.progress import Progress
 from eigenaxis.stats.moments import Moments, moments_of
-from eigenaxis.storage import Centre
+from eigenaxis.step_rounding import error_from_steps, with_exact_logarithms
 
 
 def fit(
@@ -83,8 +84,22 @@ def fit(
     """
     if ddof is None:
         ddof = data.ddof if isinstance(data, Moments) else 0
-    steps = row_total, log, top_columns, center, scale, column_weights, weight_type
-    options = FitOptions(n_components, standardize, ddof, missing, solver, log1p, robust, *steps)
+    options = FitOptions(
+        n_components=n_components,
+        standardize=standardize,
+        ddof=ddof,
+        missing=missing,
+        solver=solver,
+        log1p=log1p,
+        robust=robust,
+        row_total=row_total,
+        log=log,
+        top_columns=top_columns,
+        center=center,
+        scale=scale,
+        column_weights=column_weights,
+        weight_type=weight_type,
+    )
     if isinstance(data, Moments):
         _refuse_row_options(options, weights=weights, columns=columns)
         return _decompose_or_choose(data, for_columns(options, data.schema))
@@ -105,33 +120,11 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> Model:
     model = _fit_after_steps(dataset, options)
     if not ((has_logs := options.log1p or options.log) or options.row_total):
         return model
-    error = _error_from_steps(model)
-    is_far = (model.std > 0) & (np.abs(model.mean) > 1000 * model.std)
-    is_rough = error > options.target(dataset.float_type).tolerance.eigenvalue
-    if has_logs and is_rough and is_far.any() and dataset.rereadable:
-        # Far from 0 the logarithms differ only in their last digits, so take them about the mean.
-        log, undo = (np.log, np.exp) if options.log else (np.log1p, np.expm1)
-        origin, passes = np.where(is_far, undo(model.mean), 0.0), model.info.passes
-        model = _fit_after_steps(dataset, options, origin)
-        error, fitted = _error_from_steps(model), model.preprocessing
-        taken_off = log(origin, where=is_far, out=np.zeros(len(origin)))
-        centre = Centre(
-            taken_off + fitted.centre.origin * ~is_far,
-            np.where(is_far, model.mean, fitted.centre.offset),
-        )
-        resolution = fitted.resolution + EPS64 * np.abs(taken_off)
-        model = replace(model, preprocessing=replace(fitted, centre=centre, resolution=resolution))
-        model = replace(model, info=model.info._replace(passes=model.info.passes + passes))
+    error, tolerance = error_from_steps(model), options.target(dataset.float_type).tolerance
+    if has_logs and error > tolerance.eigenvalue and dataset.rereadable:
+        refit = partial(_fit_after_steps, dataset, options)
+        model, error = with_exact_logarithms(model, refit) or (model, error)
     return replace(model, info=model.info._replace(error_bound=model.info.error_bound + error))
-
-
-def _error_from_steps(model: Model) -> float:
-    """A bound on the eigenvalues' relative error from rounding each logarithm or quotient."""
-    rounding = EPS64 * (np.abs(model.mean) + model.std) * (model.std > 0) / model.scale
-    real = model.variances > 0
-    return float(
-        4 * (np.abs(model.components[real]) @ rounding / model.variances[real] ** 0.5).max()
-    )
 
 
 def _fit_after_steps(

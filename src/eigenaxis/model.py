@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.filling import filler_of
 from eigenaxis.floats import Floats
 from eigenaxis.model_display import model_table, model_text
-from eigenaxis.names import component_names, default_names
+from eigenaxis.names import default_names
 from eigenaxis.options import (
     MISSING_WAYS,
     ComponentCount,
@@ -25,11 +25,8 @@ from eigenaxis.options import (
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.provenance import CountChoice, Provenance
 from eigenaxis.provenance import Info as Info
-from eigenaxis.scoring import Scorer, read_like
-from eigenaxis.sources.checks import is_field
+from eigenaxis.scoring import Scorer
 from eigenaxis.sources.dataset import Schema
-from eigenaxis.sources.mapping import map_rows
-from eigenaxis.sources.opening import open_rows
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.wording import Note
 
@@ -182,7 +179,7 @@ class Model:
         [2.1213, 0.7071]
         """
         scorer = scorer_of(self, missing)
-        return scorer.map(rows, self._scores(scorer, whiten), out)
+        return scorer.map(rows, scorer.score_function(whiten), out)
 
     def transform_batches(
         self, rows: Any, whiten: bool = False, *, missing: Missing | None = None
@@ -195,7 +192,7 @@ class Model:
         [(3, 1), (1, 1)]
         """
         scorer = scorer_of(self, missing)
-        return scorer.open(rows).map_batches(self._scores(scorer, whiten))
+        return scorer.open(rows).map_batches(scorer.score_function(whiten))
 
     def inverse_transform(self, scores: Any, whiten: bool = False) -> Any:
         """Return the rows, (n, d) in the data's units, that have these scores and no residual.
@@ -206,14 +203,7 @@ class Model:
         >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], 1).inverse_transform([0]).tolist()
         [3.0, 2.0]
         """
-        compute = partial(scorer_of(self).from_scores, whiten)
-        function = RowFunction(compute, self.n_columns, self.column_names, True, takes_out=True)
-        rows = map_rows(scores, Schema(self.n_components, self._component_names), function)
-        if self.schema.grid is None or not is_field(rows):
-            return rows
-        from eigenaxis.sources.fields import rows_as_maps
-
-        return rows_as_maps(rows, self.schema.grid)
+        return scorer_of(self).rows_from_scores(scores, whiten)
 
     def reconstruct(self, rows: Any, *, missing: Missing | None = None, out: Any = None) -> Any:
         """Return each row as the kept components give it back: (n, d), in the data's units.
@@ -222,13 +212,11 @@ class Model:
         >>> ea.fit([[5, 3], [4, 4], [1, 1], [2, 0]], 1).reconstruct([5, 3]).round(10).tolist()
         [4.5, 3.5]
         """
-        rows = read_like(rows, self.provenance.reading)
-        return map_rows(rows, self.schema, self._reconstructions(missing), (), out)
+        return scorer_of(self, missing).reconstruct(rows, out)
 
     def reconstruct_batches(self, rows: Any, *, missing: Missing | None = None) -> Iterator[Any]:
         """Yield what `reconstruct` returns, a batch at a time, as `transform_batches` does."""
-        rows = read_like(rows, self.provenance.reading)
-        return open_rows(rows, self.schema).map_batches(self._reconstructions(missing))
+        return scorer_of(self, missing).reconstruct_batches(rows)
 
     def reconstruction_error(self, rows: Any, *, missing: Missing | None = None) -> Any:
         """Return each row's squared distance from its reconstruction, (n,), in the analysed units.
@@ -356,18 +344,6 @@ class Model:
     @cached_property
     def _scorers(self) -> dict[Missing | None, Scorer]:
         return {}
-
-    @cached_property
-    def _component_names(self) -> tuple[str, ...]:
-        return component_names(self.n_components)
-
-    def _scores(self, scorer: Scorer, whiten: bool) -> RowFunction:
-        compute = scorer.whitened_scores if whiten else scorer.scores
-        return RowFunction(compute, len(self.variances), self._component_names, False, True, True)
-
-    def _reconstructions(self, missing: Missing | None) -> RowFunction:
-        compute, products = scorer_of(self, missing).reconstructions, 2 * self.n_components
-        return RowFunction(compute, self.n_columns, None, takes_out=True, products=products)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached arrays, which are several times the size of the components."""

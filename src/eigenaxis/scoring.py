@@ -1,17 +1,19 @@
 """A model's arithmetic on one block of rows: scores, reconstructions and residuals."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from eigenaxis.files import read
 from eigenaxis.floats import EPS, EPS32, EPS64, FLOAT32, FLOAT64, Dtype, Floats
+from eigenaxis.names import component_names, default_names
 from eigenaxis.preprocessing import Preprocessing
 from eigenaxis.sources.blocks import Block, Step
+from eigenaxis.sources.checks import is_field
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
 from eigenaxis.sources.opening import open_rows
@@ -57,6 +59,32 @@ class Scorer:
     def map(self, rows: Any, function: RowFunction, out: Any = None) -> Any:
         """A function's result for each row, in the rows' own kind of container."""
         return map_rows(read_like(rows, self.reading), self.schema, function, self.steps, out)
+
+    def score_function(self, whiten: bool) -> RowFunction:
+        """`scores` or `whitened_scores`, as `map` takes them."""
+        compute, names = self.whitened_scores if whiten else self.scores, self._component_names
+        return RowFunction(compute, len(names), names, takes_out=True, is_linear=True)
+
+    def reconstruct(self, rows: Any, out: Any = None) -> Any:
+        """`reconstructions`, in the rows' own kind of container."""
+        return map_rows(read_like(rows, self.reading), self.schema, self._reconstructing, (), out)
+
+    def reconstruct_batches(self, rows: Any) -> Iterator[Any]:
+        """The same, a batch at a time."""
+        dataset = open_rows(read_like(rows, self.reading), self.schema)
+        return dataset.map_batches(self._reconstructing)
+
+    def rows_from_scores(self, scores: Any, whitened: bool) -> Any:
+        """In the scores' own kind of container. A DataArray gives fields, if there is a grid."""
+        (count, width), grid = self.components.shape, self.schema.grid
+        compute, names = partial(self.from_scores, whitened), self._column_names
+        function = RowFunction(compute, width, names, dense=True, takes_out=True)
+        rows = map_rows(scores, Schema(count, self._component_names), function)
+        if grid is None or not is_field(rows):
+            return rows
+        from eigenaxis.sources.fields import rows_as_maps
+
+        return rows_as_maps(rows, grid)
 
     def scores(self, block: Block, out: Floats | None = None) -> Dense:
         """(rows, k)."""
@@ -142,6 +170,19 @@ class Scorer:
     def _restore(self, scores: Dense, out: Floats | None, given: Block | None = None) -> Dense:
         rows = scores.project(self._back_affines[scores.dtype], {}, out)
         return self.preprocessing.undo_steps(rows, given)
+
+    @cached_property
+    def _component_names(self) -> tuple[str, ...]:
+        return component_names(len(self.components))
+
+    @property
+    def _reconstructing(self) -> RowFunction:
+        count, width = self.components.shape
+        return RowFunction(self.reconstructions, width, None, takes_out=True, products=2 * count)
+
+    @property
+    def _column_names(self) -> tuple[str, ...]:
+        return self.schema.names or default_names(self.schema.n_columns)
 
     @cached_property
     def _projection(self) -> Projection:
