@@ -52,8 +52,7 @@ def dominant_columns(std: Floats) -> list[int]:
     One column does so with nine tenths of it. Several do so if they are a small part of the
     columns, and the typical other column is far smaller than they are.
     """
-    ordered = np.sort(std)
-    if (largest := float(ordered[-1])) < 3 * ordered[0]:
+    if (largest := float(std[std.argmax()])) < 3 * std[std.argmin()]:
         return []
     count = int(np.count_nonzero(std))
     most = max(_MAX_DOMINANT, count // 10)

@@ -46,9 +46,12 @@ class Target(NamedTuple):
         return int(np.argmax(reached)) + 1 if reached.any() else len(eigenvalues)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class FitOptions:
-    """The arguments of `fit` that do not describe the data. Making one checks them."""
+    """The arguments of `fit` that do not describe the data. Making one checks them.
+
+    Use `replace` to change one. It is not frozen only because a small fit would notice the cost.
+    """
 
     n_components: ComponentCount = None
     standardize: bool = False
@@ -73,12 +76,12 @@ class FitOptions:
         if not _is_component_count(self.n_components):
             raise EigenaxisError("fit.bad_count", value=repr(self.n_components))
         if type(self.ddof) is not int or self.ddof < 0:
-            object.__setattr__(self, "ddof", checked_ddof(self.ddof))
+            self.ddof = checked_ddof(self.ddof)
         for name in ("standardize", "log1p", "robust", "log", "center"):
             if type(value := getattr(self, name)) is not bool:
                 if value not in (True, False, None):
                     raise EigenaxisError("fit.bad_flag", name=name, value=repr(value))
-                object.__setattr__(self, name, bool(value))
+                setattr(self, name, bool(value))
         require_choice("missing", self.missing, MISSING_WAYS)
         require_choice("solver", self.solver, SOLVER_NAMES)
         if self.weight_type != "frequency":
@@ -93,13 +96,13 @@ class FitOptions:
         if total is not None:
             if not (_is_number(total, _WHOLE + _REAL) and 1e-100 < total < 1e100):
                 raise EigenaxisError("preprocessing.bad_row_total", value=repr(total))
-            object.__setattr__(self, "row_total", float(total))
+            self.row_total = float(total)
         if top is not None:
             if not (_is_number(top, _WHOLE) and top >= 1):
                 raise EigenaxisError("preprocessing.bad_top_columns", value=repr(top))
             if (self.count or 0) > top:
                 raise EigenaxisError("preprocessing.more_than_top", count=self.count, top=top)
-            object.__setattr__(self, "top_columns", int(top))
+            self.top_columns = int(top)
 
     def _check_combinations(self) -> None:
         if isinstance(self.scale, str | bool) and not self.is_pareto:

@@ -49,7 +49,8 @@ _DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datum|fecha|ymd)(?![a-z])|Date$|일
 _HINT = re.compile(
     rf"^$|[^\x00-\x7f]|id|co?d|zip|fips|plz|n[oru]|ind|key|#|s/?n|se[qr]|{_THING}|dat|fecha|ymd"
 )
-_NUMBERED_HINT = re.compile(r"id|cod|zip|unnamed|\.\.\.|.*(?:dat|fecha|ymd|일자|날짜|코드|geoid)")
+# Of a name that ends in a digit, with a line break before it.
+_NUMBERED_HINT = re.compile(r"\n(?:id|cod|zip|unnamed|\.\.\.)|dat|fecha|ymd|일자|날짜|코드|geoid")
 # A spreadsheet's count of days, from 1954 to 2064.
 _SERIAL_DATE = re.compile(r"[2-5]\d{4}")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
@@ -73,10 +74,25 @@ class Naming(Enum):
     QUANTITY = auto()
 
 
+def hinting(names: Sequence[str]) -> list[int]:
+    """The positions of the few names that could be other than a quantity's."""
+    # Numbered names make up most wide tables, and one search usually clears them all.
+    may_be_numbered = _NUMBERED_HINT.search("\n".join(["", *names]).lower())
+    return [
+        at
+        for at, name in enumerate(names)
+        if (
+            may_be_numbered and _NUMBERED_HINT.search(f"\n{name.lower()}")
+            if name[-1:].isdigit()
+            else _HINT.search(name.lower())
+        )
+    ]
+
+
 @lru_cache(maxsize=4096)
 def naming_of(name: str) -> Naming:
     """The strongest reading that the name allows."""
-    if not (_NUMBERED_HINT.match if name[-1:].isdigit() else _HINT.search)(name.lower()):
+    if not hinting([name]):
         return Naming.QUANTITY
     name = unicodedata.normalize("NFKC", name).strip()
     if _NAMELESS.fullmatch(name):

@@ -9,7 +9,7 @@ import numpy as np
 from narwhals.dtypes import DType
 from numpy.typing import NDArray
 
-from eigenaxis.files.identifiers import Naming, are_group_codes, may_be_date, naming_of
+from eigenaxis.files.identifiers import Naming, are_group_codes, hinting, may_be_date, naming_of
 from eigenaxis.files.roles import (
     MAX_SEARCHED_FOR_DATES,
     SAMPLE_ROWS,
@@ -24,7 +24,9 @@ Kind: TypeAlias = type[DType]
 FLOATS = {nw.Float32, nw.Float64}
 BEYOND_NUMPY = {nw.Int128, nw.UInt128, nw.Decimal}
 _LONG_INTEGERS = {nw.Int32, nw.UInt32, nw.Int64, nw.UInt64}
-_TRANSLATED: dict[tuple[nw.Implementation, Any], Kind] = {}
+_TRANSLATED: dict[tuple[nw.Implementation, Any], Kind] = {
+    (nw.Implementation.PANDAS, np.dtype(object)): nw.Object  # `contents_of` looks at the cells.
+}
 
 
 def kinds_of(native: Any, library: nw.Implementation) -> list[Kind]:
@@ -38,7 +40,7 @@ def kinds_of(native: Any, library: nw.Implementation) -> list[Kind]:
     for dtype in distinct:
         if (kind := _TRANSLATED.get((library, dtype))) is None:
             kind = type(nw.from_native(native, eager_only=True)[:, own.index(dtype)].dtype)
-        if kind.is_numeric():
+        if kind.is_numeric() or kind is nw.String:
             _TRANSLATED[library, dtype] = kind
         known[dtype] = kind
     return [*known.values()] * len(own) if len(known) == 1 else [known[dtype] for dtype in own]
@@ -69,7 +71,7 @@ def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:
     found = {is_number(cell) for cell in cells}
     if not len(column) or found == {False}:
         return "labels"
-    if len(found) == 1:
+    if len(found) <= 1:
         return "numbers"
     texts = [str(cell).removesuffix(".0") for cell in cells.iloc[:SAMPLE_ROWS]]
     return "labels" if are_group_codes(str(native.name), texts) else "mixture"
@@ -78,7 +80,7 @@ def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:
 @lru_cache(maxsize=16)
 def suspects_among(names: tuple[str, ...]) -> list[int]:
     """The columns whose names allow that their numbers are ids, codes or dates."""
-    return [at for at, name in enumerate(names) if may_hold_labels(name)]
+    return [at for at in hinting(names) if may_hold_labels(names[at])]
 
 
 def dated_columns(native: Any, library: nw.Implementation, kinds: list[Kind]) -> list[int]:

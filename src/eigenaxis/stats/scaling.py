@@ -53,7 +53,7 @@ def _crowding(n_columns: int, count: int) -> float:
     return max(1.0, n_columns / (4 * count))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scaling:
     """How centred columns become the analysed ones: constant ones are zeroed."""
 
@@ -100,6 +100,12 @@ class Scaling:
         spreads: Floats = (self.std * self.factors)[self.varying]
         return spreads
 
+    @property
+    def coarsest(self) -> float:
+        """The largest `resolution`, in the analysed units."""
+        resolution = self.resolution * self.factors
+        return float(resolution[resolution.argmax()])
+
     def has_variance(self, variances: Floats, vectors: Floats) -> NDArray[np.bool_]:
         """For vectors over the varying columns, in the analysed units."""
         resolution = self.narrow(self.resolution * self.factors)
@@ -108,7 +114,7 @@ class Scaling:
     def all_have_variance(self, variances: Floats, vectors: Floats) -> bool:
         """For descending variances. If the last is clear of all rounding, so are they all."""
         crowding = _crowding(len(self.factors), self.scatter.count)
-        is_clear = variances[-1] > crowding * (self.resolution * self.factors).max() ** 2
+        is_clear = variances[-1] > crowding * self.coarsest**2
         return bool(is_clear or self.has_variance(variances, vectors).all())
 
     def covariance(self) -> Floats:

@@ -42,7 +42,7 @@ _WEIGHT_RANGE = (1e-100, 1e100)
 _TRACE_OF_VARIANCE = 1e-290
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Scatter:
     """Sums of products about the mean."""
 
@@ -206,10 +206,11 @@ def _scatter_of_small_array(dataset: Dataset, diagonal: bool) -> Scatter | None:
     origin, offset, sums = found
     count, squares = len(block.rows), sums if diagonal else sums.diagonal()
     least, excess = SMALLEST_SQUARE[FLOAT64], count * offset
+    # On a few values, argmax takes a fifth of the time of max.
+    if not squares[squares.argmax()] <= count / least:
+        return None
     # In a constant column, the offset is all that there is to the squares.
-    if not (
-        squares.max() <= count / least and (squares - 2 * excess * offset).min() >= count * least
-    ):
+    if not (spreads := squares - 2 * excess * offset)[spreads.argmin()] >= count * least:
         return None
     rounding = squares * EPS64
     sums -= excess * offset if diagonal else _outer(offset * count**0.5, 2)
