@@ -1,6 +1,5 @@
 """What `fit` does to the rows before decomposing them, and how the model then says so."""
 
-import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -95,8 +94,7 @@ def clean(dataset: Dataset, options: FitOptions) -> Cleaned:
 
 def without_empty_columns(dataset: Dataset) -> Cleaned:
     """A dataset that drops incomplete rows, but not for a column that has no values at all."""
-    every_row = copy.copy(dataset)
-    every_row.steps = tuple(step for step in dataset.steps if step is not drop_incomplete_rows)
+    every_row = dataset.without_step(drop_incomplete_rows)
     if not (empty := summarize_missing(every_row).empty_columns):
         return Cleaned(dataset, passes=1)
     dataset = every_row.with_steps(partial(zero_columns, empty), drop_incomplete_rows)

@@ -246,6 +246,12 @@ class Dataset(SideColumns, ABC):
         changed.steps = (*self.steps, *steps)
         return changed
 
+    def without_step(self, unwanted: Step) -> Self:
+        """The same data, with one change fewer."""
+        changed = copy.copy(self)
+        changed.steps = tuple(step for step in self.steps if step is not unwanted)
+        return changed
+
     def with_columns(self, positions: Sequence[int]) -> Self:
         """Only these columns. Picking them a block at a time spares a copy of the whole."""
         narrow = self.with_steps(partial(_pick_columns, list(positions)))

@@ -10,7 +10,7 @@ from eigenaxis.floats import EPS, FLOAT32, FLOAT64, Dtype, Floats
 from eigenaxis.limits import fits_in_memory, memory_error
 from eigenaxis.options import FitOptions, require_count_within
 from eigenaxis.sources.arrays import gather
-from eigenaxis.sources.blocks import DataError, Stripe
+from eigenaxis.sources.blocks import DataError, Stripe, drop_incomplete_rows
 from eigenaxis.sources.dataset import ColumnReader, Dataset
 from eigenaxis.stats.row_products import RowProducts
 from eigenaxis.stats.scaling import ERROR_MARGIN, REPEATED_TERM_BIAS, Estimate, Scaling
@@ -231,6 +231,9 @@ class Standardized:
         options = self._options
         if scatter is None or scatter.count <= options.center:
             raise EigenaxisError("fit.no_rows" if scatter is None else "fit.one_row")
+        if self.dataset is not None and self.dataset.steps and not scatter.dropped:
+            # Looking for incomplete rows again would keep later passes from their fused kernels.
+            self.dataset = self.dataset.without_step(drop_incomplete_rows)
         if options.weight_type == "reliability":
             scatter = replace(scatter, is_reliability=True)
         if not options.center:
