@@ -201,8 +201,7 @@ def test_a_column_of_vectors_is_not_passed_over():
         pl.DataFrame({"id": range(5), "v": vectors}),
         pd.DataFrame({"id": range(5), "v": list(vectors)}),
     ):
-        with pytest.raises(ea.EigenaxisError, match="'v' holds a vector"):
-            ea.fit(frame)
+        assert_meets_contract(ea.fit(frame), exact_pca(vectors))
         assert ea.fit(frame, columns=["id"]).n_components == 1
         assert_allclose(np.stack(frame["v"].to_numpy()), vectors)
 

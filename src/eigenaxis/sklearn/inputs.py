@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_array, validate_data
 
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import EPS64, FLOAT32, FLOAT64, Floats
-from eigenaxis.sources.arrays import ArraySource, open_array
-from eigenaxis.sources.checks import as_weights, is_frame, is_number
+from eigenaxis.sources.annotated import matrix_of
+from eigenaxis.sources.arrays import ArraySource
+from eigenaxis.sources.checks import as_weights, is_anndata, is_frame, is_number, is_sliced
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
+from eigenaxis.sources.opening import open_dataset
 from eigenaxis.sources.passes import RowFunction
 from eigenaxis.storage import to_host
 from eigenaxis.storage.device import is_device_array
@@ -98,7 +100,8 @@ class Rows:
             return work(*arguments)
         except EigenaxisError as error:
             failure = error
-        check_array(self.values, estimator=self.estimator, **_CONVERSION)
+        if not _is_stored(self.values):
+            check_array(self.values, estimator=self.estimator, **_CONVERSION)
         raise failure
 
     def map(self, function: RowFunction, n_columns: int, fitted: np.dtype[Any]) -> Any:
@@ -118,6 +121,10 @@ def take(estimator: Any, X: Any, least_rows: int = 1) -> Rows:
     """Whatever is not plainly a table of numbers is left to scikit-learn, to convert or refuse."""
     values, like = X, None
     if type(X) is not np.ndarray:
+        if is_anndata(X):
+            return take(estimator, matrix_of(X), least_rows)
+        if _is_stored(X):
+            return Rows(estimator, X, X, float_type(X))
         if is_frame(X):
             if (rows := _from_frame(estimator, X)) is not None:
                 return rows
@@ -146,10 +153,16 @@ def _from_frame(estimator: Any, X: Any) -> Rows | None:
 def _open(values: Any, weights: Floats | None) -> Dataset:
     """Every column is a feature, even one named as an id."""
     if not is_frame(values):
-        return open_array(values, None, weights)
+        return open_dataset(values, None, weights)
     from eigenaxis.sources.frames import FrameSource
 
     return FrameSource(values, None, weights, as_given=True)
+
+
+def _is_stored(values: Any) -> bool:
+    """Whether this is a matrix in HDF5 or Zarr, which is streamed and not converted."""
+    is_in_file = type(values).__module__.partition(".")[0] in ("h5py", "zarr", "anndata")
+    return is_in_file and is_sliced(values) and values.dtype.kind in "fiub"
 
 
 def _is_table(values: Any, least_rows: int, on_device: bool) -> bool:

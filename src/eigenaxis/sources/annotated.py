@@ -129,14 +129,20 @@ def chosen_positions(columns: Sequence[Any] | None, names: Sequence[str]) -> NDA
     )
 
 
-def open_anndata(
-    data: Any, columns: Sequence[Any] | None, weights: Any, layer: str | None = None
-) -> Dataset:
-    """X or a layer, with the variables' names as the columns' and `obs` as the labels."""
+def matrix_of(data: Any, layer: str | None = None) -> Any:
+    """An AnnData's X, or one of its layers."""
     if layer is not None and layer not in data.layers:
         raise EigenaxisError("containers.unknown_layer", name=layer, names=list(data.layers))
     if (matrix := data.X if layer is None else data.layers[layer]) is None:
         raise EigenaxisError("containers.no_matrix", names=list(data.layers))
+    return matrix
+
+
+def open_anndata(
+    data: Any, columns: Sequence[Any] | None, weights: Any, layer: str | None = None
+) -> Dataset:
+    """X or a layer, with the variables' names as the columns' and `obs` as the labels."""
+    matrix = matrix_of(data, layer)
     names, _ = unique_names(list(map(str, data.var_names)))
     kept = chosen_positions(columns, names)
     obs = data.obs if hasattr(data, "obs") else data.obs_names.to_frame().iloc[:, :0]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import Phrase
 from eigenaxis.files.vectors import as_matrix, entry_names, main_vector, spread, usual_length
 from eigenaxis.names import find_columns
+from eigenaxis.sources.blocks import locate_in_memory
 from eigenaxis.sources.frame_columns import values_of
 
 _SAMPLE_ROWS = 100
@@ -76,6 +77,21 @@ class FrameVectors:
             for at, column in zip(positions, piece.iter_columns(), strict=True)
         ]
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+    def with_entries(
+        self, frame: nw.DataFrame[Any], at: int, names: Sequence[str], values: NDArray[Any]
+    ) -> nw.Series[Any] | None:
+        """A column of vectors, with holes filled from these variables. None if it has none."""
+        lists, places = _as_lists(column := frame[:, at]), {name: n for n, name in enumerate(names)}
+        given = as_matrix(lists, self.headings[at], self.lengths[at], locate_in_memory)
+        found = np.array([places.get(name, -1) for name in self._entries(at)])
+        if not (holes := np.isnan(given) & (found >= 0)).any():
+            return None
+        filled = np.where(holes, values[:, found], given).astype(given.dtype)
+        vectors = pa.FixedSizeListArray.from_arrays(filled.ravel(), self.lengths[at])
+        vectors = vectors.cast(lists.type) if pa.types.is_floating(self.types[at]) else vectors
+        backend: Any = column.implementation
+        return nw.from_arrow(pa.table({"v": vectors}), backend=backend)["v"].alias(column.name)
 
     def _entries(self, at: int) -> list[str]:
         name = self.headings[at]

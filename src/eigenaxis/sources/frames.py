@@ -1,7 +1,7 @@
 """pandas, Polars and Arrow frames: numeric columns are read in place, the rest are labels."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -50,9 +50,11 @@ class FrameSource(Dataset):
     names: tuple[str, ...]
     bytes_per_second = 5e9
 
-    _vectors: "FrameVectors | None" = None
+    vectors: "FrameVectors | None" = None
+    """The columns of vectors, if any is analysed."""
     _entries: list[int] | None = None
     """Where only some entries of the vectors are analysed, their places."""
+    _lists: Collection[str] = ()
     _text_columns: list[str]
     _set_aside: Sequence[Note] = ()
 
@@ -92,11 +94,11 @@ class FrameSource(Dataset):
             dtypes = {self._dtypes[at] for at in self._positions}
         self.n_columns = len(self.names)
         # What a frame of one dtype converts to, unless nulls make it objects or rounded floats.
-        is_uniform = len(dtypes) == 1 and dtypes.isdisjoint(BEYOND_NUMPY)
+        is_uniform = len(dtypes) == 1 and dtypes.isdisjoint({*BEYOND_NUMPY, nw.Unknown})
         self._kinds = ("f" if dtypes <= FLOATS else "iub") if is_uniform else ""
         is_single = all(dtype.__name__ in ("Float16", "Float32") for dtype in dtypes)
-        if self._vectors is not None:
-            self._kinds, is_single = "", all(map(self._vectors.is_single, self._positions))
+        if self.vectors is not None:
+            self._kinds, is_single = "", all(map(self.vectors.is_single, self._positions))
         self.float_type = float_type_for(EPS32 if is_single else EPS64)
 
     @cached_property
@@ -114,7 +116,7 @@ class FrameSource(Dataset):
     @cached_property
     def headings(self) -> Sequence[str]:  # type: ignore[override]
         kinds = zip(self._all_names, self._dtypes, strict=True)
-        return [name for name, kind in kinds if not kind.is_nested()]
+        return [name for name, kind in kinds if not (kind.is_nested() or name in self._lists)]
 
     @cached_property
     def numeric_headings(self) -> Sequence[str]:  # type: ignore[override]
@@ -151,10 +153,11 @@ class FrameSource(Dataset):
         ]
         lists = [at for at, content in enumerate(contents) if content == "lists" and not as_given]
         if lists:
+            self._lists = {headings[at] for at in lists}
             from eigenaxis.sources.frame_vectors import FrameVectors
 
-            self._vectors = FrameVectors.among(self._frame, headings, lists)
-        vectors = set(self._vectors.lengths if self._vectors else ())
+            self.vectors = FrameVectors.among(self._frame, headings, lists)
+        vectors = set(self.vectors.lengths if self.vectors else ())
         numeric = [at for at, kind in enumerate(contents) if kind == "numbers" or at in vectors]
         if columns is None:
             self._positions = self._by_default([at for at in numeric if at != weight_at], codes)
@@ -176,16 +179,16 @@ class FrameSource(Dataset):
         others = {at for at, content in enumerate(contents) if content != "numbers"}
         self._label_positions = sorted((others | set(codes)) - chosen)
         self._text_columns = [headings[at] for at in sorted(others - vectors)]
-        if self._vectors is None or not chosen & vectors:
-            self._vectors, self.names = None, tuple(headings[at] for at in self._positions)
+        if self.vectors is None or not chosen & vectors:
+            self.vectors, self.names = None, tuple(headings[at] for at in self._positions)
         else:
-            names = self._vectors.variables(self._positions)
+            names = self.vectors.variables(self._positions)
             self.names = tuple(names[at] for at in self._entries or range(len(names)))
 
     def _by_default(self, numeric: list[int], codes: list[int]) -> list[int]:
         numeric = [at for at in numeric if at not in codes]
         set_aside = {"formats.frame_identifiers": codes}
-        if (vectors := self._vectors) is not None:
+        if (vectors := self.vectors) is not None:
             others = [at for at in numeric if at not in vectors.lengths]
             if (main := vectors.main(len(others))) is not None:
                 set_aside["formats.frame_vectors"] = [at for at in numeric if at != main]
@@ -198,7 +201,7 @@ class FrameSource(Dataset):
         return numeric
 
     def _as_asked(self, columns: Sequence[Any], numeric: list[int]) -> list[int]:
-        headings, vectors = self._all_names, self._vectors
+        headings, vectors = self._all_names, self.vectors
         if vectors is not None and vectors.lengths:
             main = vectors.main(len(numeric) - len(vectors.lengths))
             variables = vectors.variables(numeric if main is None else [main])
@@ -230,11 +233,14 @@ class FrameSource(Dataset):
         if self._is_whole and len(rows) == self.n_rows:
             return self._native
         piece = self._frame if len(rows) == self.n_rows else self._frame[rows.start : rows.stop]
+        if self._is_whole:
+            return piece.to_native()
         first, count = self._positions[0], len(self._positions)
-        if not self._is_whole:
-            is_run = self._positions == list(range(first, first + count))
-            piece = piece[:, first : first + count] if is_run else piece[:, self._positions]
-        return piece.to_native()
+        is_run = self._positions == list(range(first, first + count))
+        columns = slice(first, first + count) if is_run else self._positions
+        return (
+            piece.to_native().iloc[:, columns] if self._is_pandas else piece[:, columns].to_native()
+        )
 
     def _not_numeric(self, at: int) -> EigenaxisError:
         name, column = self._all_names[at], self._frame[:, at]
@@ -271,10 +277,15 @@ class FrameSource(Dataset):
         return values if values.dtype.kind in self._kinds else None
 
     def _storage(self, rows: range) -> Storage:
+        dtypes = (self._dtypes[at] for at in self._positions)
+        if self.vectors is None and nw.Unknown in self._dtypes:
+            # pandas cannot pick several columns at once if one is big-endian.
+            piece = self._frame[rows.start : rows.stop]
+            return Columns(list(map(values_of, (piece[:, at] for at in self._positions), dtypes)))
         piece = self._numbers(rows)
-        if self._vectors is not None:
+        if self.vectors is not None:
             frame = nw.from_native(piece, eager_only=True)
-            matrix = self._vectors.matrix(frame, self._positions, lambda at: self.locate(rows[at]))
+            matrix = self.vectors.matrix(frame, self._positions, lambda at: self.locate(rows[at]))
             return Dense(matrix if self._entries is None else matrix[:, self._entries])
         if self._kinds and len(rows) < _LONG_COLUMN_ROWS:
             is_arrow = self._library.is_pyarrow()
@@ -283,7 +294,6 @@ class FrameSource(Dataset):
                 return Dense(values)
         if self._library.is_polars() and self._kinds == "f":
             return Columns([column.to_numpy() for column in piece.get_columns()])
-        dtypes = (self._dtypes[at] for at in self._positions)
         columns = nw.from_native(piece, eager_only=True).iter_columns()
         return Columns(list(map(values_of, columns, dtypes)))
 
@@ -319,7 +329,7 @@ class FrameSource(Dataset):
 
     @property
     def _own_keys(self) -> Sequence[Any]:
-        return self.names if self._vectors else [self._keys[at] for at in self._positions]
+        return self.names if self.vectors else [self._keys[at] for at in self._positions]
 
     def _as_pandas(self, result: NDArray[Any], names: Sequence[Any]) -> Any:
         pandas, index = sys.modules["pandas"], self.index

@@ -32,6 +32,8 @@ def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any =
         if chosen is not None or weights is not None:
             raise EigenaxisError("input.already_open")
         return data
+    if is_frame(data):
+        return open_batch(data, chosen, weights)
     if (table := as_table(data)) is not None:
         from eigenaxis.sources.tables import open_table
 
@@ -42,6 +44,10 @@ def open_dataset(data: Any, columns: Iterable[Any] | None = None, weights: Any =
         from eigenaxis.sources.dask import open_dask
 
         return open_dask(data, chosen, weights)
+    if hasattr(data, "keys") and not (
+        isinstance(data, dict) or hasattr(data, "shape") or is_field(data)
+    ):
+        raise EigenaxisError("containers.group", names=list(data.keys()))
     if is_batches(data):
         return StreamSource(data, chosen, weights, partial(_open_container, is_batch=True))
     return _open_container(data, chosen, weights)

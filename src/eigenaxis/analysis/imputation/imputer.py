@@ -175,13 +175,12 @@ class Imputer:
         values = dataset.map(self._function, np.empty((dataset.n_rows or 0, dataset.n_columns)))
         given = nw.from_native(rows, allow_series=True)
         frame = given.to_frame() if isinstance(given, nw.Series) else given
-        positions = find_columns(dataset.names or (), [str(key) for key in frame.columns])
-        pairs = (
-            (frame[:, at], values[:, number])
-            for number, at in enumerate(positions)
-            if number not in self.empty_columns
+        used = [at for at in range(dataset.n_columns) if at not in self.empty_columns]
+        names, values = (
+            names_at(used, dataset.names),
+            values[:, used] if self.empty_columns else values,
         )
-        filled = [column for pair in pairs if (column := _filled_column(*pair)) is not None]
+        filled = [c for c in _filled_columns(frame, dataset, names, values) if c is not None]
         frame = frame.with_columns(*filled) if filled else frame.clone()
         return (frame[:, 0] if isinstance(given, nw.Series) else frame).to_native()
 
@@ -238,6 +237,17 @@ def _filled_note(summary: MissingSummary, fitted: FillerFit, dataset: Dataset) -
 def _is_matrix(data: Any) -> bool:
     """Whether `columns` picks by position, which only the opened dataset remembers."""
     return not (is_frame(data) or hasattr(data, "map_partitions") or as_table(data))
+
+
+def _filled_columns(frame: Any, dataset: Any, names: list[str], values: Floats) -> Iterator[Any]:
+    """Each of a narwhals frame's columns that holds some of these variables, with holes filled."""
+    headings, vectors = [str(key) for key in frame.columns], dataset.vectors
+    lengths = vectors.lengths if vectors else {}
+    entries = set(vectors.variables(lengths) if vectors else ())
+    own = [number for number, name in enumerate(names) if name not in entries]
+    yield from (vectors.with_entries(frame, at, names, values) for at in lengths)
+    for number, at in zip(own, find_columns([names[n] for n in own], headings), strict=True):
+        yield _filled_column(frame[:, at], values[:, number])
 
 
 def _filled_column(column: Any, values: Floats) -> Any:

@@ -18,11 +18,12 @@ from eigenaxis.storage.base import Mask
 
 # Seldom is this share of the rows that holes at random would leave two columns in common.
 _SELDOM = 0.6
-# MissingCells at random also part some columns, and there the components do link them.
+# Holes at random also part some columns, and there the components do link them.
 _CHANCE_OF_NONE, _CHANCE_OF_FEW = 0.01, 1e-6
 # The fit can bend to about this many shared rows, whatever they hold.
 _FREE_ROWS = 3
 _MAX_GROUPS = 100
+_MAX_COMPARED, _PROBES = 2048, 256
 _WORK_CELLS = 1 << 20
 
 
@@ -39,18 +40,32 @@ def unlinked_groups(sample: Sample) -> tuple[Group, ...]:
     n_rows, counts = len(known), known.sum(axis=0).astype(np.intp)
     fewest = counts.min(initial=n_rows, where=counts > 0)
     candidates = np.flatnonzero(counts + fewest - n_rows <= _SELDOM * counts * fewest / n_rows)
-    groups: dict[bytes, Group] = {}
-    size = max(_WORK_CELLS // len(counts), 1)
+    probes, groups = _probes(counts), dict[bytes, Group]()
+    size, probed = max(_WORK_CELLS // len(probes), 1), known[:, probes]
     for start in range(0, len(candidates), size):
         chosen = candidates[start : start + size]
-        together = known[:, chosen].T @ known
-        are_unlinked = _are_unlinked(together, counts[chosen, None], counts, n_rows)
-        for at, unlinked in zip(chosen.tolist(), are_unlinked, strict=True):
-            if unlinked.any():
-                groups.setdefault(unlinked.tobytes(), Group([], unlinked.copy())).columns.append(at)
-        if len(groups) > _MAX_GROUPS:
-            return ()
+        together = known[:, chosen].T @ probed
+        are_unlinked = _are_unlinked(together, counts[chosen, None], counts[probes], n_rows)
+        for row in np.flatnonzero(are_unlinked.any(axis=1)):
+            at, key = int(chosen[row]), are_unlinked[row].tobytes()
+            if key not in groups:
+                if len(groups) == _MAX_GROUPS:
+                    return ()
+                unlinked = _are_unlinked(known[:, at] @ known, counts[at], counts, n_rows)
+                groups[key] = Group([], unlinked)
+            groups[key].columns.append(at)
     return tuple(groups.values())
+
+
+def _probes(counts: Floats) -> Floats:
+    """The columns that all are compared with, since comparing every pair takes quadratic time.
+
+    Of a wide table, they are the emptiest that have values, and others evenly spread.
+    """
+    if len(counts) <= _MAX_COMPARED:
+        return np.arange(len(counts))
+    emptiest = np.argsort(np.where(counts > 0, counts, np.inf), kind="stable")[:_PROBES]
+    return np.union1d(emptiest, np.linspace(0, len(counts) - 1, _PROBES).astype(np.intp))
 
 
 def _are_unlinked(together: Floats, first: Floats, second: Floats, n_rows: int) -> Mask:
