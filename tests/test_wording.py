@@ -97,7 +97,7 @@ WIDE = pd.DataFrame(np.eye(12), columns=[f"문항{at}" for at in range(12)])
 @pytest.mark.parametrize(
     ("call", "english", "korean", "names"),
     [
-        (lambda: ea.fit(GAP), "at row 1.", "(1번 행)", {"inf"}),
+        (lambda: ea.fit(GAP), "at row 1.", "1번 열의 값이 inf입니다(1번 행)", {"inf"}),
         (
             lambda: ea.fit(pd.DataFrame(GAP, index=[*"가나다"])),
             "row 1 (index '나')",

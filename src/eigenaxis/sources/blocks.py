@@ -138,7 +138,8 @@ class DataError(EigenaxisError):
         if "row" in facts:
             facts["row"] = locate(facts["row"])
         if "column" in facts:
-            facts["column"] = repr(names[facts["column"]] if names else facts["column"])
+            at = facts["column"]
+            facts["column"] = repr(names[at]) if names else Phrase("data.position", at=at)
         return EigenaxisError(self.code, **facts)
 
 
