@@ -119,9 +119,9 @@ def flip_signs(components: Floats, tolerance: float) -> Floats:
     sizes = np.abs(components)
     is_largest = sizes >= np.maximum.reduce(sizes, axis=1, keepdims=True) * (1 - tolerance)
     leads = components[np.arange(len(components)), is_largest.argmax(axis=1)]
-    components = np.multiply(components, np.sign(leads)[:, None], order="C")
-    components += 0.0  # Turns −0 into 0.
-    return components
+    flipped: Floats = np.multiply(components, np.sign(leads)[:, None], order="C")
+    flipped += 0.0  # Turns −0 into 0.
+    return flipped
 
 
 def _complete_basis(components: Floats, count: int) -> Floats:

@@ -91,7 +91,8 @@ class FrameVectors:
         vectors = pa.FixedSizeListArray.from_arrays(filled.ravel(), self.lengths[at])
         vectors = vectors.cast(lists.type) if pa.types.is_floating(self.types[at]) else vectors
         backend: Any = column.implementation
-        return nw.from_arrow(pa.table({"v": vectors}), backend=backend)["v"].alias(column.name)
+        result: nw.Series[Any] = nw.from_arrow(pa.table({"v": vectors}), backend=backend)["v"]
+        return result.alias(column.name)
 
     def _entries(self, at: int) -> list[str]:
         name = self.headings[at]
