@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,11 @@ _LABEL_ROWS = 1 << 16
 class Annotated(Part):
     """The file is open only during a pass, since HDF5 would keep its owner from writing to it."""
 
-    def __init__(self, stored: Stored, kind: str) -> None:
-        self._stored, self.layout, self.notes = stored.uncompressed(), Layout(stored.name, kind), []
+    kind: ClassVar[str]
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored, self.layout = stored.uncompressed(), Layout(stored.name, self.kind)
+        self.notes = []
         # Kept from pass to pass, since a CSC matrix is turned into rows only once.
         self._last_read, self._slices = np.empty(0), RowSlices(None)
 

@@ -1,7 +1,7 @@
 """An .h5ad file: X or a layer, with the variables as its columns and `obs` as its labels."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from eigenaxis.errors import EigenaxisError, import_extra
@@ -13,18 +13,23 @@ from eigenaxis.files.stored import Stored
 class H5ad(Annotated):
     """Read element by element, since anndata's backed mode loads every layer and embedding."""
 
+    kind = "h5ad"
+
     def __init__(self, stored: Stored, options: ReadOptions) -> None:
-        super().__init__(stored, "h5ad")
+        super().__init__(stored)
         self._anndata = import_extra("anndata", "anndata")
-        self._h5py = import_extra("h5py", "anndata")
         self._key = "X" if options.layer is None else f"layers/{options.layer}"
-        with self._explained(), self._h5py.File(self._stored.path) as file:
+        with self._explained(), self._file() as file:
             obs, var = self._annotations(file)
             if self._key not in file:
                 code = "containers.no_matrix" if self._key == "X" else "containers.unknown_layer"
                 raise EigenaxisError(code, name=options.layer, names=list(file.get("layers", ())))
         obs.index.name = obs.index.name or "obs_names"
         self._describe(obs, list(map(str, var.index)), options)
+
+    def _file(self) -> AbstractContextManager[Any]:
+        file: AbstractContextManager[Any] = import_extra("h5py", "anndata").File(self._stored.path)
+        return file
 
     def _annotations(self, file: Any) -> tuple[Any, Any]:
         if "encoding-type" in file["obs"].attrs:
@@ -36,6 +41,6 @@ class H5ad(Annotated):
 
     @contextmanager
     def _matrix(self) -> Iterator[Any]:
-        with self._h5py.File(self._stored.path) as file:
-            is_sparse = isinstance(stored := file[self._key], self._h5py.Group)
+        with self._file() as file:
+            is_sparse = not hasattr(stored := file[self._key], "dtype")
             yield self._anndata.io.sparse_dataset(stored) if is_sparse else stored

@@ -16,11 +16,11 @@ from eigenaxis.wording import Note, say
 class NetCdf(Annotated):
     """The columns are named by their coordinates, so those of another file are matched by them."""
 
+    kind = "netcdf"
     grid: Grid
 
     def __init__(self, stored: Stored, options: ReadOptions) -> None:
-        super().__init__(stored, "netcdf")
-        import_extra("netCDF4", "netcdf")
+        super().__init__(stored)
         self._variable = options.variable
         self._loaded: StackedField | None = None
         with self._explained(), self._matrix() as stacked:
@@ -35,16 +35,20 @@ class NetCdf(Annotated):
         if self._loaded is not None:
             yield self._loaded
             return
-        xarray, path = import_extra("xarray", "netcdf"), self._stored.path
         try:
-            dataset = xarray.open_dataset(path, engine="netcdf4", cache=False)
+            dataset = self._open(cache=False)
         except ValueError:  # Times such as "months since 1960" have no calendar, and stay numbers.
-            dataset = xarray.open_dataset(path, engine="netcdf4", cache=False, decode_times=False)
+            dataset = self._open(cache=False, decode_times=False)
         with dataset:
             # The library reads zeros past the end of a classic file that was cut short.
             if self._stored.head(3) == b"CDF" and _stored_bytes(dataset) > self._stored.size:
                 raise OSError(say("common.shorter_than_header"))
             yield StackedField.of(choose_variable(dataset, self._variable))
+
+    def _open(self, **options: Any) -> Any:
+        import_extra("netCDF4", "netcdf")
+        xarray = import_extra("xarray", "netcdf")
+        return xarray.open_dataset(self._stored.path, engine="netcdf4", **options)
 
     def _places(self, columns: Any) -> Any:
         return self.grid.cells[columns]
