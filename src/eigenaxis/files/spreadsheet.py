@@ -1,5 +1,11 @@
-"""Writing an xlsx workbook. XlsxWriter lays it out, and Polars writes the cells in bulk."""
+"""Writing an xlsx workbook.
 
+XlsxWriter makes the workbook, with blank cells where the rows belong. Polars then writes those
+rows in bulk, as XlsxWriter's calls, one for each cell, take several times as long.
+"""
+
+import io
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +32,7 @@ class Cells(NamedTuple):
     values: pl.Series
     """Numbers, Booleans, or text, which is never taken for a formula."""
     style: int | pl.Series = 0
-    """From `style_number`: one for all the cells, or one for each."""
+    """From `Book.style`: one for all the cells, or one for each."""
 
 
 def is_workbook_name(path: PathLike) -> bool:
@@ -41,54 +47,108 @@ def spared_by_report(path: PathLike, overwrite: bool) -> Spare:
     return Spare.NOTHING if overwrite else Spare.FOREIGN_WORKBOOKS
 
 
-@contextmanager
-def new_workbook(file: BinaryIO) -> Iterator[Any]:
-    """An XlsxWriter workbook, which goes to `file` at the end, sealed as one of ours."""
-    import xlsxwriter
+class _Rows(NamedTuple):
+    first: int
+    columns: Sequence[Cells]
+    heights: Sequence[int]
+    samples: dict[int, tuple[int, int]]
+    """For each style, the row and column of a blank cell that has it."""
 
+
+class Book:
+    """A workbook being made. `layout` is XlsxWriter's, for its sheets, widths and merged cells."""
+
+    def __init__(self) -> None:
+        import xlsxwriter
+
+        self._laid_out = io.BytesIO()
+        self.layout = xlsxwriter.Workbook(self._laid_out, {"in_memory": True})
+        self._formats = [self.layout.add_format()]
+        self._rows: dict[Any, list[_Rows]] = {}
+
+    def style(self, **properties: Any) -> int:
+        """A number for the XlsxWriter format that has these properties."""
+        self._formats.append(self.layout.add_format(properties))
+        return len(self._formats) - 1
+
+    def write_rows(
+        self, sheet: Any, first: int, columns: Sequence[Cells], heights: Sequence[int] = ()
+    ) -> int:
+        """Add rows below those added so far, and return the next's number. Heights are in points."""
+        if not (count := len(columns[0].values)):
+            return first
+        # The corners, so that the sheet knows its size.
+        sheet.write_blank(first, 0, None, self._formats[0])
+        sheet.write_blank(first + count - 1, len(columns) - 1, None, self._formats[0])
+        samples = {}
+        for column, (_, style) in enumerate(columns):
+            for row, own in enumerate([style] if isinstance(style, int) else style.unique(), first):
+                sheet.write_blank(row, column, None, self._formats[own])
+                samples[own] = row, column
+        self._rows.setdefault(sheet, []).append(_Rows(first, columns, heights, samples))
+        return first + count
+
+    def pack(self, path: Path) -> None:
+        """Write the file, with the help of another beside it."""
+        import zipfile
+
+        self.layout.close()
+        sheets = enumerate(self.layout.worksheets(), 1)
+        rows = {f"xl/worksheets/sheet{at}.xml": self._rows.get(sheet, []) for at, sheet in sheets}
+        # Digits shrink little further at the usual level, which takes three times as long.
+        packed = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        with packed, zipfile.ZipFile(self._laid_out) as laid_out:
+            for name in laid_out.namelist():
+                with (member := path.with_suffix(".xml")).open("wb") as file:
+                    xml = laid_out.read(name).decode()
+                    file.writelines(map(str.encode, _filled(xml, rows.get(name, []))))
+                packed.write(member, name)
+
+
+@contextmanager
+def new_workbook(file: BinaryIO) -> Iterator[Book]:
+    """A workbook that goes to `file` at the end, sealed as one of ours."""
+    yield (book := Book())
     with TemporaryDirectory(prefix="eigenaxis-") as scratch:
-        draft = Path(scratch, "draft.xlsx")
-        settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        yield (book := xlsxwriter.Workbook(draft, settings))
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
+        book.pack(draft := Path(scratch, "draft.xlsx"))
         seal_workbook(draft)
         with draft.open("rb") as packed:
             shutil.copyfileobj(packed, file)
 
 
-def style_number(book: Any, **properties: Any) -> int:
-    """The workbook's number for an XlsxWriter format."""
-    return int(book.add_format(properties)._get_xf_index())
+def _filled(xml: str, runs: Sequence[_Rows]) -> Iterator[str]:
+    """A sheet's XML, with each run of rows in place of its blanks, which tell its styles' codes."""
+    from xlsxwriter.utility import xl_rowcol_to_cell
+
+    codes, done = dict(re.findall(r'<c r="(\w+)" s="(\d+)"', xml)), 0
+    for rows in runs:
+        start = xml.index(f'<row r="{rows.first + 1}"', done)
+        last = xml.index(f'<row r="{rows.first + len(rows.columns[0].values)}"', start)
+        yield xml[done:start]
+        places = rows.samples.items()
+        yield from _as_rows(rows, {s: codes.get(xl_rowcol_to_cell(*at), "0") for s, at in places})
+        done = xml.index("</row>", last) + len("</row>")
+    yield xml[done:]
 
 
-def write_rows(
-    sheet: Any, first_row: int, columns: Sequence[Cells], heights: Sequence[int] = ()
-) -> int:
-    """Add rows below all that the sheet has so far, and return the number of the next.
-
-    `heights` are in points. XlsxWriter's own calls, one for each cell, take several times as long.
-    """
-    count, size = len(columns[0].values), max(_BATCH_CELLS // len(columns), 1)
-    sheet._write_single_row(first_row)
-    sheet._check_dimensions(first_row, 0)
-    sheet._check_dimensions(first_row + count - 1, len(columns) - 1)
-    attributes = pl.int_range(first_row + 1, first_row + count + 1, eager=True).cast(pl.String)
-    if heights:
-        attributes += '" customHeight="1" ht="' + pl.Series(heights).cast(pl.String)
+def _as_rows(rows: _Rows, codes: dict[int, str]) -> Iterator[str]:
+    count, size = len(rows.columns[0].values), max(_BATCH_CELLS // len(rows.columns), 1)
+    attributes = (pl.int_range(count, eager=True) + rows.first + 1).cast(pl.String)
+    if rows.heights:
+        attributes += '" customHeight="1" ht="' + pl.Series(rows.heights).cast(pl.String)
     for start in range(0, count, size):
-        rows = slice(start, start + size)
-        cells = [_as_xml(v[rows], s if isinstance(s, int) else s[rows]) for v, s in columns]
-        xml = pl.concat_str(pl.format('<row r="{}">', attributes[rows]), *cells, pl.lit("</row>"))
-        sheet.fh.write(pl.select(xml.str.join()).item())
-    return first_row + count
+        some = slice(start, start + size)
+        cells = [
+            _as_cells(v[some], codes[s] if isinstance(s, int) else s[some].replace_strict(codes))
+            for v, s in rows.columns
+        ]
+        xml = pl.concat_str(pl.format('<row r="{}">', attributes[some]), *cells, pl.lit("</row>"))
+        yield pl.select(xml.str.join()).item()
 
 
-def _as_xml(values: pl.Series, style: int | pl.Series) -> pl.Expr:
+def _as_cells(values: pl.Series, code: str | pl.Series) -> pl.Expr:
     content = _content(pl.lit(values), values.dtype).fill_null("/>")
-    return pl.format('<c s="{}"{}', pl.lit(style), content)
+    return pl.format('<c s="{}"{}', pl.lit(code), content)
 
 
 def _content(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:

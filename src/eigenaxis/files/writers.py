@@ -19,7 +19,6 @@ from eigenaxis.files.spreadsheet import (
     EXCEL_ROWS,
     Cells,
     new_workbook,
-    write_rows,
 )
 
 Writer = Callable[[Iterator[pl.DataFrame], BinaryIO], None]
@@ -153,10 +152,10 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
         rows += frame.height
         _check_excel_limits(held[-1], rows)
     with new_workbook(file) as book:
-        sheet = book.add_worksheet()
+        sheet = book.layout.add_worksheet()
         sheet.freeze_panes(1, 0)
-        row = write_rows(sheet, 0, [Cells(pl.Series([name])) for name in held[0].columns])
-        write_rows(sheet, row, list(map(Cells, pl.concat(held, how="vertical_relaxed"))))
+        row = book.write_rows(sheet, 0, [Cells(pl.Series([name])) for name in held[0].columns])
+        book.write_rows(sheet, row, list(map(Cells, pl.concat(held, how="vertical_relaxed"))))
 
 
 def _check_excel_limits(frame: pl.DataFrame, rows: int) -> None:

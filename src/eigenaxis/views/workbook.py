@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,11 +15,10 @@ from eigenaxis.display import WEAK_LOADING, ResultTable, TableColumn
 from eigenaxis.files.atomic import PathLike, replacing
 from eigenaxis.files.spreadsheet import (
     EXCEL_ROWS,
+    Book,
     Cells,
     new_workbook,
     spared_by_report,
-    style_number,
-    write_rows,
 )
 from eigenaxis.views.charts.points import Points
 from eigenaxis.views.findings import contents, findings
@@ -95,9 +93,9 @@ def workbook(view: Overview, title: str, lang: str, inputs: tuple[PathLike, ...]
 class _SheetWriter:
     """Writes a title, a table and its notes. A list has no title, so that programs can read it."""
 
-    def __init__(self, book: Any, sheet: Sheet) -> None:
-        self.book, self.sheet, self.page = book, sheet, book.add_worksheet(sheet.name)
-        self.style = cache(partial(style_number, book))
+    def __init__(self, book: Book, sheet: Sheet) -> None:
+        self.book, self.sheet, self.page = book, sheet, book.layout.add_worksheet(sheet.name)
+        self.style = cache(book.style)
         self.widths, self.row = _column_widths(sheet.table), 0
 
     def write(self) -> None:
@@ -123,14 +121,15 @@ class _SheetWriter:
         if self.sheet.is_list:
             last = self.row - 1 + table.n_rows
             self.page.autofilter(self.row - 1, 0, last, len(table.columns) - 1)
-        self.row = write_rows(self.page, self.row, list(map(self._cells, table.columns)))
+        columns = list(map(self._cells, table.columns))
+        self.row = self.book.write_rows(self.page, self.row, columns, _heights(columns))
         self.row += self.sheet.is_list  # So that sorting the list leaves its notes alone.
 
     def _prose(self, topics: pl.Series, sentences: pl.Series) -> None:
         style = partial(self.style, valign="top", text_wrap=True)
         cells = [Cells(topics, style(bold=True)), Cells(sentences, style())]
         heights = [_height(text, self.widths[1]) for text in sentences]
-        self.row = write_rows(self.page, self.row, cells, heights)
+        self.row = self.book.write_rows(self.page, self.row, cells, heights)
 
     def _headings(self, table: ResultTable) -> None:
         if table.groups:
@@ -144,12 +143,12 @@ class _SheetWriter:
 
     def _line(self, texts: Sequence[tuple[str | None, int]]) -> None:
         cells = [Cells(pl.Series([text], dtype=pl.String), style) for text, style in texts]
-        self.row = write_rows(self.page, self.row, cells)
+        self.row = self.book.write_rows(self.page, self.row, cells, _heights(cells))
 
     def _note(self, text: str) -> None:
         ends = np.cumsum(self.widths)
         last = min(int(np.searchsorted(ends, _MAX_WIDTH)), len(ends) - 1)
-        style = self.book.add_format({"text_wrap": True, "valign": "top", "font_color": "#566170"})
+        style = self.book.layout.add_format({"text_wrap": True, "valign": "top", "font_color": "#566170"})
         self.page.set_row(self.row, _height(text, ends[last]))
         if last:
             self.page.merge_range(self.row, 0, self.row, last, "", style)
@@ -162,7 +161,7 @@ class _SheetWriter:
             is_array = isinstance(values, np.ndarray) and values.dtype != object
             values = pl.Series(np.asarray(values) if is_array else list(values), strict=False)
         if column.kind == "text" or not values.dtype.is_numeric():
-            return Cells(values, self.style(**_TEXT))
+            return Cells(values, self.style(**_TEXT, text_wrap=bool(_heights([Cells(values)]))))
         style = partial(self.style, num_format=_NUMBER_FORMATS[column.kind])
         if column.kind == "loading":
             is_weak = (values.abs() < WEAK_LOADING).fill_null(False).to_numpy()
@@ -191,6 +190,14 @@ def _width_of(column: TableColumn) -> int:
     else:
         widest = len("-1.000E+00" if column.kind == "number" else f"-{largest_size(column):,.3f}")
     return min(max(widest + 3, _width(column.heading) + 5), _MAX_WIDTH)
+
+
+def _heights(columns: Sequence[Cells]) -> list[int]:
+    """Of the rows, if a name has a line break and so would overprint its neighbour."""
+    breaks = [v.str.count_matches("\n").fill_null(0) for v, _ in columns if v.dtype == pl.String]
+    if not any(counts.sum() for counts in breaks):
+        return []
+    return [_LINE_POINTS * (1 + int(most)) for most in np.max(breaks, axis=0)]
 
 
 def _height(text: str, width: int) -> int:
