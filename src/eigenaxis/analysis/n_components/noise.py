@@ -45,11 +45,13 @@ def noise_edge(variances: Floats, freedom: float) -> float:
     while step > 1e-6 * (pole - 1):
         gaps = pole - sizes
         ratios = sizes / gaps
-        squares = float(ratios @ ratios)
-        step = squares * (math.sqrt(squares / freedom) - 1) / float(ratios @ (ratios / gaps))
+        # Not by BLAS, which would wake its threads for each of these short products.
+        squares = np.square(ratios)
+        total = float(squares.sum())
+        step = total * (math.sqrt(total / freedom) - 1) / float((squares / gaps).sum())
         pole += step
     centre = 1 + ratios.sum() / freedom
-    spread = (1 + ratios @ np.square(ratios) / freedom) ** (1 / 3) / freedom ** (2 / 3)
+    spread = (1 + (ratios * squares).sum() / freedom) ** (1 / 3) / freedom ** (2 / 3)
     return float(unit * pole * (centre + _TRACY_WIDOM_99 * spread))
 
 
