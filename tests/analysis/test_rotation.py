@@ -165,7 +165,8 @@ def test_scores_rise_with_the_column_that_the_model_was_oriented_by(survey, rota
 def test_it_asks_for_k_unless_that_was_chosen(survey, rotate):
     with pytest.raises(ea.EigenaxisError, match="Choose k first"):
         rotate(model := ea.fit(survey, standardize=True))
-    assert (rotated := rotate(model.truncate(3))).n_components == 3
+    rotated = rotate(model.truncate(3))
+    assert rotated.n_components == 3
     with pytest.raises(ea.EigenaxisError, match=r"rotation\.model"):
         rotate(rotated)
     assert rotate(ea.fit(survey[["a0", "a1", "b0"]], 3)).n_components == 3

@@ -5,9 +5,13 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 from eigenaxis.analysis.n_components import noise
+from eigenaxis.files.formats import parquet
 from eigenaxis.files.formats.delimited import Delimited
 
 
@@ -53,3 +57,18 @@ def test_a_bad_cell_in_an_excluded_column_does_not_matter(command):
     Path("rows.csv").write_text("\n".join(["a,b,c,d", *rows, "1,2,3,1..5", *rows]))
     command("report rows.csv -o page.html --numeric d", status=2)
     assert "801 rows" in command("report rows.csv -o page.html --numeric d --exclude d").words
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_a_wide_parquet_file_is_decoded_once_and_scored_as_fit_does(command, monkeypatch, dtype):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(size=(20, 2)) @ rng.normal(size=(2, 1100)) / 3) * 50)
+    frame = pd.DataFrame(counts.astype(dtype)).add_prefix("gene")
+    frame.assign(sample=[f"S{at}" for at in range(20)]).to_parquet("wide.parquet")
+    options = "wide.parquet -k 2 --no-standardize --scores -"
+    expected = command(f"fit {options}").numbers("PC1", "PC2")
+    widths, decode = [], parquet.batches
+    monkeypatch.setattr(parquet, "batches", lambda *a: widths.append(len(a[1])) or decode(*a))
+    found = command(f"report {options} -o results.xlsx").numbers("PC1", "PC2")
+    assert [width for width in widths if width > 1000] == [1101]
+    assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())

@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyreadstat
+import pytest
 from numpy.testing import assert_allclose
 
 
@@ -76,3 +77,12 @@ def test_a_shape_is_shown_and_not_analysed(command):
     result = command("report penguins.csv --shape year -k 2 --rotate varimax -o page.html")
     assert "4 columns" in result.words
     assert "SPE, year, species" in " ".join(result.err.split())
+
+
+@pytest.mark.parametrize("method", ["varimax", "promax"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rotated_scores_rise_with_an_excluded_column(command, data, method, sign):
+    pd.DataFrame(data * [1, 1, 1, sign, 1], columns=list("abcde")).to_csv("rows.csv", index=False)
+    command(f"report rows.csv -k 2 --rotate {method} --exclude d --orient d -o results.xlsx")
+    scores = pd.read_excel("results.xlsx", "Scores")[["RC1", "RC2", "PC1", "PC2"]]
+    assert (np.corrcoef(sign * data[:, 3], scores.T)[0] > 0).all()

@@ -74,7 +74,7 @@ class Book:
     def write_rows(
         self, sheet: Any, first: int, columns: Sequence[Cells], heights: Sequence[int] = ()
     ) -> int:
-        """Add rows below those added so far, and return the next's number. Heights are in points."""
+        """Add rows below the earlier ones, and return the next number. Heights are in points."""
         if not (count := len(columns[0].values)):
             return first
         # The corners, so that the sheet knows its size.
