@@ -58,7 +58,7 @@ class TableColumn(NamedTuple):
         """One cell as text. None stands for the rows that are skipped."""
         cell = _GAP if row is None else self.cells[row]
         if isinstance(cell, str):
-            return cell
+            return cell.replace("\r\n", " ").replace("\n", " ")
         return "" if cell is None or cell != cell else _FORMATS[self.kind](cell)
 
     def is_weak(self, row: int | None) -> bool:

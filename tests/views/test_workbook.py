@@ -264,3 +264,39 @@ def test_a_workbook_needs_no_extra(tmp_path):
     )
     subprocess.run([sys.executable, "-c", program, path := tmp_path / "r.xlsx"], check=True)
     assert by_name(openpyxl.load_workbook(path)["Eigenvalues"])[1][0].value == pytest.approx(4.5)
+
+
+def test_a_name_with_a_line_break_gets_a_taller_row_and_one_line_in_the_page():
+    frame = pd.DataFrame(planted(40, 3), columns=["density\n(per km²)", "b", "c"])
+    model = ea.fit(frame, 1, standardize=True)
+    sheet = book_of(model, frame)["Loadings"]
+    heights = {row[0].value: sheet.row_dimensions[row[0].row].height for row in sheet.rows}
+    assert heights["density\n(per km²)"] == 2 * heights["b"]
+    assert '">density (per km²)</th>' in ea.report(model, frame).html
+
+
+def test_intervals_follow_the_loadings_and_say_where_their_units_differ():
+    frame = questionnaire()[list("abcdef")]
+    book, names = book_of(ea.fit(frame, 2), frame), list("abcdef")
+    loadings, intervals = book["Loadings"], book["Loading intervals"]
+    orders = [[name for name in by_name(s) if name in names] for s in (loadings, intervals)]
+    assert orders[0] == orders[1] != names
+    assert loadings["A1"].value == "Loadings (rescaled)"
+    assert "in the analysed units" in text_of([intervals])
+    rescaled, own = (numbers(sheet, names, slice(1))[:, 0] for sheet in (loadings, intervals))
+    assert_allclose(rescaled * frame.std(ddof=0), own)
+
+
+def test_a_column_without_weight_is_told_from_one_of_little_variance():
+    frame = pd.DataFrame(planted(40, 4) * [1, 1, 1, 1e-3], columns=list("abcd"))
+    model = ea.fit(frame, 1, top_columns=3, column_weights=[0, 1, 1, 1])
+    reasons = listed(book_of(model, frame)["Left out"]).set_index("name").why
+    assert "weight is 0" in reasons["a"]
+    assert "greatest variance" in reasons["d"]
+
+
+def test_a_sheet_states_its_size_for_readers_that_trust_it():
+    made = ea.report(ea.fit(frame := questionnaire(), 2), frame, format="xlsx")
+    quick = openpyxl.load_workbook(io.BytesIO(made.xlsx), read_only=True)
+    for sheet in openpyxl.load_workbook(io.BytesIO(made.xlsx)):
+        assert quick[sheet.title].calculate_dimension() == sheet.dimensions

@@ -154,7 +154,9 @@ def count_sentences(view: Overview, lang: str) -> list[str]:
         return [keeps, say("report.no_choice", lang)]
     if n_kept < model.n_components and not choice.n_components:
         return [choice.reason.text(lang), say("report.judged_by_one", lang)]
-    return [*[keeps] * (choice.n_components != n_kept), choice.reason.text(lang)]
+    if choice.n_components == n_kept:
+        return [choice.reason.text(lang)]
+    return [keeps, say("results.for_comparison", lang, reason=choice.reason.text(lang))]
 
 
 def _first_two(view: Overview, lang: str) -> list[str]:

@@ -148,7 +148,9 @@ class _SheetWriter:
     def _note(self, text: str) -> None:
         ends = np.cumsum(self.widths)
         last = min(int(np.searchsorted(ends, _MAX_WIDTH)), len(ends) - 1)
-        style = self.book.layout.add_format({"text_wrap": True, "valign": "top", "font_color": "#566170"})
+        style = self.book.layout.add_format(
+            {"text_wrap": True, "valign": "top", "font_color": "#566170"}
+        )
         self.page.set_row(self.row, _height(text, ends[last]))
         if last:
             self.page.merge_range(self.row, 0, self.row, last, "", style)

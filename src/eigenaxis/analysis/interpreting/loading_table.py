@@ -61,7 +61,10 @@ def ordered_table(
         *matrix_columns(headings, rescaled(loadings, model)[order], "loading"),
         TableColumn(say("survey.communality", lang), communalities[order]),
     ]
-    notes = [say("survey.rescaled", lang)] * (not model.preprocessing.has_unit_variances)
+    notes = []
+    if not model.preprocessing.has_unit_variances:
+        title = say("survey.rescaled_title", lang, title=title)
+        notes.append(say("survey.rescaled", lang))
     if hidden := int(model.preprocessing.is_analysed.sum()) - len(order):
         notes.append(say("survey.weaker_columns", lang, count=hidden))
     return ResultTable(title, columns, notes)

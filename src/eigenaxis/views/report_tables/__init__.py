@@ -126,7 +126,11 @@ def _intervals(view: Overview, model: Model, lang: str) -> _Keyed:
         eigenvalues, loadings = intervals.tables(lang, max_components=None)
         notes = [*say_if(view.rotation, "results.before_rotation", lang), *eigenvalues.notes]
         yield "eigenvalue_intervals", eigenvalues._replace(notes=notes)
-        yield "loading_intervals", loadings._replace(notes=notes)
+        order = grouped_order(loadings_of(model), model)
+        columns = [c._replace(cells=np.asarray(c.cells)[order]) for c in loadings.columns]
+        is_rescaled = not model.preprocessing.has_unit_variances
+        notes = [*say_if(is_rescaled, "results.own_units", lang), *notes]
+        yield "loading_intervals", loadings._replace(columns=columns, notes=notes)
 
 
 def _adequacy(view: Overview, lang: str) -> _Keyed:

@@ -1,8 +1,9 @@
 """The table of the columns and rows that were not analysed, each with the reason."""
 
 from collections.abc import Iterator
-from itertools import compress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from eigenaxis.analysis.report.overview import Overview
 from eigenaxis.analysis.report.row_results import RowResults
@@ -63,9 +64,12 @@ def _columns(view: Overview, lang: str) -> Iterator[_Entry]:
 
 def _set_aside(view: Overview, told: set[str], lang: str) -> Iterator[_Entry]:
     """These may be thousands, so they come last."""
-    model, reason = view.model, say("results.why_set_aside", lang)
-    names = compress(model.column_names, ~model.preprocessing.is_analysed)
-    return (_Entry("column", name, None, reason) for name in names if name not in told)
+    names, fitted = view.model.column_names, view.model.preprocessing
+    top = set(range(len(names)) if fitted.top_columns is None else fitted.top_columns)
+    not_top, weightless = say("results.why_not_top", lang), say("results.why_weightless", lang)
+    for at in np.flatnonzero(~fitted.is_analysed):
+        if names[at] not in told:
+            yield _Entry("column", names[at], None, weightless if at in top else not_top)
 
 
 def _from_notes(view: Overview, counts_rows: bool, lang: str) -> Iterator[_Entry]:

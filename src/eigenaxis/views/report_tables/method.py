@@ -38,7 +38,10 @@ def method_table(view: Overview, lang: str) -> ResultTable:
         "count": count_sentences(view, lang),
         "rotation": [rotation.description(lang) + "."] if rotation else [],
         "signs": noted("orienting.") or [say("results.signs", lang)],
-        "loadings": [say("results.loadings_are", lang)],
+        "loadings": [
+            say("results.loadings_are", lang),
+            *say_if(not is_correlation, "results.rescaled_loadings_are", lang),
+        ],
         "scores": [
             say("results.scores_are", lang),
             *say_if(rotation, "results.rotated_scores_are", lang),
