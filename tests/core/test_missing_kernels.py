@@ -41,3 +41,15 @@ def test_a_compiled_float32_fit_with_means(solver, offset, monkeypatch):
     rows[7, 5] = -np.inf
     with pytest.raises(ea.EigenaxisError, match="row 7"):
         ea.fit(rows, 3, missing="mean")
+
+
+@pytest.mark.parametrize("solver", ["covariance", "gram", "krylov"])
+@pytest.mark.parametrize("order", "CF")
+def test_kernels_fill_cells_as_they_read_them(solver, order, monkeypatch):
+    monkeypatch.setattr("eigenaxis.sources.passes.MIN_COMPILED_READS", 0)
+    rng = np.random.default_rng(2)
+    rows = rng.normal(size=(203, 3)) @ rng.normal(size=(3, 77)) + rng.normal(9, 1, (203, 77))
+    rows = np.asarray(np.where(rng.random(rows.shape) < 0.1, np.nan, rows), order=order)
+    model, expected = ea.fit(rows, 3, missing="mean", solver=solver), plain_pca(rows, 3)
+    assert_allclose(model.variances, expected.variances, 1e-9)
+    assert_allclose(model.transform(rows), expected.scores, atol=1e-4)

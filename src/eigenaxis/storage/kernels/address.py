@@ -15,6 +15,8 @@ class BlockAddress(NamedTuple):
     """In bytes, from row to row."""
     column_addresses: Any = None
     """An int64 array, if it is the columns that are contiguous."""
+    fills: Any = None
+    """If given, what NaN is to be read as, in the values' own type: one beside each origin."""
 
     @property
     def is_bytes(self) -> bool:
@@ -25,8 +27,8 @@ class BlockAddress(NamedTuple):
         """With the columns as rows, which must then be evenly spaced."""
         if (addresses := self.column_addresses) is None:
             addresses = self.address + self.stride * np.arange(self.shape[0])
-            return BlockAddress(self.kind, self.shape[::-1], column_addresses=addresses)
+            return BlockAddress(self.kind, self.shape[::-1], 0, 0, addresses, self.fills)
         first, last = int(addresses[0]), int(addresses[-1])
         stride = (last - first) // max(len(addresses) - 1, 1)
         assert (np.diff(addresses) == stride).all()
-        return BlockAddress(self.kind, self.shape[::-1], first, stride)
+        return BlockAddress(self.kind, self.shape[::-1], first, stride, None, self.fills)

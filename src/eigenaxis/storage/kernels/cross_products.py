@@ -69,7 +69,7 @@ class CrossProducts:
         assert (memory.shape[1], len(origins)) == (self._width, memory.shape[0 if by_row else 1])
         layout = InputFormat(
             memory.kind, memory.column_addresses is not None, self.work, factors is not None, by_row
-        )
+        )._replace(has_fills=memory.fills is not None)
         size = round_up(len(origins), self._strip)
         vectors = {"origins": padded(origins, size, self.work)}
         if factors is not None:

@@ -101,10 +101,11 @@ class DenseScores:
     ) -> None:
         assert memory.shape[1] == self._width
         layout = InputFormat(memory.kind, memory.column_addresses is not None, self._work)
+        layout = layout._replace(has_fills=memory.fills is not None)
         variant = layout, self._vectors, back_rows, is_weighted, self._is_paired
         kernel = compiled(self._processor, define_scores, *variant)
         is_ready = memory.kind == self._work and not self._is_shifted and memory.stride > 0
-        is_ready = is_ready and memory.stride % size_of(self._work) == 0
+        is_ready = is_ready and not layout.has_fills and memory.stride % size_of(self._work) == 0
         # Tiles read past the end of a row, into those that follow.
         overrun = (self._stride - self._width) * size_of(self._work)
         in_place = memory.shape[0] - math.ceil(overrun / memory.stride) if is_ready else 0

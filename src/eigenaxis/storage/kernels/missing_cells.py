@@ -5,7 +5,7 @@ import numpy as np
 from eigenaxis.floats import FLOAT64, Dtype, Floats
 from eigenaxis.storage.kernels.address import BlockAddress
 from eigenaxis.storage.kernels.compiler import compiled, padded, round_up
-from eigenaxis.storage.kernels.tiles import arguments_for
+from eigenaxis.storage.kernels.tiles import arguments_for, is_known
 from eigenaxis.storage.kernels.vectors import Code, Pointer, Processor, Value, Variable
 
 # Rows of a run are read side by side, and the prefetcher follows only so many at once.
@@ -28,7 +28,7 @@ def known_sums(
         sums=sums,
         size=sums[0].size,
     )
-    return np.asarray(sums[:, :width] @ np.ones(sums.shape[2]))
+    return np.asarray(sums[:, :width] @ np.ones(lanes) if is_by_column else sums[:, :width, 0])
 
 
 def filled(processor: Processor, memory: BlockAddress, row: Floats, dtype: Dtype) -> Floats:
@@ -72,8 +72,8 @@ def define_sums_by_column(code: Code, kind: str) -> None:
 
 def _add_terms(totals: list[Variable], stored: Value, origin: Value, weight: Value) -> None:
     values, one = stored.to("float64"), stored.code.constant(1, "float64", stored.lanes)
-    is_known = _is_known(values)
-    shifted, known = is_known.choose(values - origin, 0), is_known.choose(one, 0)
+    is_there = is_known(values)
+    shifted, known = is_there.choose(values - origin, 0), is_there.choose(one, 0)
     weighted = shifted * weight
     terms = weighted, weighted * shifted, known * weight, one - known
     for total, term in zip(totals, terms, strict=True):
@@ -94,7 +94,7 @@ def define_filled(code: Code, kind: str, is_by_column: bool, work: str) -> None:
         for at in code.range(0, length, lanes):
             values = (_line(code, kind, is_by_column, line) + at).load(lanes, length - at).to(work)
             fill = row[line] if is_by_column else (row + at).load(lanes)
-            (out + line * length + at).store(_is_known(values).choose(values, fill), length - at)
+            (out + line * length + at).store(is_known(values).choose(values, fill), length - at)
 
 
 def _line(code: Code, kind: str, is_by_column: bool, number: Value) -> Pointer:
@@ -102,8 +102,3 @@ def _line(code: Code, kind: str, is_by_column: bool, number: Value) -> Pointer:
     if is_by_column:
         return code.pointer_at(code.array("columns", "int64")[number], kind)
     return code.pointer_at(code.integer("address") + number * code.integer("stride"), kind)
-
-
-def _is_known(values: Value) -> Value:
-    """Only NaN is neither below infinity nor above 0."""
-    return (values < np.inf) | (values.code.constant(0, values.kind, values.lanes) < values)

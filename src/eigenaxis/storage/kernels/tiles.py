@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from eigenaxis.storage.kernels.address import BlockAddress
+from eigenaxis.storage.kernels.compiler import padded
 from eigenaxis.storage.kernels.vectors import (
     CACHE_LINE,
     Code,
@@ -19,7 +22,12 @@ STRIP_VECTORS = 2
 def arguments_for(memory: BlockAddress) -> dict[str, Any]:
     """As `StripReader` names them."""
     sizes = {"n_rows": memory.shape[0], "width": memory.shape[1], "stride": memory.stride}
-    return sizes | {"address": memory.address, "columns": memory.column_addresses}
+    places = {"address": memory.address, "columns": memory.column_addresses}
+    # Whole strips are read, and no strip is longer than this.
+    fills = (
+        None if memory.fills is None else padded(memory.fills, len(memory.fills) + 64, memory.kind)
+    )
+    return sizes | places | {"fills": fills}
 
 
 class InputFormat(NamedTuple):
@@ -32,6 +40,12 @@ class InputFormat(NamedTuple):
     has_row_factors: bool = False
     has_row_origins: bool = False
     """Whether each row has an origin, as in a transposed block, and not each column."""
+    has_fills: bool = False
+
+
+def is_known(values: Value) -> Value:
+    """Only NaN is neither below infinity nor above 0."""
+    return (values < np.inf) | (values.code.constant(0, values.kind, values.lanes) < values)
 
 
 def tile_rows(processor: Processor) -> int:
@@ -48,6 +62,7 @@ class StripReader:
         self.strip_width = STRIP_VECTORS * self.lanes
         self.n_rows, self.width = code.integer("n_rows"), code.integer("width")
         self._origins = code.array("origins", layout.work)
+        self._fills = code.array("fills", layout.kind) if layout.has_fills else None
         self.factors = code.array("factors", layout.work) if layout.has_row_factors else None
         self._walk = [code.variable(code.index(1)) for _ in range(3)]
 
@@ -71,14 +86,11 @@ class StripReader:
             for at in range(0, self.strip_width, lanes):
                 vector = (values + at).load(lanes, self.width - column - at)
                 self.prefetch()
-                by_column = not layout.has_row_origins
-                origin = (
-                    (self._origins + column + at).load(lanes)
-                    if by_column
-                    else self._origins[first + row]
-                )
+                place = first + row if layout.has_row_origins else column + at
                 factor = self.factors[first + row] if self.factors else None
-                (out + row * stride + at).store(self._analysed(vector, origin, factor))
+                (out + row * stride + at).store(
+                    self._analysed(vector, place, not layout.has_row_origins, factor)
+                )
 
     def _read_columns(
         self, first: Value, count: Value, column: Value, out: Pointer, stride: Any
@@ -93,18 +105,21 @@ class StripReader:
                     values = code.pointer_at(addresses[at], layout.kind) + top
                     vector = values.load(lanes, count - row)
                     (values + count).prefetch()
-                    origin = (
-                        (self._origins + top).load(lanes)
-                        if layout.has_row_origins
-                        else self._origins[at]
-                    )
-                    vectors.append(self._analysed(vector, origin, factor))
+                    place = top if layout.has_row_origins else at
+                    vectors.append(self._analysed(vector, place, layout.has_row_origins, factor))
                 for offset, vector in enumerate(transpose(vectors)):
                     (out + (row + offset) * stride + (left - column)).store(vector)
 
-    def _analysed(self, vector: Value, origin: Value, factor: Value | None) -> Value:
+    def _analysed(self, vector: Value, place: Value, is_along: bool, factor: Value | None) -> Value:
+        """`place` is among the origins. `is_along` them, each lane has the next one."""
+
+        def entry(array: Pointer) -> Value:
+            return (array + place).load(self.lanes) if is_along else array[place]
+
+        if self._fills is not None:
+            vector = is_known(vector).choose(vector, entry(self._fills))
         exact = "float64" if size_of(vector.kind) == 8 else self._layout.work
-        shifted = (vector.to(exact) - origin.to(exact)).to(self._layout.work)
+        shifted = (vector.to(exact) - entry(self._origins).to(exact)).to(self._layout.work)
         return shifted if factor is None else shifted * factor
 
     def look_ahead(self, first: Value, count: Value | int) -> None:
