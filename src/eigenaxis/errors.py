@@ -16,6 +16,7 @@ EXTRAS = {
     "sklearn": ("scikit-learn>=1.8",),
     "anndata": ("anndata>=0.11",),
     "netcdf": ("xarray>=2024.7", "netCDF4>=1.7.1"),
+    "zarr": ("zarr>=3",),
     "onnx": ("onnx>=1.17",),
 }
 
