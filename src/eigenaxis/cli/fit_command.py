@@ -10,7 +10,6 @@ from typing import Any
 import eigenaxis as ea
 from eigenaxis.analysis.imputation.contents import count_contents
 from eigenaxis.analysis.interpreting.rotation import Method, Rotation, rotate
-from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
 from eigenaxis.analysis.uncertainty import close_axes_notes
 from eigenaxis.analysis.units import reason_to_standardize
 from eigenaxis.cli.matching import provenance_of
@@ -119,6 +118,9 @@ class Fitted:
 
     def _for_new_rows(self) -> Model:
         """Calibrated, where that is cheap or its own rows show the need, and they allow it."""
+        # This loads SciPy, which a plain fit does without.
+        from eigenaxis.analysis.outliers.calibration import calibrate_if_needed
+
         model, n_rows = self.model, self.table.estimated_rows
         cells = n_rows * model.n_columns
         is_cheap = cells <= _CHEAP_CELLS and cells * min(n_rows, model.n_columns) <= _CHEAP_PRODUCTS
