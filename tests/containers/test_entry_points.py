@@ -1,5 +1,7 @@
 """Containers given to what does not open them by way of `fit`."""
 
+from types import SimpleNamespace
+
 import anndata
 import h5py
 import numpy as np
@@ -80,3 +82,23 @@ def test_unlinked_columns_of_a_wide_table_are_found_from_a_few(monkeypatch):
     probed = ea.imputer(holed, 1)
     assert probed.notes[-1].code == "imputing.unlinked"
     assert_array_equal(probed.complete(holed), every_pair.complete(holed))
+
+
+def test_holes_at_random_in_a_wide_table_part_no_columns():
+    floats = np.where(np.random.default_rng(0).random((20, 4000)) < 0.4, np.nan, 1.0)
+    assert unlinked.unlinked_groups(SimpleNamespace(floats=floats)) == ()
+
+
+def test_a_tensor_column_keeps_its_type():
+    holed = np.where(np.eye(60, 7), np.nan, ROWS)
+    table = pa.table({"e": pa.FixedShapeTensorArray.from_numpy_ndarray(holed)})
+    result = ea.impute(table, 2)
+    assert result.schema == table.schema
+    assert_allclose(result["e"].combine_chunks().to_numpy_ndarray(), ea.impute(holed, 2))
+
+
+@pytest.mark.parametrize("name", ["Rk", "Rank", "순위"])
+def test_a_rank_that_numbers_the_rows_is_a_label(name):
+    frame = pd.DataFrame({name: np.arange(1, 61), "a": ROWS[:, 0], "b": ROWS[:, 1]})
+    assert ea.fit(frame).columns == ("a", "b")
+    assert ea.fit(frame.sort_values("a")).columns == (name, "a", "b")

@@ -40,14 +40,14 @@ _QUANTITY = re.compile(
     r"|score|time|age|pct|percent|bytes|[kmg]b|[kmcμun]?m|[mμun]s|[mμun]a|inch|[개건횟]?수|개|건|명"
 )
 _COUNTER = re.compile(
-    rf"(?:.*[\W_])?(?:no|nr|num|number|index|idx|key)\.?|#|n[°º]|s/?n|seq|seqn|serial"
+    rf"(?:.*[\W_])?(?:no|nr|num|number|index|idx|key)\.?|#|n[°º]|s/?n|seq|seqn|serial|rk|rank|순위"
     rf"|(?:{_THING})(?:s|names?|num|no)?",
     re.IGNORECASE,
 )
 _DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datum|fecha|ymd)(?![a-z])|Date$|일자|날짜|[월준]일$")
 # Every name that the rules above can match has one of these, which clears a wide table quickly.
 _HINT = re.compile(
-    rf"^$|[^\x00-\x7f]|id|co?d|zip|fips|plz|n[oru]|ind|key|#|s/?n|se[qr]|{_THING}|dat|fecha|ymd"
+    rf"^$|[^\x00-\x7f]|id|co?d|zip|fips|plz|n[oru]|ind|key|^r(?:an)?k|#|s/?n|se[qr]|{_THING}|dat|fecha|ymd"
 )
 # Of a name that ends in a digit, with a line break before it.
 _NUMBERED_HINT = re.compile(r"\n(?:id|cod|zip|unnamed|\.\.\.)|dat|fecha|ymd|일자|날짜|코드|geoid")

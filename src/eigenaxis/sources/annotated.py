@@ -132,7 +132,8 @@ def chosen_positions(columns: Sequence[Any] | None, names: Sequence[str]) -> NDA
 def matrix_of(data: Any, layer: str | None = None) -> Any:
     """An AnnData's X, or one of its layers."""
     if layer is not None and layer not in data.layers:
-        raise EigenaxisError("containers.unknown_layer", name=layer, names=list(data.layers))
+        code = "containers.unknown_layer" if len(data.layers) else "containers.no_layers"
+        raise EigenaxisError(code, name=layer, names=list(data.layers))
     if (matrix := data.X if layer is None else data.layers[layer]) is None:
         raise EigenaxisError("containers.no_matrix", names=list(data.layers))
     return matrix

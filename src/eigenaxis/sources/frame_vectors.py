@@ -89,7 +89,9 @@ class FrameVectors:
             return None
         filled = np.where(holes, values[:, found], given).astype(given.dtype)
         vectors = pa.FixedSizeListArray.from_arrays(filled.ravel(), self.lengths[at])
-        vectors = vectors.cast(lists.type) if pa.types.is_floating(self.types[at]) else vectors
+        if pa.types.is_floating(self.types[at]):  # Arrow's own type may be a tensor.
+            is_arrow = column.implementation.is_pyarrow()
+            vectors = vectors.cast(column.to_native().type if is_arrow else lists.type)
         backend: Any = column.implementation
         result: nw.Series[Any] = nw.from_arrow(pa.table({"v": vectors}), backend=backend)["v"]
         return result.alias(column.name)

@@ -54,7 +54,20 @@ def unlinked_groups(sample: Sample) -> tuple[Group, ...]:
                 unlinked = _are_unlinked(known[:, at] @ known, counts[at], counts, n_rows)
                 groups[key] = Group([], unlinked)
             groups[key].columns.append(at)
-    return tuple(groups.values())
+    found = tuple(groups.values())
+    return () if len(probes) < len(counts) and _are_scattered(found, known, counts) else found
+
+
+def _are_scattered(groups: tuple[Group, ...], known: Floats, counts: Floats) -> bool:
+    """Whether the columns that the probes met would make too many groups, if compared with all."""
+    is_met = np.zeros(len(counts), bool)
+    for columns, unlinked in groups:
+        is_met |= unlinked
+        is_met[columns] = True
+    met = np.flatnonzero(is_met)
+    some = met[:: max(len(met) // _PROBES, 1)]
+    masks = (_are_unlinked(known[:, at] @ known, counts[at], counts, len(known)) for at in some)
+    return len({np.packbits(mask).tobytes() for mask in masks}) > _MAX_GROUPS
 
 
 def _probes(counts: Floats) -> Floats:

@@ -22,8 +22,10 @@ class H5ad(Annotated):
         with self._explained(), self._file() as file:
             obs, var = self._annotations(file)
             if self._key not in file:
-                code = "containers.no_matrix" if self._key == "X" else "containers.unknown_layer"
-                raise EigenaxisError(code, name=options.layer, names=list(file.get("layers", ())))
+                layers = list(file.get("layers", ()))
+                code = "containers.unknown_layer" if layers else "containers.no_layers"
+                code = "containers.no_matrix" if self._key == "X" else code
+                raise EigenaxisError(code, name=options.layer, names=layers)
         obs.index.name = obs.index.name or "obs_names"
         self._describe(obs, list(map(str, var.index)), options)
 
