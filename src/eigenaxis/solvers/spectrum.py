@@ -81,7 +81,7 @@ def allow_for_rounding(
     values, wanted = spectrum.values[: scaling.max_rank], spectrum.wanted
     (matrix, rounding, *_), twins = estimate, _count_twins(estimate.matrix)
     shared = rounding * twins + EPS64 * values[0]
-    noise = ERROR_MARGIN * shared.max()
+    noise = ERROR_MARGIN * shared[shared.argmax()]
     noise += 0.0 if estimate.noise is None else estimate.noise.max() * estimate.n_terms
     # Otherwise noise in the large entries could have pushed a wanted value out of the running.
     if not wanted[-1] > 100 * noise:
@@ -95,7 +95,7 @@ def allow_for_rounding(
     is_whole = spectrum.is_whole
     if len(values) > len(wanted):
         crowding = max(1.0, len(scaling.factors) / scaling.scatter.count)
-        noise += crowding * float((scaling.resolution * scaling.factors).max()) ** 2
+        noise += crowding * scaling.coarsest**2
         if not values[-1] > 100 * noise:
             hidden = 100 * noise * (len(values) - len(wanted)) ** 0.5
             values = values[: max(len(wanted), np.count_nonzero(values > noise))]
