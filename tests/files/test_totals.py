@@ -217,6 +217,7 @@ class TestLongFiles:
     def small_windows(self, monkeypatch):
         monkeypatch.setattr(search, "_WINDOW_CELLS", 600)
         monkeypatch.setattr(search, "_CARRIED_ROWS", 50)
+        monkeypatch.setattr(search, "MAX_ROWS_ALL_SEEN", 1000)
 
     @pytest.mark.parametrize("at", [0, 900, 1500])
     @pytest.mark.parametrize("name", ["Total", "Korea"])

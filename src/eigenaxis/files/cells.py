@@ -13,7 +13,7 @@ from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.read_options import ReadOptions
 
 _MARKERS = (
-    "na n/a n.a. <na> nan -nan null none \\n nd n.d. ? - -- – — . .. ... … "
+    "na n/a n.a. <na> nan -nan null none \\n nd n.d. ? - -- – — . .. ... … : "
     "#n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! "
     "#nv #wert! #zahl! #bezug! #valeur! #nombre! #¡div/0! #¡valor!"
 )
@@ -22,7 +22,9 @@ _CURRENCY = "(?:US\\$|R\\$|[$€£¥₩￦￥₹₽₺¢원])"
 _BLANKS = " \u00a0\u202f\u2009"
 _NEUTRAL_GROUPING = _BLANKS + "'’"
 SIGNS = rf"{_CURRENCY}|%|^\(.*\)$"
-FOOTNOTE_MARK = r"[*†‡]+|\[\w{1,3}\]"
+# Statistical offices flag a figure as provisional, estimated or revised with a letter.
+FLAG = r"\(?[epr]\)$| [bdepu]{1,3}$"
+FOOTNOTE_MARK = rf"[*†‡]+|\[\w{{1,3}}\]|{FLAG}"
 _FULL_WIDTH = dict(zip("０１２３４５６７８９．，＋－％＊", "0123456789.,+-%*", strict=True))
 _NARROWING = str.maketrans(_FULL_WIDTH)
 # A small m may be metres, milli or millions.
@@ -98,6 +100,7 @@ def are_missing(cells: pl.Series, markers: Iterable[str]) -> NDArray[np.bool_]:
     spellings = ["", *_MARKERS.split(), *(marker.strip().lower() for marker in markers)]
     # An accounting format writes nothing as "$ -".
     bare = cells.str.to_lowercase().str.strip_chars_start("$€£₩ ")
+    bare = bare.str.replace("^: [a-z]{1,3}$", ":")
     found = bare.is_in(spellings) & ((bare != "") | (cells == ""))
     return found.fill_null(True).to_numpy()
 

@@ -26,6 +26,10 @@ _AXIS = re.compile(
     r"(?:\s*[(\[].*|[\W_]+(?:nm|[uμµ]m|cm.*|ppm|da|k?hz|min|s|sec|deg))?",
     re.IGNORECASE,
 )
+# What a table of genes says of each before its counts.
+_LOCUS = re.compile(
+    r"chr(?:om(?:osome)?)?|start|end|stop|strand|(?:gene[\W_]?)?(?:length|width)", re.IGNORECASE
+)
 _CLASSES = re.compile(
     r"(?:class|label|group|condition|treatment|batch|type|category|phenotype)(?:e?s)?"
     r"|그룹|집단|분류",
@@ -111,6 +115,11 @@ def transposed(part: Part, numeric: Sequence[str] = (), markers: Sequence[str] =
     """
     numbers = [at for at, role in enumerate(part.roles) if role is Role.NUMBER]
     texts = [at for at, role in enumerate(part.roles) if role.is_label]
+    asked = find_columns(numeric, part.names)
+    locus = list(takewhile(lambda at: _LOCUS.fullmatch(part.names[at]), numbers))
+    if texts and len(locus) < len(numbers) - 1:
+        texts += [at for at in locus if at not in asked]
+        numbers = [at for at in numbers if at not in texts]
     try:
         (values, given), word_rows = _gathered(part, texts[:1], numbers), list[Sequence[str]]()
     except EigenaxisError:
@@ -118,7 +127,6 @@ def transposed(part: Part, numeric: Sequence[str] = (), markers: Sequence[str] =
         if not found:
             raise
         values, given, word_rows = found
-    asked = find_columns(numeric, part.names)
     axes = list(takewhile(lambda at: at not in asked, _axes(part, numbers, values, bool(texts))))
     if axes and not texts:
         given = [cell or "" for cell in _as_text(values[:, 0])]

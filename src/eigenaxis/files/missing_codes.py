@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError, Phrase, listing
-from eigenaxis.files.part import Numbers, Part, Wrapper, in_turn
+from eigenaxis.files.part import Numbers, Part, Wrapper, as_matrix, in_turn
 from eigenaxis.files.read_options import as_typed
 from eigenaxis.floats import Floats
 from eigenaxis.names import find_columns
@@ -26,8 +26,6 @@ _ROUND = [digit * 10**n for digit in range(1, 10) for n in range(2, 7)]
 _ROUND += [10.0**n for n in range(7, 39)]
 _SIZES = np.array([*_NINES, *_REPEATED, *_LIMITS, *_ROUND], float)
 _CODES = np.sort([*_SIZES, *-_SIZES, 8, 9, *range(-9, 0), -9.9, -9.99])
-# The programs that write these have NaN.
-_ARRAY_FORMATS = ("npy", "npz", "h5ad", "netcdf")
 _MAX_PEELED = 12
 _MIN_ROWS, _MIN_QUESTIONNAIRE_ROWS = 4, 20
 
@@ -47,7 +45,7 @@ class CodeWatch:
 
     def __init__(self, table: Any, columns: Sequence[str]) -> None:
         self._table, self._columns, self._stops = table, list(columns), False
-        self._is_on = not table.options.keep_codes and table.layout.format not in _ARRAY_FORMATS
+        self._is_on = not table.options.keep_codes and not table.layout.is_array
 
     def stop_at_codes(self) -> None:
         """Have the pass through `checked` end in an error if there are codes."""
@@ -77,7 +75,7 @@ class CodeWatch:
             return []
         counts = np.zeros((len(found), len(self._columns)), int)
         for batch in self._table.numbers(self._columns):
-            values = _matrix(batch)
+            values = as_matrix(batch)
             counts += [(values == value).sum(axis=0) for value in found]
         codes = []
         for (value, columns), count in zip(found.items(), counts, strict=True):
@@ -119,7 +117,7 @@ class _Ranges:
         self._n_rows = 0
 
     def add(self, batch: Numbers) -> None:
-        values = _matrix(batch)[:, : len(self._low)]  # Weights may follow.
+        values = as_matrix(batch)[:, : len(self._low)]  # Weights may follow.
         self._n_rows += len(values)
         for extreme, ordinary in ((np.fmin, self._low), (np.fmax, self._high)):
             ends = extreme.reduce(values).astype(float)
@@ -193,10 +191,6 @@ def _are_round(values: Floats) -> NDArray[np.bool_]:
     after = np.minimum(np.searchsorted(_CODES, lowered), len(_CODES) - 1)
     found: NDArray[np.bool_] = np.abs(_CODES[after] - values) <= 1e-7 * np.abs(_CODES[after])
     return found
-
-
-def _matrix(batch: Numbers) -> NDArray[Any]:
-    return batch.to_numpy() if isinstance(batch, pl.DataFrame) else batch
 
 
 def _error(codes: list[Code]) -> EigenaxisError:

@@ -9,22 +9,26 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import EigenaxisError, Phrase
+from eigenaxis.files.aggregates.names import ANY_NAME
 from eigenaxis.files.aggregates.rows import Positions, Rows, row_names
-from eigenaxis.files.aggregates.search import calls_for_search, find_aggregates, spread_out
+from eigenaxis.files.aggregates.search import MAX_ROWS_ALL_SEEN, calls_for_search, find_aggregates, spread_out
 from eigenaxis.files.formats.delimited import Delimited
 from eigenaxis.files.parsing.block_parser import Parsed
-from eigenaxis.files.part import Numbers, Part, Wrapper
+from eigenaxis.files.part import Numbers, Part, Wrapper, as_matrix
 from eigenaxis.files.read_options import ReadOptions
 from eigenaxis.files.roles import Role
 from eigenaxis.wording import Note
 
-_MAX_TYPED_ROWS = 10_000
+_MAX_UNGLANCED_ROWS = 2000
 _MAX_LABELS, _MAX_DOUBTFUL = 6, 3
 
 
-def observations(part: Part, options: ReadOptions, matched: set[str]) -> Part:
+def observations(part: Part, options: ReadOptions, matched: set[str], n_files: int) -> Part:
     """The part's other rows. Each label of `exclude_rows` that it has is added to `matched`."""
-    searches = not options.keep_totals and Role.NUMBER in part.roles and _may_have_totals(part)
+    # Text is watched as it is parsed. Other formats are looked at beforehand, which takes time.
+    is_affordable = part.is_parsed or n_files * part.estimated_rows <= MAX_ROWS_ALL_SEEN
+    is_table = not (part.vectors or part.layout.is_array) and Role.NUMBER in part.roles
+    searches = is_table and is_affordable and not options.keep_totals
     if not (searches or options.exclude_rows):
         return part
     kept = _Observations(part)
@@ -33,16 +37,9 @@ def observations(part: Part, options: ReadOptions, matched: set[str]) -> Part:
     if searches and isinstance(part, Delimited) and part.n_rows is None:
         kept.search_when_called_for(part)
         return kept
-    if searches:
+    if searches and (part.is_parsed or kept.gives_cause()):
         kept.search()
     return kept if len(kept.left_out) else part
-
-
-def _may_have_totals(part: Part) -> bool:
-    """Text may. Of tables that programs write, only short ones of named rows do."""
-    is_short = part.estimated_rows <= _MAX_TYPED_ROWS and Role.TEXT in part.roles
-    is_array = bool(part.vectors) or part.layout.format in ("h5ad", "netcdf")
-    return part.is_parsed or (is_short and not is_array)
 
 
 class _Observations(Wrapper):
@@ -108,6 +105,15 @@ class _Observations(Wrapper):
             self.notes.append(Note("files.excluded_rows", facts))
         return {wanted[key] for key in hits}
 
+    def gives_cause(self) -> bool:
+        """Whether a table of typed columns is worth a search."""
+        if (n_rows := self.estimated_rows) <= _MAX_UNGLANCED_ROWS:
+            return True
+        with suppress(EigenaxisError):
+            batches = self._read(self._labels[:3], spread_out(self._numbers))
+            return any(calls_for_search(texts, values, at, n_rows) for at, texts, values in batches)
+        return False
+
     def search_when_called_for(self, part: Delimited) -> None:
         """Have each block of the first pass looked at before its rows are passed on."""
         is_wide = len(self._numbers) > 1000
@@ -115,8 +121,8 @@ class _Observations(Wrapper):
         part.glimpsed, part.on_block, self._watched = texts[:3], self._glance, part
 
     def _glance(self, block: Parsed, start: int) -> None:
-        strays = [] if block.faults is None else [block.faults["cell"]]
-        if calls_for_search(block.glimpses + strays, block.numbers, self.estimated_rows):
+        is_named = block.faults is not None and block.faults["cell"].str.contains(ANY_NAME).any()
+        if is_named or calls_for_search(block.glimpses, block.numbers, start, self.estimated_rows):
             self.search()
         self._n_passed = max(self._n_passed, start + block.n_rows)
 
@@ -160,10 +166,11 @@ class _Observations(Wrapper):
         """Each batch's first position, labels as text, and numbers with NaN for any fault."""
         part, start = self._part, 0
         read = part.unchecked_batches if isinstance(part, Delimited) else part.batches
-        for frame in read(labels, numbers):
-            texts = [_as_text(cells) for cells in frame.get_columns()[: len(labels)]]
-            yield start, texts, frame[:, len(labels) :].to_numpy().astype(float, copy=False)
-            start += frame.height
+        is_bare = not (labels or part.is_parsed)  # Then Polars may not be needed.
+        for batch in part.numbers(numbers) if is_bare else read(labels, numbers):
+            texts = [_as_text(pl.Series(batch[:, slot])) for slot in range(len(labels))]
+            yield start, texts, np.asarray(as_matrix(batch[:, len(labels) :]), float)
+            start += len(batch)
 
 
 def _without(names: dict[int, str], rows: Positions) -> dict[int, str]:
@@ -174,7 +181,9 @@ def _without(names: dict[int, str], rows: Positions) -> dict[int, str]:
 def _as_text(cells: pl.Series) -> pl.Series:
     """Lists, bytes and durations name no row."""
     with suppress(pl.exceptions.PolarsError):
-        return cells.cast(pl.String).str.normalize("NFC")
+        text = cells.cast(pl.String)
+        is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+        return text if is_ascii else text.str.normalize("NFC")
     return pl.Series(dtype=pl.String).clear(len(cells))
 
 

@@ -33,6 +33,11 @@ class Layout:
     header_line: int | None = None
     first_data_line: int | None = None
 
+    @property
+    def is_array(self) -> bool:
+        """Whether a program saved it as a matrix, which has no totals and NaN for missing cells."""
+        return self.format in ("npy", "npz", "h5ad", "netcdf")
+
 
 class Part(ABC):
     """One file. Its columns are asked for by their positions in `names`."""
@@ -98,6 +103,11 @@ class Wrapper(Part):
 
     def locate(self, row: int) -> Phrase:
         return self._part.locate(row)
+
+
+def as_matrix(batch: Numbers) -> NDArray[Any]:
+    """With NaN for missing cells."""
+    return batch.to_numpy() if isinstance(batch, pl.DataFrame) else batch
 
 
 def in_turn(sentences: Sequence[Phrase]) -> Phrase:

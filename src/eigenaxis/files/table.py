@@ -59,7 +59,8 @@ class Table:
             raise EigenaxisError("read.no_file_given")
         self.options, self._strict = options, strict
         matched: set[str] = set()
-        parts = [observations(open_file(Stored(p), options), options, matched) for p in self.paths]
+        opened = (open_file(Stored(path), options) for path in self.paths)
+        parts = [observations(part, options, matched, len(self.paths)) for part in opened]
         self._join(self._finished(parts, options.transpose, matched))
         if strict and (absent := [label for label in options.exclude_rows if label not in matched]):
             raise EigenaxisError("read.no_such_rows", absent=absent, file=self.layout.file)
@@ -78,7 +79,7 @@ class Table:
         for part in parts:
             if turn:
                 turned = transposed(part, options.numeric, options.missing_markers)
-                part = observations(turned, options, matched)
+                part = observations(turned, options, matched, len(parts))
             yield with_column_markers(part, options.missing_markers, self._strict)
 
     def with_metadata(self, metadata: "PathLike | Table") -> "Table":

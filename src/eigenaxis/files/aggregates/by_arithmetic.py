@@ -8,14 +8,13 @@ import numpy as np
 from eigenaxis.files.aggregates.rows import Mask, Positions, Rows, Summary
 from eigenaxis.floats import Floats
 
-_SOME_BITS, _AMPLE_BITS = 9, 22
-_MAX_PIVOTS = 5
+_SOME_BITS, _MEAN_BITS, _AMPLE_BITS = 9, 16, 22
 
 
-def subtotals(rows: Rows) -> Mask:
+def subtotals(rows: Rows, max_pivots: int = 5) -> Mask:
     """Rows that are the sum of a run just above or below them: the lowest level of such sums."""
     found = np.zeros(len(rows), bool)
-    runs = (_runs_above(rows, upside_down) for upside_down in (False, True))
+    runs = (_runs_above(rows, upside_down, max_pivots) for upside_down in (False, True))
     row, start, stop = np.concatenate(list(runs), axis=1)
     if not len(row):
         return found
@@ -50,7 +49,7 @@ def grand_total(rows: Rows, anywhere: bool) -> Mask:
         values, is_end = rows.values[[row]], row in (0, last)
         needed = _SOME_BITS + (0 if is_end else np.log2(len(rows))) if last > 2 else _AMPLE_BITS
         found[row] = _bits_of_sum(values, others, rows.unit)[0] >= needed or (
-            is_end and _bits_of_mean(values, others, rows.unit)[0] >= _AMPLE_BITS
+            is_end and _bits_of_mean(values, others, rows.unit)[0] >= _MEAN_BITS
         )
         if found[row]:
             break
@@ -65,12 +64,12 @@ def _may_be_aggregate(rows: Rows, row: int) -> bool:
     return bool((is_half & (values != 0)).any() or not is_off.any())
 
 
-def _runs_above(rows: Rows, upside_down: bool) -> tuple[Positions, Positions, Positions]:
+def _runs_above(rows: Rows, upside_down: bool, max_pivots: int) -> tuple[Positions, Positions, Positions]:
     """Each row, with the start and stop of a run that adds up to it in some column."""
     step, n_rows = -1 if upside_down else 1, len(rows)
     sizes = np.where((rows.amounts >= 0).all(axis=0), rows.amounts.max(axis=0), 0)
     pairs = [np.empty(0, np.intp)]
-    for pivot in np.argsort(-sizes)[: min(_MAX_PIVOTS, np.count_nonzero(sizes))]:
+    for pivot in np.argsort(-sizes)[: min(max_pivots, np.count_nonzero(sizes))]:
         column, unit = rows.amounts[::step, pivot], rows.unit[pivot]
         sums = np.r_[0, np.cumsum(column)]
         row = 2 + np.flatnonzero(column[2:] > np.maximum(column[1:-1], column[:-2]))
@@ -98,6 +97,8 @@ def _bits_of_sum(values: Floats, members: Summary, unit: Floats) -> Floats:
     error = np.abs(values - members.total)
     sums = error <= np.maximum(_rounding(values, members.size, unit), 1e-3 * np.abs(values))
     sums &= (values != 0) & (values != members.most) & (values != members.least)
+    # In a twofold dilution, each row is nearly the sum of all the weaker ones.
+    sums &= np.abs(values - 2 * members.most) >= error - unit / 2
     present = np.isfinite(values) & (members.size > 0)
     strays = present & ~members.spans(values) & (error > 0.1 * np.abs(values))
     closeness = np.log2((members.deviation * np.sqrt(members.size) + unit) / (2 * error + unit))

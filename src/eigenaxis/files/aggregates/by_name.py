@@ -113,8 +113,10 @@ class NamedRows:
             agrees[:] = False  # Every row stands at the end of some run.
         agrees = has_members & (agrees | _is_sum(values, summary))
         share = agrees.sum() / (len(alike) if groups.are_runs else has_members.sum())
+        if len(alike) > 3 and share < 0.75:
+            return has_members & _is_sum(values, summary) & (share >= 0.5)
         # Among several, one that disagrees has had some of its rows or cells withheld.
-        return has_members if share >= 0.75 and len(alike) > 3 else agrees & (share >= 0.5)
+        return has_members if len(alike) > 3 else agrees & (share >= 0.5)
 
 
 def _is_sum(values: Floats, members: Summary) -> Mask:
@@ -133,11 +135,19 @@ def _is_near(values: Floats, members: Summary, kind: Kind, reach: Floats) -> Mas
     """Which rows are within reach of their statistic, or else as large as a total may be."""
     centre = getattr(members, kind.statistic)
     distance = np.abs(values - centre) - 1e-9 * np.abs(centre)
+    present = (np.isfinite(values) & (members.size > 0)).sum(axis=1)
+    spread = members.deviation
+    if kind.statistic == "mean":
+        distance[~members.spans(values)] = np.inf
+    if kind.statistic == "mean" and kind is not KINDS[0]:
+        # A few large rows widen the deviation until it takes in all the small ones.
+        spread = np.minimum(spread, 0.6 * (members.mean - members.least))
+        # In few columns, any row may be central by chance.
+        spread = spread * np.minimum(present / 4, 1.25)[:, None] ** 0.6
     # The world is less than the sum of its countries and continents.
     floor = members.most if kind is KINDS[0] else np.maximum(members.most, 0.9 * members.total)
     distance[(reach > 0.4) & (values > floor) & (members.least >= 0)] = 0
-    near, nearer = ((distance <= f * reach * members.deviation).sum(axis=1) for f in (1, 0.55))
-    present = (np.isfinite(values) & (members.size > 0)).sum(axis=1)
+    near, nearer = ((distance <= f * reach * spread).sum(axis=1) for f in (1, 0.55))
     # In many columns, most of any row's cells are within a standard deviation.
     is_central = (4 * near >= 3 * present) & ((present < 8) | (2 * nearer >= present))
     found: Mask = is_central & (present > (kind.statistic != "mean"))

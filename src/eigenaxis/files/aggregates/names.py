@@ -37,14 +37,14 @@ KINDS = (
     Kind(
         r"national|overall|all|ensemble|average|avg\.?|mean|median|moyenne|mittelwert|promedio"
         r"|.*\W(?:average|avg\.?|mean)|평\s*균|중앙값|.*平\s*均.?",
-        alone=0.5,
+        alone=0.53,
         repeated=0.25,
         amid=0.05,
     ),
-    Kind(r"total[es]?|sum|global|(?:total|all)\W.*|.*\Wtotal|.*\s(?:계|요약)", 0.2, 0.25, 0.02),
+    Kind(r"total[es]?|sum|global|(?:total|all)\W.*|.*\Wtotal|.*\s(?:계|요약)", 0.32, 0.25, 0.02),
     Kind(r"sd|std\.?|st\.?\s?dev\.?|standard deviation|표준\s?편차", 0.05, 0.05, 0, "deviation"),
-    Kind(r"min(?:imum)?\.?|최[소솟]값?", 0, 0, 0, "least"),
-    Kind(r"max(?:imum)?\.?|최[대댓]값?", 0, 0, 0, "most"),
+    Kind(r"min(?:imum)?\.?|최[소솟저][값점]?|lowest", 0, 0, 0, "least"),
+    Kind(r"max(?:imum)?\.?|최[대댓고][값점]?|highest", 0, 0, 0, "most"),
 )
 
 

@@ -73,18 +73,20 @@ class Rows:
         named = (name or excerpt for name, excerpt in zip(names, cells, strict=True))
         return dict(zip(rows.positions.tolist(), named, strict=True))
 
-    def __add__(self, below: "Rows") -> "Rows":
-        return Rows(
-            np.concatenate([self.values, below.values]),
-            np.concatenate([self.weights, below.weights]),
-            np.concatenate([self.positions, below.positions]),
-            [pl.concat(pair) for pair in zip(self.labels, below.labels, strict=True)],
-        )
+    @classmethod
+    def joined(cls, *pieces: "Rows") -> "Rows":
+        """One below another."""
+        fields = ((rows.values, rows.weights, rows.positions, rows.labels) for rows in pieces)
+        *arrays, labels = zip(*fields, strict=True)
+        values, weights, positions = map(np.concatenate, arrays)
+        return cls(values, weights, positions, list(map(pl.concat, zip(*labels, strict=True))))
 
     @cached_property
     def amounts(self) -> Floats:
         """What each row adds to a sum."""
-        return np.where(self.weights > 0, self.values * self.weights, 0.0)
+        amounts = self.values * self.weights
+        amounts[self.weights == 0] = 0
+        return amounts
 
     @cached_property
     def unit(self) -> Floats:
@@ -116,7 +118,7 @@ class Rows:
         values = np.concatenate([runs.least, runs.mean - spread, runs.mean + spread, runs.most])
         weights = np.concatenate([share * runs.size for share in (0, 0.5, 0.5, 0)])
         blank = [label.clear(len(values)) for label in self.labels]
-        rows = self[kept] + Rows(values, weights, np.full(len(values), -1), blank)
+        rows = Rows.joined(self[kept], Rows(values, weights, np.full(len(values), -1), blank))
         return rows[np.argsort(np.r_[np.flatnonzero(kept), np.tile(starts, 4)], kind="stable")]
 
 

@@ -1,5 +1,6 @@
 """The search of a whole table in flat memory, and a glance that tells if a block calls for it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ import polars as pl
 
 from eigenaxis.files.aggregates.by_arithmetic import grand_total, subtotals
 from eigenaxis.files.aggregates.by_name import NamedRows
+from eigenaxis.files.aggregates.country_groups import CountryGroups
 from eigenaxis.files.aggregates.names import ANY_NAME
-from eigenaxis.files.aggregates.rows import Mask, Rows
-from eigenaxis.files.part import Numbers
+from eigenaxis.files.aggregates.rows import Mask, Positions, Rows
+from eigenaxis.files.part import Numbers, as_matrix
 from eigenaxis.floats import Floats
 
 _MAX_COLUMNS = 32
@@ -18,7 +20,10 @@ _MAX_LEVELS = 4
 _WINDOW_CELLS = 1 << 21
 # Of a window, these stay as they are for the next one: its last rows, and some that may be sums.
 _CARRIED_ROWS, _MAX_SUSPECTS = 2000, 500
-_GLANCED_ROWS, _MIN_LONG_RUN, _MIN_CATEGORY_ROWS = 256, 50, 1000
+_GLANCED_ROWS, _MIN_LONG_RUN, _MIN_CATEGORY_ROWS = 256, 50, 100
+MAX_ROWS_ALL_SEEN = 100_000
+"""In a longer table, one average moves nothing, so a sample of the names is looked at."""
+_STRIDE = 31
 
 
 class Finding(NamedTuple):
@@ -38,8 +43,11 @@ def spread_out(columns: Sequence[int]) -> list[int]:
 def find_aggregates(batches: Iterable[Rows], is_labelled: bool) -> Finding:
     """Without labels to tell them apart, only the first or last row can be an aggregate."""
     finding, earlier = Finding({}, {}), None
+    countries: dict[int, CountryGroups] = defaultdict(CountryGroups)
     for window, is_last in _windows(batches):
-        rows = window if earlier is None else earlier + window
+        for at, label in enumerate(window.labels):
+            countries[at].add(label, window.positions)
+        rows = window if earlier is None else Rows.joined(earlier, window)
         names = NamedRows(rows)
         found = names.aggregates() | np.isin(rows.positions, list(finding.aggregates))
         for _ in range(_MAX_LEVELS * is_labelled):
@@ -54,18 +62,22 @@ def find_aggregates(batches: Iterable[Rows], is_labelled: bool) -> Finding:
         if is_last:
             finding.doubtful.update(rows.names(names.like_totals() & ~found))
         earlier = None if is_last else _carried(rows, found, names.named)
+    groups = {row: name for column in countries.values() for row, name in column.found().items()}
+    # Under an exact total nothing is counted twice, so that "Africa" is the rest of the world.
+    if groups and not grand_total(rows, anywhere=True).any():
+        finding.aggregates.update(groups)
     return finding
 
 
 def _windows(batches: Iterable[Rows]) -> Iterator[tuple[Rows, bool]]:
-    held = None
+    held: list[Rows] = []
     for batch in batches:
-        if held is not None and held.values.size >= _WINDOW_CELLS:
-            yield held, False
-            held = None
-        held = batch if held is None else held + batch
-    if held is not None and len(held):
-        yield held, True
+        if sum(rows.values.size for rows in held) >= _WINDOW_CELLS:
+            yield Rows.joined(*held), False
+            held = []
+        held.append(batch)
+    if any(held):
+        yield Rows.joined(*held), True
 
 
 def _carried(rows: Rows, found: Mask, named: Mask) -> Rows:
@@ -81,40 +93,37 @@ def _carried(rows: Rows, found: Mask, named: Mask) -> Rows:
 
 
 @np.errstate(all="ignore")
-def calls_for_search(texts: list[pl.Series], numbers: Numbers, n_rows: int) -> bool:
-    """Whether a block of a table of `n_rows` has the name of an aggregate, or a likely sum."""
-    columns = spread_out(range(numbers.shape[1]))
-    named = max((cells.str.contains(ANY_NAME).sum() for cells in texts), default=0)
-    if named > _MIN_CATEGORY_ROWS and n_rows * len(columns) > _WINDOW_CELLS:
+def calls_for_search(texts: list[pl.Series], numbers: Numbers, start: int, n_rows: int) -> bool:
+    """Whether a block, from `start` of `n_rows`, has the name of an aggregate or a likely sum."""
+    values = np.asarray(as_matrix(numbers[:, spread_out(range(numbers.shape[1]))]), float)
+    pivots = np.argsort(-np.nan_to_num(np.fmax.reduce(np.abs(values[:_GLANCED_ROWS]))))[:2]
+    # If any row of a block is a sum, the largest is.
+    largest = [int((column == np.fmax.reduce(column)).argmax()) for column in values.T[pivots]]
+    if any(_may_be_sum(values, row, pivots) for row in set(largest)):
+        return True
+    seen = np.arange(len(values))
+    if n_rows > MAX_ROWS_ALL_SEEN:
+        seen = np.r_[seen[:_GLANCED_ROWS], seen[::_STRIDE], seen[-_GLANCED_ROWS:], largest]
+    samples = [cells.gather(seen) for cells in texts]
+    named = max((cells.str.contains(ANY_NAME).sum() for cells in samples), default=0)
+    if named > _MIN_CATEGORY_ROWS and n_rows * values.shape[1] > _WINDOW_CELLS:
         # The name may be a mere category's. Some rows tell that for far less than a search.
-        labels = [cells[:_CARRIED_ROWS] for cells in texts if len(cells) == len(numbers)]
-        sample = Rows.of(_cells(numbers, 0, _CARRIED_ROWS, columns), labels)
+        sample = Rows.of(values[:_CARRIED_ROWS], [cells[:_CARRIED_ROWS] for cells in texts])
         named = int(NamedRows(sample).aggregates().sum())
-    return bool(named) or _may_hold_sum(numbers, columns)
+    return bool(named) or (not start and any(CountryGroups().add(c, seen).are_few for c in samples))
 
 
-def _may_hold_sum(numbers: Numbers, columns: list[int]) -> bool:
-    """If any row of a block is a sum, the largest is."""
-    first = np.abs(_cells(numbers, 0, _GLANCED_ROWS, columns))
-    pivots = np.argsort(-np.nan_to_num(np.fmax.reduce(first)))[:2]
-    largest = {pl.Series(numbers[:, columns[at]]).arg_max() for at in pivots}
-    for row in (row for row in largest if row is not None):
-        others = first[np.arange(len(first)) != row]
-        # About how many rows it would be the sum of, by each column.
-        sizes = _cells(numbers, row, row + 1, columns)[0] * len(others) / np.nansum(others, axis=0)
-        sizes = np.nan_to_num(sizes, posinf=0)
-        # A block of wide rows has few of them, and so more of its columns must agree.
-        sizes = sizes[pivots] if len(others) > 15 else np.median(sizes, keepdims=True)
-        reach = int(min(2 * sizes.max(), len(numbers))) + 8
-        is_cut_off = not reach <= row < len(numbers) - reach
-        is_like_sum = 3 * sizes.min() >= sizes.max() or 2 * sizes.max() > len(numbers)
-        if is_cut_off and is_like_sum and sizes.max() >= _MIN_LONG_RUN:
-            return True
-        nearby = Rows.of(_cells(numbers, max(row - reach, 0), row + reach, columns), [])
-        if sizes.max() > 1.5 and subtotals(nearby).any():
-            return True
-    return False
-
-
-def _cells(numbers: Numbers, start: int, stop: int, columns: list[int]) -> Floats:
-    return np.asarray(numbers[start:stop][:, columns], float)
+def _may_be_sum(values: Floats, row: int, pivots: Positions) -> bool:
+    first = np.abs(values[:_GLANCED_ROWS])
+    others = first[np.arange(len(first)) != row]
+    # About how many rows it would be the sum of, by each column.
+    sizes = np.nan_to_num(values[row] * len(others) / np.nansum(others, axis=0), posinf=0)
+    # A block of wide rows has few of them, and so more of its columns must agree.
+    sizes = sizes[pivots] if len(others) > 15 else np.median(sizes, keepdims=True)
+    reach = int(min(2 * sizes.max(), len(values))) + 8
+    is_cut_off = not reach <= row < len(values) - reach
+    is_like_sum = 3 * sizes.min() >= sizes.max() or 2 * sizes.max() > len(values)
+    if is_cut_off and is_like_sum and sizes.max() >= _MIN_LONG_RUN:
+        return True
+    nearby = values[max(row - reach, 0) : row + reach]
+    return bool(sizes.max() > 1.5 and subtotals(Rows.of(nearby, []), max_pivots=2).any())

@@ -239,6 +239,8 @@ class Delimited(Part):
 
     def _count_footnotes(self, tail: list[Record]) -> int:
         """A lone cell counts as one only after a blank line, or in a column of numbers."""
+        if legend := records.legend_length(tail, self._csv.width):
+            return legend + self._count_footnotes(tail[:-legend])
         first, spacing = len(tail), records.line_spacing(tail)
         while first > 1 and is_footnote(tail[first - 1].cells, self._csv.width, True):
             first -= 1

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.aggregates.names import is_aggregate_name
 from eigenaxis.files.cells import (
+    FLAG,
     FOOTNOTE_MARK,
     SIGNS,
     are_missing,
@@ -42,6 +43,8 @@ _MAX_HEAD_BYTES, _MAX_METADATA_BYTES = 2 << 20, 64 << 20
 _METADATA = re.compile(r'"?[#!^]|[\s,;]*$')
 # An id may be written 11010.0, as pandas does where one is missing, or 11,010.
 _DRESSING = re.compile(r"[.,]00?$|(?<!^0)[, ](?=\d{3}\b)")
+# A sheet holds 2023.10 as 2023.1.
+_MONTH = r"^(?:19|20)\d\d\.(?:0[1-9]|1[0-2]?)\b"
 # A header or its units may be written as a comment.
 _MAX_COMMENTED_HEADING = 4
 
@@ -108,6 +111,7 @@ class CsvLayout:
         rows = [at for at in range(self.heading.first, len(grid.records)) if grid.spans(at)]
         if self.complete:
             footer = len(grid.records) - (self._options.skip_footer or 0)
+            footer -= records.legend_length(grid.records[:footer], self.width)
             rows = [at for at in rows if at < footer] or rows
             while rows[1:] and records.is_footnote(grid.records[rows[-1]].cells, self.width, True):
                 rows.pop()
@@ -119,7 +123,9 @@ class CsvLayout:
         self._rows = [grid.records[at].cells for at in rows]
         self._numbers: NDArray[np.bool_] = grid.numbers[rows, : self.width]
         self._words = grid.words[rows, : self.width]
-        self._whole = (self._matching("^[0-9]+$") == self._numbers).all(axis=0)
+        self._whole = self._always("^[0-9]+$")
+        self._months = self._always(_MONTH) & (self._numbers.sum(axis=0) > 3)
+        self._flagged = self._always(FLAG)
         self._coded = self._matching("^0[0-9]|^[0-9]{8}$").sum(axis=0) > 0
         self._counts = list(zip(self._numbers.sum(axis=0), self._words.sum(axis=0), strict=True))
 
@@ -130,6 +136,10 @@ class CsvLayout:
         role = role_by_count(numbers, words)
         if role is not Role.NUMBER:
             return role
+        if self._flagged[position]:
+            return Role.TEXT  # Such as 7 d and 14 d.
+        if self._months[position]:
+            return Role.CODE
         if not self._whole[position]:
             if not (name and may_hold_labels(name)):
                 return role
@@ -186,7 +196,7 @@ class CsvLayout:
         largest = np.fmax.reduce(np.abs(values), initial=0)
         self.huge = (largest >= 2**53) & (largest < 2**63)
         if self.huge.any():
-            self.huge &= (self._matching("^[-+]?[0-9]+$") == self._numbers).all(axis=0)
+            self.huge &= self._always("^[-+]?[0-9]+$")
         self.notes += self._spelling_notes(marked, numbers)
 
     def _matching(self, pattern: str) -> NDArray[np.bool_]:
@@ -194,6 +204,10 @@ class CsvLayout:
             self.cells.str.contains(pattern).to_numpy().reshape(-1, self.width)
         )
         return found & self._numbers
+
+    def _always(self, pattern: str) -> NDArray[np.bool_]:
+        """The columns whose every number matches."""
+        return np.asarray((self._matching(pattern) == self._numbers).all(axis=0))
 
     def _heading_notes(
         self, found: Sequence[records.Record], metadata: list[str], renamed: list[str]

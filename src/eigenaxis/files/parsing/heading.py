@@ -54,6 +54,8 @@ def find_heading(
     else:
         first = _first_with_numbers(grid)
         header = _best_header(grid, first, prefer_last=separator in (" ", WHITESPACE))
+        if header is not None and _is_remark_above(grid, header, first):
+            header = None
         if header is None and (options.header or _is_numeric_header(grid, first)):
             header = first
     if not grid.numbers.any():
@@ -215,6 +217,12 @@ def _best_header(grid: CellGrid, first: int, prefer_last: bool) -> int | None:
         return not units, words, row if prefer_last else -row
 
     return max(rows, key=merit, default=None)
+
+
+def _is_remark_above(grid: CellGrid, row: int, first: int) -> bool:
+    """Whether a row such as "Unit,,Percent" is a title, apart from a header of years below."""
+    is_sparse = 2 * grid.count(grid.filled, row) <= grid.count(grid.filled, first)
+    return is_sparse and grid.follows_blank(first) and _is_numeric_header(grid, first)
 
 
 def _describes_columns(grid: CellGrid, row: int, header: int) -> bool:

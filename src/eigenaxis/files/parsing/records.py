@@ -158,6 +158,19 @@ def is_footnote(cells: list[str], width: int, needs_number: bool) -> bool:
     return sentence and needs_number and len(trimmed(cells)) == 1
 
 
+def legend_length(found: list[Record], width: int) -> int:
+    """How many last rows, below a blank line, explain marks, as ":,not available" does."""
+    spacing, length = line_spacing(found), 0
+    for at in range(len(found) - 1, 1, -1):
+        cells = found[at].cells
+        if has_number(cells) or len(trimmed(cells)) > min(2, width - 2):
+            break
+        is_apart = found[at].line - found[at - 1].end > spacing
+        if is_apart and any(len(trimmed(row.cells)) == 2 for row in found[at:]):
+            length = len(found) - at
+    return length
+
+
 def line_spacing(found: list[Record]) -> int:
     """The blank lines between any two records, as in a file with doubled line ends."""
     return min((below.line - above.end for above, below in pairwise(found)), default=0)
