@@ -14,8 +14,8 @@ from eigenaxis.files.formats.npy import open_npy
 from eigenaxis.files.parsing.text_file import TextFile
 from eigenaxis.files.part import Part
 from eigenaxis.files.read_options import ReadOptions
-from eigenaxis.files.signatures import format_of, not_read
-from eigenaxis.files.stored import Stored
+from eigenaxis.files.signatures import format_of
+from eigenaxis.files.stored import ZARR_HEADERS, Stored, zarr_header
 
 if TYPE_CHECKING:
     from eigenaxis.files.formats.typed import Typed
@@ -29,7 +29,7 @@ def files_in(path: PathLike) -> list[PathLike]:
     if not os.fspath(path):
         raise EigenaxisError("read.empty_name")
     folder = Path(path).expanduser()
-    if not folder.is_dir() or os.fspath(path) == "-":
+    if not folder.is_dir() or os.fspath(path) == "-" or zarr_header(folder):
         return [path]
     files: list[PathLike] = [
         file
@@ -40,8 +40,6 @@ def files_in(path: PathLike) -> list[PathLike]:
         and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
     ]
     _refuse_logged_tables(path, files)
-    if not files and any((folder / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
-        raise not_read(os.fspath(path), "Zarr", "load")
     if not files:
         raise EigenaxisError("read.empty_folder", folder=os.fspath(path))
     return files
@@ -58,6 +56,11 @@ def _refuse_logged_tables(path: PathLike, files: list[PathLike]) -> None:
 
 def open_file(stored: Stored, options: ReadOptions) -> Part:
     """Open a file as what its first bytes say that it is, whatever its name."""
+    if stored.path.name in ZARR_HEADERS:
+        from eigenaxis.files.formats.zarr_store import open_zarr
+
+        require_polars()
+        return open_zarr(stored, options)
     if (kind := format_of(stored)) != "zip":
         return _open_as(kind, stored, options)
     from eigenaxis.files.formats.zipped import enter_table

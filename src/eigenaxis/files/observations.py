@@ -11,7 +11,12 @@ import polars as pl
 from eigenaxis.errors import EigenaxisError, Phrase
 from eigenaxis.files.aggregates.names import ANY_NAME
 from eigenaxis.files.aggregates.rows import Positions, Rows, row_names
-from eigenaxis.files.aggregates.search import MAX_ROWS_ALL_SEEN, calls_for_search, find_aggregates, spread_out
+from eigenaxis.files.aggregates.search import (
+    MAX_ROWS_ALL_SEEN,
+    calls_for_search,
+    find_aggregates,
+    spread_out,
+)
 from eigenaxis.files.formats.delimited import Delimited
 from eigenaxis.files.parsing.block_parser import Parsed
 from eigenaxis.files.part import Numbers, Part, Wrapper, as_matrix

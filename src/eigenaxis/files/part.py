@@ -36,7 +36,7 @@ class Layout:
     @property
     def is_array(self) -> bool:
         """Whether a program saved it as a matrix, which has no totals and NaN for missing cells."""
-        return self.format in ("npy", "npz", "h5ad", "netcdf")
+        return self.format in ("npy", "npz", "h5ad", "netcdf", "zarr")
 
 
 class Part(ABC):

@@ -22,6 +22,7 @@ from eigenaxis.files.atomic import PathLike, is_stream
 from eigenaxis.wording import say
 
 _Item = TypeVar("_Item")
+ZARR_HEADERS = ("zarr.json", ".zarray", ".zgroup")
 _EDGE_BYTES = 1 << 14
 _MEASURED_BYTES = 4 << 20
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
@@ -43,6 +44,7 @@ class Stored:
         self.name = say("common.standard_input") if piped else os.fspath(path)
         self.is_temporary = False
         with self._explained():
+            self.path = zarr_header(self.path) or self.path
             if piped and sys.stdin.isatty():
                 raise EigenaxisError("read.nothing_piped")
             if piped:
@@ -155,6 +157,11 @@ class Stored:
                 raise damaged(self.name, self.compression, error) from error
             reason = system_reason(error)
             raise EigenaxisError("read.unreadable", file=self.name, reason=reason) from error
+
+
+def zarr_header(folder: Path) -> Path | None:
+    """The file that stands for a Zarr store, if the folder is one."""
+    return next((folder / name for name in ZARR_HEADERS if (folder / name).is_file()), None)
 
 
 def _open_member(member: str, raw: IO[bytes]) -> IO[bytes]:

@@ -56,6 +56,11 @@ class TableSource(StreamSource):
         self._codes = codes = CodeWatch(table, columns)
         super().__init__(lambda: codes.checked(start()), columns, weights)
         self.labels, self.n_rows = table.labels, table.n_rows
+        if table.layout.is_array:
+            self.bytes_per_second = StreamSource.bytes_per_second  # Nothing is parsed.
+            self.runs_user_code = False
+            # A pass that is begun keeps the file open, and so its owner from writing to it.
+            self._reading.begun_batches = None
 
     @property
     def notes(self) -> Sequence[Note]:

@@ -64,7 +64,9 @@ def _may_be_aggregate(rows: Rows, row: int) -> bool:
     return bool((is_half & (values != 0)).any() or not is_off.any())
 
 
-def _runs_above(rows: Rows, upside_down: bool, max_pivots: int) -> tuple[Positions, Positions, Positions]:
+def _runs_above(
+    rows: Rows, upside_down: bool, max_pivots: int
+) -> tuple[Positions, Positions, Positions]:
     """Each row, with the start and stop of a run that adds up to it in some column."""
     step, n_rows = -1 if upside_down else 1, len(rows)
     sizes = np.where((rows.amounts >= 0).all(axis=0), rows.amounts.max(axis=0), 0)

@@ -17,7 +17,8 @@ _REGION = (
 _GROUP = (
     rf"(?!south africa$)(?:{_REGION})+(?: (?:east|west)ern and \w+|, afghanistan & pakistan)?"
     r"|.*\b(?:high|middle|low)[- ]income\b.*|.*\b(?:developed|developing|advanced|emerging)\b.*"
-    r"|(?:euro(?: ?zone| area|pean union)|e[ua]\W?\d*|(?:non-)?oecd|g7|g20|asean|ida|ibrd)(?:[\W_].*)?"
+    r"|(?:euro(?: ?zone| area|pean union)|e[ua]\W?\d\d|oecd|g7|g20|asean|ida|ibrd)(?:[\W_].*)?"
+    r"|eu|non-oecd"
     r"|.*\b(?:countries|small states|dividend|situations)|arab world|not classified"
     r"|아시아|유럽|아프리카|오세아니아|[북남]아메리카|[북남]미|유럽\s?연합|유로\s?(?:존|지역)"
 )

@@ -136,16 +136,8 @@ class CsvLayout:
         role = role_by_count(numbers, words)
         if role is not Role.NUMBER:
             return role
-        if self._flagged[position]:
-            return Role.TEXT  # Such as 7 d and 14 d.
-        if self._months[position]:
-            return Role.CODE
         if not self._whole[position]:
-            if not (name and may_hold_labels(name)):
-                return role
-            cells = self._cells_of(position, self._numbers)
-            digits = [_DRESSING.sub("", cell) for cell in cells]
-            return role_of_whole_numbers(name, digits) if all(map(str.isdigit, digits)) else role
+            return self._role_of_other_numbers(position, name)
         if words:
             cells = self._cells_of(position, self._numbers | self._words)
             if are_group_codes(name, [cell for cell in cells if not is_aggregate_name(cell)]):
@@ -161,6 +153,17 @@ class CsvLayout:
         if position == 0 and enough and cells[0] in ("0", "1") and counts_rows(cells):
             return Role.COUNTER
         return role_of_whole_numbers("unnamed", cells)
+
+    def _role_of_other_numbers(self, position: int, name: str) -> Role:
+        if self._flagged[position]:
+            return Role.TEXT  # Such as 7 d and 14 d.
+        if self._months[position]:
+            return Role.CODE
+        if name and may_hold_labels(name):
+            digits = [_DRESSING.sub("", cell) for cell in self._cells_of(position, self._numbers)]
+            if all(map(str.isdigit, digits)):
+                return role_of_whole_numbers(name, digits)
+        return Role.NUMBER
 
     def _cells_of(self, position: int, kind: NDArray[np.bool_]) -> list[str]:
         return [row[position] for row in compress(self._rows, kind[:, position])]
