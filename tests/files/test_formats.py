@@ -275,3 +275,20 @@ def test_what_a_workbook_hides_is_told(tmp_path):
     assert facts["formats.hidden_rows"]["numbers"] == [3]
     assert facts["formats.uncalculated"]["count"] == 1
     assert_array_equal(values(read(path, sheet="old")), NUMBERS)
+
+
+@pytest.mark.parametrize("level", ["ordinal", "scale", "nominal"])
+def test_nominal_codes_are_labels_unless_the_items_are_called_nominal_too(tmp_path, level):
+    items, path = ["q1", "q2", "q3"], tmp_path / "a.sav"
+    frame = pl.DataFrame({name: [1.0, 3, 2, 5] for name in items} | {"gender": [1.0, 2, 2, 1]})
+    meanings = {name: {1: "never", 3: "often", 5: "always"} for name in items}
+    pyreadstat.write_sav(
+        frame,
+        path,
+        variable_value_labels=meanings | {"gender": {1: "man", 2: "woman"}},
+        variable_measure=dict.fromkeys(items, level) | {"gender": "nominal"},
+    )
+    table = read(path)
+    assert table.labels == (() if level == "nominal" else ("gender",))
+    assert [n.parameters["columns"] for n in table.notes if "nominal" in n.code] == [["gender"]]
+    assert read(path, numeric="gender").columns == (*items, "gender")

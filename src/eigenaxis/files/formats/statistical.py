@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from typing import Any
@@ -29,6 +30,8 @@ _READERS = {
 _PERIOD = re.compile(r"%-?t[wmqh]|MOYR|QYR|WKYR|MONYY|YYM(?:M[A-Z]?|ON)\d*$|YYQ")
 # Each cell is a Python object on its way, and each piece skips over all the rows before it.
 PIECE_CELLS = 1 << 22
+# So many columns with the same value labels are items of one scale.
+_MIN_BATTERY = 3
 
 
 def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
@@ -51,11 +54,11 @@ def read_statistical(stored: Stored, kind: str, options: ReadOptions) -> Typed:
         raise damaged(stored.name, kind, error) from error
     if not typed.n_rows:
         raise EigenaxisError("formats.no_rows", file=stored.name)
-    _describe(typed, about, kept, options.labels)
+    _describe(typed, about, kept, {*options.labels, *asked})
     return typed
 
 
-def _describe(typed: Typed, about: Any, kept: list[str], labels: Sequence[str]) -> None:
+def _describe(typed: Typed, about: Any, kept: list[str], chosen: set[str]) -> None:
     """Add what the file's dictionary says of its columns."""
     typed.variable_labels = {
         name: label.strip()
@@ -69,18 +72,24 @@ def _describe(typed: Typed, about: Any, kept: list[str], labels: Sequence[str]) 
         codes = {_as_text(**span): 0 for name in coded for span in about.missing_ranges[name]}
         facts = {"columns": coded, "count": len(coded), "codes": list(codes)}
         typed.notes.append(Note("formats.user_missing", facts))
-    nominal = [
-        name
-        for name, meanings in about.variable_value_labels.items()
-        if about.variable_measure[name] == "nominal"
-        and len(meanings) > 2
-        and name not in labels
-        and about.readstat_variable_types[name] != "string"
-    ]
-    if nominal:
-        typed.notes.append(
-            Note("formats.nominal_codes", {"columns": nominal, "count": len(nominal)})
-        )
+    _sort_nominal(typed, about, chosen)
+
+
+def _sort_nominal(typed: Typed, about: Any, chosen: set[str]) -> None:
+    """Nominal codes, such as a gender's, are labels.
+
+    But SPSS calls any column of few values nominal until it is told otherwise. So where most are,
+    the word means little, and the columns that are unlike a battery of items only get a note.
+    """
+    numeric = [name for name, kind in about.readstat_variable_types.items() if kind != "string"]
+    nominal = [name for name in numeric if about.variable_measure[name] == "nominal"]
+    answers = {name: str(meanings) for name, meanings in about.variable_value_labels.items()}
+    coded, uses = [name for name in nominal if name in answers], Counter(answers.values())
+    unlike = [name for name in coded if uses[answers[name]] < _MIN_BATTERY and name not in chosen]
+    if 2 * len(nominal) < len(numeric):
+        typed.roles |= dict.fromkeys(coded, Role.NOMINAL)
+    elif unlike:
+        typed.notes.append(Note("formats.nominal_codes", {"columns": unlike, "count": len(unlike)}))
 
 
 def _pieces(read: Callable[..., Any], width: int, with_codes: list[str]) -> Iterator[Any]:
