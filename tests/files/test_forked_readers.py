@@ -37,7 +37,10 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and the names of threads")
 @pytest.mark.parametrize(
     ("polars", "expected"),
-    [("used", ["spawn"] * 4 + [4.5, 4.5]), ("imported", [4.5, 4.5, 4.5, "written", 4.5, 4.5])],
+    [
+        ("used", ["spawn", "spawn", 4.5, "spawn", 4.5, 4.5]),
+        ("imported", [4.5, 4.5, 4.5, "written", 4.5, 4.5]),
+    ],
 )
 def test_a_forked_worker_fits_or_says_to_use_spawn(tmp_path, polars, expected):
     (tmp_path / "program.py").write_text(PROGRAM)

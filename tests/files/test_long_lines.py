@@ -42,7 +42,7 @@ def test_a_long_line_far_down_is_located(tmp_path, small_blocks, monkeypatch, en
 )
 def test_minified_json_is_named(tmp_path, content):
     (tmp_path / "a.json").write_text(json.dumps(content, separators=(",", ":")))
-    with pytest.raises(EigenaxisError, match="is JSON, not a table"):
+    with pytest.raises(EigenaxisError, match="is JSON, but not JSON lines"):
         read(tmp_path / "a.json")
 
 
