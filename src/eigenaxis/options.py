@@ -77,11 +77,9 @@ class FitOptions:
             raise EigenaxisError("fit.bad_count", value=repr(self.n_components))
         if type(self.ddof) is not int or self.ddof < 0:
             self.ddof = checked_ddof(self.ddof)
-        for name in ("standardize", "log1p", "robust", "log", "center"):
-            if type(value := getattr(self, name)) is not bool:
-                if value not in (True, False, None):
-                    raise EigenaxisError("fit.bad_flag", name=name, value=repr(value))
-                setattr(self, name, bool(value))
+        flags = self.standardize, self.log1p, self.robust, self.log, self.center
+        if set(map(type, flags)) != {bool}:
+            self._check_flags()
         require_choice("missing", self.missing, MISSING_WAYS)
         require_choice("solver", self.solver, SOLVER_NAMES)
         if self.weight_type != "frequency":
@@ -90,6 +88,12 @@ class FitOptions:
             self._check_numbers()
         if self.scale is not None or self.log or not self.center:
             self._check_combinations()
+
+    def _check_flags(self) -> None:
+        for name in ("standardize", "log1p", "robust", "log", "center"):
+            if (value := getattr(self, name)) not in (True, False, None):
+                raise EigenaxisError("fit.bad_flag", name=name, value=repr(value))
+            setattr(self, name, bool(value))
 
     def _check_numbers(self) -> None:
         total, top = self.row_total, self.top_columns
