@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, validate_data
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import EPS64, FLOAT32, FLOAT64, Floats
 from eigenaxis.sources.annotated import matrix_of
-from eigenaxis.sources.arrays import ArraySource
+from eigenaxis.sources.arrays import ArraySource, open_array
 from eigenaxis.sources.checks import as_weights, is_anndata, is_frame, is_number, is_sliced
 from eigenaxis.sources.dataset import Dataset, Schema
 from eigenaxis.sources.mapping import map_rows
@@ -60,6 +60,8 @@ class Rows:
 
     def weights(self, sample_weight: Any) -> Floats | None:
         """One for each row."""
+        if sample_weight is None:
+            return None
         if is_number(sample_weight):
             sample_weight = np.full(self.shape[0], sample_weight)
         return as_weights(on_host(sample_weight), self.shape[0])
@@ -153,7 +155,7 @@ def _from_frame(estimator: Any, X: Any) -> Rows | None:
 def _open(values: Any, weights: Floats | None) -> Dataset:
     """Every column is a feature, even one named as an id."""
     if not is_frame(values):
-        return open_dataset(values, None, weights)
+        return (open_array if type(values) is np.ndarray else open_dataset)(values, None, weights)
     from eigenaxis.sources.frames import FrameSource
 
     return FrameSource(values, None, weights, as_given=True)
