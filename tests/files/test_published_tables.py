@@ -1,6 +1,7 @@
 """Tables as publishers lay them out, and ordinary ones that resemble them."""
 
 import warnings
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -108,6 +109,25 @@ def test_text_and_parquet_agree(tmp_path, n_rows, name):
     frame.write_csv(tmp_path / "t.csv")
     frame.write_parquet(tmp_path / "t.parquet")
     assert ea.fit(tmp_path / "t.csv").n_rows == ea.fit(tmp_path / "t.parquet").n_rows == n_rows
+
+
+def test_hidden_rows_of_an_ods_sheet_are_listed(tmp_path):
+    def row(cells, mark=""):
+        cell = '<table:table-cell office:value-type="float" office:value="{0}">'
+        cell += "<text:p>{0}</text:p></table:table-cell>"
+        return f"<table:table-row {mark}>{''.join(map(cell.format, cells))}</table:table-row>"
+
+    rows = row([5, 3], 'table:number-rows-repeated="2"') + row([4, 9], 'table:visibility="filter"')
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        table = f'<table:table table:name="s">{rows}{row([1, 2])}</table:table>'
+        book.writestr("content.xml", f"<office:document {spaces}>{table}</office:document>")
+    assert ea.read(tmp_path / "t.ods").notes[-1].parameters["numbers"] == [3]
 
 
 def test_infinite_cells_give_only_the_error(tmp_path):

@@ -146,7 +146,9 @@ class _Observations(Wrapper):
         # A fault in the file is reported by the pass that needs those cells.
         with suppress(EigenaxisError):
             found, kept = find_aggregates(rows, bool(self._labels))
-            kept |= {row: found.pop(row) for row in list(found) if row < self._n_passed}
+            late = [(row, found.pop(row)) for row in list(found) if row < self._n_passed]
+            # Many rows with such a name are a category.
+            kept = (kept if len(kept) <= _MAX_DOUBTFUL else {}) | dict(late[:_MAX_DOUBTFUL])
             self._note(_without(found, self.left_out), _without(kept, self.left_out))
             self._leave_out(np.fromiter(found, np.intp))
 
@@ -157,8 +159,7 @@ class _Observations(Wrapper):
             code = ends.get(row, "totals") if len(found) == 1 else "totals"
             facts = {"rows": list(dict.fromkeys(found.values()))[:1000], "count": len(found)}
             self.notes.append(Note(f"files.{code}", facts | {"text": name}))
-        if len(kept) <= _MAX_DOUBTFUL:
-            self.notes += [Note("files.total_kept", {"text": name}) for name in kept.values()]
+        self.notes += [Note("files.total_kept", {"text": name}) for name in kept.values()]
 
     def _leave_out(self, rows: Positions) -> None:
         self.left_out = np.union1d(self.left_out, rows)

@@ -111,12 +111,12 @@ class NamedRows:
         agrees = _is_near(values, summary, kind, reach[:, None]) & (sizes[group] == 1)
         if groups.are_runs and len(alike) == 1:
             agrees[:] = False  # Every row stands at the end of some run.
-        agrees = has_members & (agrees | _is_sum(values, summary))
+        are_sums = has_members & _is_sum(values, summary)
+        agrees = are_sums | (has_members & agrees)
         share = agrees.sum() / (len(alike) if groups.are_runs else has_members.sum())
-        if len(alike) > 3 and share < 0.75:
-            return has_members & _is_sum(values, summary) & (share >= 0.5)
+        found: Mask = (agrees if len(alike) <= 3 else are_sums) & (share >= 0.5)
         # Among several, one that disagrees has had some of its rows or cells withheld.
-        return has_members if len(alike) > 3 else agrees & (share >= 0.5)
+        return has_members if share >= 0.75 and len(alike) > 3 else found
 
 
 def _is_sum(values: Floats, members: Summary) -> Mask:

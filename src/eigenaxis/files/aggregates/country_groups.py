@@ -15,7 +15,8 @@ _REGION = (
     r"(?:africa|americas?|asia|europe|oceania|pacific|caribbean|baltics|middle east)"
 )
 _GROUP = (
-    rf"(?!south africa$)(?:{_REGION})+(?: (?:east|west)ern and \w+|, afghanistan & pakistan)?"
+    rf"(?!south africa$|america$)(?:{_REGION})+"
+    r"(?: (?:east|west)ern and \w+|, afghanistan & pakistan)?"
     r"|.*\b(?:high|middle|low)[- ]income\b.*|.*\b(?:developed|developing|advanced|emerging)\b.*"
     r"|(?:euro(?: ?zone| area|pean union)|e[ua]\W?\d\d|oecd|g7|g20|asean|ida|ibrd)(?:[\W_].*)?"
     r"|eu|non-oecd"

@@ -1,8 +1,10 @@
-"""What the workbook reader does not tell, found in the XML of an .xlsx file."""
+"""What the workbook reader does not tell, found in the XML of an .xlsx or .ods file."""
 
 import io
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
 from xml.etree import ElementTree
 
 from eigenaxis.files.part import Layout
@@ -12,6 +14,7 @@ _ERROR_VALUE = re.compile(rb"(?<=v>)#[A-Z_]+!?(?=</)")
 _HIDDEN_ROW = re.compile(
     rb'<(?:\w+:)?row (?=[^>]*\bhidden="(?:1|true)")[^>]*\br="(\d+)"[^>]*(?<!/)>'
 )
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # The end of a formula, and any value that was saved with it.
 _FORMULA = re.compile(rb"(?:</f>|<f [^>]*/>)\s*(?:<v>([^<]+)</v>|(<is>))?")
 _TEXT_FORMULA = re.compile(rb't="str"[^>]*>\s*<f[^>]*(?:/>|>[^<]*</f>)\s*<v(?:></v>|\s*/>)')
@@ -30,7 +33,8 @@ def with_plain_errors(content: bytes) -> bytes:
 def notes_on_sheet(content: bytes, layout: Layout) -> list[Note]:
     """Hidden rows, which are read like any others, and formulas that were never calculated."""
     xml, notes = sheet_xml(content, layout.sheet), []
-    rows = map(int, _HIDDEN_ROW.findall(xml) if b"hidden=" in xml else ())
+    marked = _HIDDEN_ROW.findall(xml) if b"hidden=" in xml else ()
+    rows = map(int, marked) if xml else _hidden_in_ods(content, layout.sheet)
     if hidden := [row for row in rows if row >= (layout.first_data_line or 0)]:
         notes.append(Note("formats.hidden_rows", {"numbers": hidden[:100], "count": len(hidden)}))
     saved = [b"".join(found) for found in _FORMULA.findall(xml)] if b"<f" in xml else []
@@ -40,6 +44,18 @@ def notes_on_sheet(content: bytes, layout: Layout) -> list[Note]:
     elif len(saved) > 2 and set(saved) == {b"0"}:
         notes.append(Note("formats.zero_formulas", {"count": len(saved)}))
     return notes
+
+
+def _hidden_in_ods(content: bytes, sheet: str | None) -> Iterator[int]:
+    xml, start = b"", 1
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as book:
+        xml = book.read("content.xml")
+    for table in ElementTree.fromstring(xml).iter(f"{_ODS}table") if b":visibility" in xml else ():
+        for row in table.iter(f"{_ODS}table-row") if table.get(f"{_ODS}name") == sheet else ():
+            stop = start + int(row.get(f"{_ODS}number-rows-repeated", 1))
+            if row.get(f"{_ODS}visibility", "visible") != "visible" and any(row.itertext()):
+                yield from range(start, stop)
+            start = stop
 
 
 def sheet_xml(content: bytes, sheet: str | None) -> bytes:
