@@ -16,6 +16,7 @@ DRAWS = {
     "normal": lambda rng, shape: rng.standard_normal(shape),
     "exponential": lambda rng, shape: rng.exponential(size=shape) - 1,
     "lognormal": lambda rng, shape: (rng.lognormal(0, 0.75, shape) - 1.324785) / 1.151155,
+    "lognormal, σ = 1": lambda rng, shape: (rng.lognormal(0, 1, shape) - 1.648721) / 2.161197,
 }
 COVERAGE_CASES = [
     ("normal", 50, 6),
@@ -23,6 +24,7 @@ COVERAGE_CASES = [
     ("exponential", 100, 6),
     ("exponential", 200, 30),
     ("lognormal", 500, 6),
+    ("lognormal, σ = 1", 200, 6),
     ("exponential", 80, 300),
 ]
 
