@@ -86,3 +86,13 @@ def test_rotated_scores_rise_with_an_excluded_column(command, data, method, sign
     command(f"report rows.csv -k 2 --rotate {method} --exclude d --orient d -o results.xlsx")
     scores = pd.read_excel("results.xlsx", "Scores")[["RC1", "RC2", "PC1", "PC2"]]
     assert (np.corrcoef(sign * data[:, 3], scores.T)[0] > 0).all()
+
+
+def test_the_figures_of_a_survey_have_every_item_and_are_named_as_they_are_titled(command):
+    rng = np.random.default_rng(0)
+    answers = rng.normal(size=(100, 2)).repeat(15, axis=1) + rng.normal(size=(100, 30))
+    pd.DataFrame(answers).add_prefix("item").to_csv("survey.csv", index=False)
+    command("report survey.csv -k 2 --rotate varimax -o results.xlsx --figures figures")
+    loadings = Path("figures/loadings.svg").read_text("utf-8")
+    assert all(f">item{at}<" in loadings for at in range(30))
+    assert ">Scree plot<" in Path("figures/scree.svg").read_text("utf-8")

@@ -12,6 +12,8 @@ from eigenaxis.views.charts.text import distinct
 from eigenaxis.wording import say
 
 _MIN_SPECTRUM_COLUMNS = 30
+# A questionnaire's components look smooth too, where each scale's items stand together.
+_MIN_SMOOTH_NAMED_COLUMNS = 100
 _LEADING_NUMBER = re.compile(r"\s*(\d+(?:\.\d+)?)")
 _MAX_ROUGHNESS = 0.2
 _spectra: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
@@ -33,6 +35,8 @@ def _looks_like_spectrum(model: Model) -> bool:
     is_named = len(numbers) > 0.9 * model.n_columns and min(numbers) > 1
     if is_named and ((steps > 0).all() or (steps < 0).all()):
         return True
+    if model.columns and model.n_columns < _MIN_SMOOTH_NAMED_COLUMNS:
+        return False
     roughness = np.square(np.diff(model.components[:3])).sum(axis=1)
     return bool(roughness.max() < _MAX_ROUGHNESS)
 

@@ -25,7 +25,11 @@ _MAX_DEFAULT_GROUPS = 10
 _MAX_BLAMED_ROWS = 500
 # A page redraws every point at each selection.
 _MAX_ROWS_IN_PAIRS = 1000
+# A figure of a questionnaire's loadings should have every item.
+_MAX_LISTED_WHOLE = 50
 _FILE_NAMES = {
+    "scree": "variance_explained",
+    "eigenvalues": "scree",
     "error": "reconstruction_error",
     "loadings": "loadings_of_two",
     "heatmap": "loadings",
@@ -113,6 +117,10 @@ class Gallery:
         is_rotated = rotation is not None and rotation.n_components > 1
         return Axes(rotation if rotation and is_rotated else self._model, range(count))
 
+    def _listed(self, usual: int) -> int:
+        count = self._model.n_columns
+        return count if count <= _MAX_LISTED_WHOLE else usual
+
     def _fixed(self) -> Iterator[Variant]:
         view, model, lang, most = self.view, self.view.extended, self.lang, variables.MAX_LISTED
         charts = {
@@ -121,7 +129,7 @@ class Gallery:
             "error": partial(variance.reconstruction_error, model, view.n_kept, lang),
         }
         if (count := len(self._kept.positions)) > 2:
-            listed = variables.usually_listed(count)
+            listed = self._listed(variables.usually_listed(count))
             charts["heatmap"] = partial(variables.loadings, self._kept, "compact", listed, lang)
         if view.refits is not None and (both := view.first_components) is not None:
             among = view.refits.correlation
@@ -135,7 +143,9 @@ class Gallery:
         points, lang = self.points, self.lang
         for pair, axes in enumerate(self.planes):
             has_plane = len(axes.positions) > 1
-            draw = partial(variables.loadings, axes, "auto", variables.MAX_LISTED, lang)
+            draw = partial(
+                variables.loadings, axes, "auto", self._listed(variables.MAX_LISTED), lang
+            )
             yield Variant("loadings", draw, {"pair": pair})
             if has_plane:
                 draw = partial(variables.correlation_circle, axes, variables.MAX_ARROWS, lang)
