@@ -62,10 +62,15 @@ def test_a_bad_weight_is_placed_among_all_the_rows():
         ea.plot.scores(ea.fit(FRAME), iter([FRAME[:250], FRAME[250:]]), weights=weights)
 
 
+def drawn_rows(chart):
+    spec = chart.to_dict(validate=False)
+    return spec["datasets"][spec["data"]["name"]]
+
+
 def test_columns_picked_in_another_order_are_picked_once():
     rows = planted(200, 3, 1)
     model = ea.fit(rows, 1, columns=[2, 0, 1])
-    drawn = ea.plot.outliers(model, rows).to_dict(validate=False)["datasets"]["rows"]
+    drawn = drawn_rows(ea.plot.outliers(model, rows))
     assert_allclose([row["spe"] for row in drawn], ea.outliers(model, rows).spe, 1e-4)
 
 
@@ -98,8 +103,8 @@ def test_labels_of_any_type_can_colour(labels):
         frame = pl.from_pandas(frame).with_columns(extra=labels)
     else:
         frame = frame.assign(extra=labels)
-    chart = ea.plot.scores(ea.fit(frame), frame, color="extra").to_dict(validate=False)
-    assert len({row["c0"] for row in chart["datasets"]["rows"]}) == 2
+    chart = ea.plot.scores(ea.fit(frame), frame, color="extra")
+    assert len({row["c0"] for row in drawn_rows(chart)}) == 2
 
 
 @pytest.mark.parametrize(("cells", "words"), [([None], "no values"), ([[1], [2, 3]], "lists")])

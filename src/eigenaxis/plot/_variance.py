@@ -1,6 +1,6 @@
 """Charts of how the variance is shared out among the components."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
 from eigenaxis.analysis.interpreting.rotation import Rotation
@@ -76,5 +76,6 @@ def _chosen(model: Model, chosen: int | None) -> int | None:
         has_all = model.spectrum is not None and model.n_components >= known
         return None if has_all else min(model.n_components, known)
     if not (isinstance(chosen, Integral) and 0 <= chosen <= known):
-        raise EigenaxisError("plot.bad_chosen", limit=known, value=repr(chosen))
+        given = repr(chosen) if isinstance(chosen, Real | str) else type(chosen).__name__
+        raise EigenaxisError("plot.bad_chosen", limit=known, value=given)
     return int(chosen)

@@ -280,9 +280,10 @@ def _verdict(view: Overview, outliers: Outliers, far: Floats, lang: str) -> str:
     """Whether chance explains the outliers: first their sizes, and then their number."""
     count, expected = view.sample.n_flagged, outliers.alpha * view.sample.count
     is_many = count > expected + _SURPRISE * np.sqrt(expected)
-    too_many = say_if(is_many, "report.beyond_chance", lang, expected=format_number(expected, 2))
+    by_chance = format_number(expected, 2)
+    too_many = say_if(is_many, "report.beyond_chance", lang, expected=by_chance)
     if not len(far):
-        return "".join(too_many) or say("report.within_chance", lang)
+        return "".join(too_many) or say("report.within_chance", lang, expected=by_chance)
     # Only the most extreme rows were kept.
     code = "at_least_far" if len(outliers) == len(far) < count else "far"
     return " ".join([*too_many, say(f"report.{code}", lang, count=len(far))])

@@ -67,7 +67,7 @@ class SideValues(NamedTuple):
 def row_counts(model: Model, dataset: Dataset, weights: Any) -> Floats:
     """The weights that `fit` was given, as it counted them."""
     given = as_weights(dataset.column(weights, "weights").cells(), None)
-    return np.multiply(given, model.weight_factor)  # type: ignore[arg-type, no-any-return]
+    return np.asarray(np.asarray(given) * model.weight_factor)
 
 
 def _read(column: Column, weights: Floats) -> Numbers | Categories:
