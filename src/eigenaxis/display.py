@@ -13,7 +13,7 @@ import numpy as np
 from eigenaxis.errors import require_choice
 from eigenaxis.names import printable, text_width
 from eigenaxis.wording import LANGUAGES, format_share, say
-from eigenaxis.wording.language import current_language
+from eigenaxis.wording.language import current_language, language_code
 
 CellKind: TypeAlias = Literal["text", "count", "number", "decimal", "loading", "share", "p"]
 
@@ -129,22 +129,25 @@ class Displayed:
 
     def text(self, lang: str | None = None) -> str:
         """The result as it is printed, in "en" or "ko". The default follows the locale."""
-        return "\n\n".join(table.text() for table in self.tables(printing_language(lang)))
+        return "\n\n".join(table.text() for table in self.tables(resolve_language(lang)))
 
     def __str__(self) -> str:
         return self.text()
 
     def __repr__(self) -> str:
-        return "\n\n".join(t.text(_MAX_ROWS_SHOWN) for t in self.tables(printing_language()))
+        return "\n\n".join(t.text(_MAX_ROWS_SHOWN) for t in self.tables(resolve_language()))
 
     def _repr_html_(self) -> str:
-        return notebook_html(self.tables(printing_language()))
+        return notebook_html(self.tables(resolve_language()))
 
 
-def printing_language(lang: str | None = None) -> str:
-    """The one asked for, or else the locale's."""
-    require_choice("lang", lang := lang or current_language(), LANGUAGES)
-    return lang
+def resolve_language(lang: str | None = None) -> str:
+    """The code of the language asked for, such as "ko" or "ko_KR", or else of the locale's."""
+    if lang is None:
+        return current_language()
+    code = language_code(lang) if isinstance(lang, str) else lang
+    require_choice("lang", code if code in LANGUAGES else lang, LANGUAGES)
+    return code
 
 
 def notebook_html(tables: Iterable[ResultTable]) -> str:

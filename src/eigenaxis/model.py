@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.display import notebook_html, printing_language
+from eigenaxis.display import notebook_html, resolve_language
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.filling import filler_of
 from eigenaxis.floats import Floats
@@ -350,10 +350,10 @@ class Model:
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
     def __repr__(self) -> str:
-        return model_text(self, printing_language())
+        return model_text(self, resolve_language())
 
     def _repr_html_(self) -> str:
-        return notebook_html([model_table(self, printing_language())])
+        return notebook_html([model_table(self, resolve_language())])
 
 
 def scorer_of(model: Model, missing: Missing | None = None) -> Scorer:

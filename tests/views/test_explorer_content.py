@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import eigenaxis as ea
 from eigenaxis.analysis.report.two_column_sample import MAX_POINTS, sample_two_columns
-from eigenaxis.views.language import resolve_language
+from eigenaxis.display import resolve_language
 from eigenaxis.wording import phrases
 
 KINDS = {

@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.cli.flags import may_overwrite, vector_name
+from eigenaxis.display import resolve_language
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files import check_table_output, write_table
 from eigenaxis.files.atomic import Spare, check_output, is_stdout, is_stream, replacing
 from eigenaxis.files.spreadsheet import spared_by_report
 from eigenaxis.files.vectors import require_vector_format, with_scores_as_vector
-from eigenaxis.views.language import resolve_language
 from eigenaxis.wording import Note
 
 if TYPE_CHECKING:

@@ -13,13 +13,13 @@ from eigenaxis.analysis.loadings import require_model
 from eigenaxis.analysis.report.plot_options import PlotOptions
 from eigenaxis.analysis.report.refits import Refits
 from eigenaxis.analysis.report.score_sample import sample_scores
+from eigenaxis.display import resolve_language
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.model import Model
 from eigenaxis.views.charts.axes import Axes
 from eigenaxis.views.charts.colours import ColorEncoding
 from eigenaxis.views.charts.figure import Figure
 from eigenaxis.views.charts.points import Points
-from eigenaxis.views.language import resolve_language
 
 if TYPE_CHECKING:
     from eigenaxis.views.charts.chart import Chart

@@ -13,6 +13,7 @@ from eigenaxis.analysis.loadings import as_correlations, loadings_of
 from eigenaxis.analysis.outliers.control_limits import has_no_residual
 from eigenaxis.analysis.report.plot_options import require_limit
 from eigenaxis.analysis.report.refits import Refits
+from eigenaxis.display import resolve_language
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.floats import Floats
 from eigenaxis.model import Model
@@ -26,7 +27,6 @@ from eigenaxis.plot._arguments import (
     refits_of,
 )
 from eigenaxis.views.charts import variables
-from eigenaxis.views.language import resolve_language
 
 if TYPE_CHECKING:
     from eigenaxis.views.charts.chart import Chart

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from eigenaxis.analysis.interpreting.rotation import Rotation
 from eigenaxis.analysis.n_components.recommendation import known_variances
 from eigenaxis.analysis.n_components.search import DEFAULT_SHARE, recommend_count
+from eigenaxis.display import resolve_language
 from eigenaxis.errors import EigenaxisError, require_choice
 from eigenaxis.model import Model
 from eigenaxis.plot._arguments import as_chart, model_of, refits_of
 from eigenaxis.views.charts import variance
-from eigenaxis.views.language import resolve_language
 
 if TYPE_CHECKING:
     from eigenaxis.views.charts.chart import Chart

@@ -13,12 +13,12 @@ from eigenaxis.analysis.report.two_column_sample import (
     TwoColumnSample,
     sample_two_columns,
 )
+from eigenaxis.display import resolve_language
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.names import default_names, printable
 from eigenaxis.sources.opening import as_table
 from eigenaxis.stats.moments import Moments
-from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page
 from eigenaxis.wording import Note, phrases, say
 

@@ -11,6 +11,7 @@ from eigenaxis.analysis.interpreting.rotation import Rotation, unrotated
 from eigenaxis.analysis.loadings import require_model
 from eigenaxis.analysis.report.overview import Overview, overview
 from eigenaxis.analysis.report.plot_options import SAMPLE_ROWS, PlotOptions
+from eigenaxis.display import resolve_language
 from eigenaxis.errors import import_extra, require_choice
 from eigenaxis.files.atomic import PathLike, check_output
 from eigenaxis.files.kept_table import parsed_once
@@ -21,7 +22,6 @@ from eigenaxis.views.charts.files import check_folder, saving_figures
 from eigenaxis.views.charts.gallery import Gallery
 from eigenaxis.views.charts.text import clean
 from eigenaxis.views.findings import row_numbering
-from eigenaxis.views.language import resolve_language
 from eigenaxis.views.pages import Page, asset, render_page, vega_script
 from eigenaxis.views.report_page import page_content
 from eigenaxis.views.report_tables import Room, result_sheets

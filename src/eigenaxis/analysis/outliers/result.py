@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from eigenaxis.analysis.labelled import Labelled
 from eigenaxis.analysis.outliers.contributions import MAX_BLAMED
 from eigenaxis.analysis.outliers.control_limits import Distributions
-from eigenaxis.display import ResultTable, TableColumn, notebook_html, printing_language
+from eigenaxis.display import ResultTable, TableColumn, notebook_html, resolve_language
 from eigenaxis.errors import EigenaxisError
 from eigenaxis.floats import Floats
 from eigenaxis.names import printable
@@ -216,7 +216,7 @@ class Outliers:
 
     def summary(self, lang: str | None = None) -> str:
         """The count of flags, the limits, and the worst outliers with their variables to blame."""
-        lines, more = self._sentences(lang := printing_language(lang))
+        lines, more = self._sentences(lang := resolve_language(lang))
         for name, t2, spe, blame in self._worst():
             row = say("outliers.row", lang, row=name, t2=t2, spe=spe, columns=blame)
             lines.append(f"  {printable(row)}")
@@ -250,7 +250,7 @@ class Outliers:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        (title, *lines), more = self._sentences(lang := printing_language())
+        (title, *lines), more = self._sentences(lang := resolve_language())
         if not (worst := self._worst()):
             return notebook_html([ResultTable("", [], [title, *lines])])
         names, t2, spe, blame = zip(*worst, strict=True)
