@@ -60,7 +60,10 @@ def contents_of(frame: nw.DataFrame[Any], at: int, kind: Kind) -> str:
         # Narwhals has no name for pandas' sparse, big-endian and long floats, nor for all-null.
         is_real = getattr(getattr(native, "dtype", None), "kind", "O") in "fiub"
         is_blank = kind == nw.Unknown and 0 < len(column) == column.null_count()
-        return "numbers" if is_real or is_blank else "lists" if kind == nw.Unknown else "labels"
+        # It has none for Arrow's tensors either, nor for pandas' periods and intervals.
+        is_arrow = not frame.implementation.is_pandas() or hasattr(native.dtype, "pyarrow_dtype")
+        may_be_lists = kind == nw.Unknown and is_arrow
+        return "numbers" if is_real or is_blank else "lists" if may_be_lists else "labels"
     if sys.modules["pandas"].api.types.infer_dtype(native) == "string":
         return "labels"
     cells = native.dropna()
