@@ -300,3 +300,10 @@ def test_a_sheet_states_its_size_for_readers_that_trust_it():
     quick = openpyxl.load_workbook(io.BytesIO(made.xlsx), read_only=True)
     for sheet in openpyxl.load_workbook(io.BytesIO(made.xlsx)):
         assert quick[sheet.title].calculate_dimension() == sheet.dimensions
+
+
+def test_kmo_says_that_it_counts_filled_cells():
+    rows = planted(50, 4)
+    rows[::5, 0] = np.nan
+    book = book_of(ea.fit(rows, 1, missing="impute"), rows)
+    assert "5.0% of cells that were filled in" in text_of([book["KMO and Bartlett"]])

@@ -138,6 +138,9 @@ def _adequacy(view: Overview, lang: str) -> _Keyed:
         tables = [] if view.refits is None else view.refits.adequacy().tables(lang)
     except EigenaxisError as error:
         tables = [ResultTable(say("survey.adequacy", lang), [], [error.text(lang)])]
+    if filled := view.model.filled_share:
+        note = say("results.kmo_of_filled", lang, share=filled)
+        tables = [t._replace(notes=[*t.notes, note]) if t.columns else t for t in tables]
     return zip(("adequacy", "kmo"), tables, strict=False)
 
 
