@@ -125,7 +125,8 @@ def test_a_skipped_row_is_not_quoted_with_its_cells(tmp_path, heading, quote):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     table = ea.read(tmp_path / "rows.csv")
     model = ea.fit(table, 2)
-    assert "7654" in repr(model.notes)
+    assert "“Total”" in repr(model.notes)
+    assert "7654" not in repr(model.notes)
     page = ea.report(model, table, lang="en")
     assert quote in findings(page)
     assert "7654.321" not in page.html

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def read(paths: PathLike | Iterable[PathLike], *, strict: bool = True, **options: Any) -> "Table":
-    """Open a table: CSV or other delimited text, a workbook, Parquet, Arrow or `.npy`.
+    """Open a table: delimited text, a workbook, Parquet, SPSS, or any other format in the manual.
 
     `paths` is a file, a folder of Parquet files, ``"-"`` for standard input, or a list of these
     with the same columns. The layout is worked out from the head of each file, and `notes` tells

@@ -124,9 +124,7 @@ def krylov_pass(shape: Shape, block: int) -> float:
         products = shape.entries * _KERNEL_SECONDS_PER_SPARSE_VECTOR * vectors
         return math.hypot(shape.reading, products) + 2e-9 * shape.rows * block
     if shape.is_compiled:
-        # The scores of a small block take half vectors.
-        step = _VECTOR_BYTES // shape.itemsize // (2 if vectors <= 2 else 1)
-        products = 2 * shape.entries * (-(-block // step) * step + block)
+        products = 2 * shape.entries * (vectors * _VECTOR_BYTES / shape.itemsize + block)
         return math.hypot(0.6 * shape.reading, shape.arithmetic(products) / _KERNEL_SPEEDUP)
     if shape.density is None:
         return (0.8 if shape.is_symmetric else 1.5) * shape.reading + shape.arithmetic(

@@ -123,6 +123,11 @@ class FrameSource(Dataset):
         kinds = zip(self._all_names, self._dtypes, strict=True)
         return [name for name, kind in kinds if kind.is_numeric()]
 
+    def named_columns(self, names: Sequence[str]) -> list[Column]:
+        if nested := set(names) & (set(self._all_names) - set(self.headings)):
+            raise EigenaxisError("side.holds_lists", name=min(nested))
+        return super().named_columns(names)
+
     def side_batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
         yield [Column.of(self._frame[:, self._all_names.index(name)], name) for name in names]
 

@@ -95,11 +95,13 @@ def _carried(rows: Rows, found: Mask, named: Mask) -> Rows:
 @np.errstate(all="ignore")
 def calls_for_search(texts: list[pl.Series], numbers: Numbers, start: int, n_rows: int) -> bool:
     """Whether a block, from `start` of `n_rows`, has the name of an aggregate or a likely sum."""
-    values = np.asarray(as_matrix(numbers[:, spread_out(range(numbers.shape[1]))]), float)
-    pivots = np.argsort(-np.nan_to_num(np.fmax.reduce(np.abs(values[:_GLANCED_ROWS]))))[:2]
+    values = numbers[:, spread_out(range(numbers.shape[1]))]
+    first = _floats(values[:_GLANCED_ROWS])
+    pivots = np.argsort(-np.nan_to_num(np.fmax.reduce(np.abs(first))))[:2]
+    columns = _floats(values[:, pivots.tolist()]).T
     # If any row of a block is a sum, the largest is.
-    largest = [int((column == np.fmax.reduce(column)).argmax()) for column in values.T[pivots]]
-    if any(_may_be_sum(values, row, pivots) for row in set(largest)):
+    largest = [int((column == np.fmax.reduce(column)).argmax()) for column in columns]
+    if any(_may_be_sum(values, first, row, pivots) for row in set(largest)):
         return True
     seen = np.arange(len(values))
     if n_rows > MAX_ROWS_ALL_SEEN:
@@ -108,16 +110,22 @@ def calls_for_search(texts: list[pl.Series], numbers: Numbers, start: int, n_row
     named = max((cells.str.contains(ANY_NAME).sum() for cells in samples), default=0)
     if named > _MIN_CATEGORY_ROWS and n_rows * values.shape[1] > _WINDOW_CELLS:
         # The name may be a mere category's. Some rows tell that for far less than a search.
-        sample = Rows.of(values[:_CARRIED_ROWS], [cells[:_CARRIED_ROWS] for cells in texts])
+        sample = Rows.of(
+            _floats(values[:_CARRIED_ROWS]), [cells[:_CARRIED_ROWS] for cells in texts]
+        )
         named = int(NamedRows(sample).aggregates().sum())
     return bool(named) or (not start and any(CountryGroups().add(c, seen).are_few for c in samples))
 
 
-def _may_be_sum(values: Floats, row: int, pivots: Positions) -> bool:
-    first = np.abs(values[:_GLANCED_ROWS])
-    others = first[np.arange(len(first)) != row]
+def _floats(numbers: Numbers) -> Floats:
+    """A glance converts only what it looks at, since a whole block would slow the pass."""
+    return np.asarray(as_matrix(numbers), float)
+
+
+def _may_be_sum(values: Numbers, first: Floats, row: int, pivots: Positions) -> bool:
+    others, own = np.abs(first[np.arange(len(first)) != row]), _floats(values[row : row + 1])[0]
     # About how many rows it would be the sum of, by each column.
-    sizes = np.nan_to_num(values[row] * len(others) / np.nansum(others, axis=0), posinf=0)
+    sizes = np.nan_to_num(own * len(others) / np.nansum(others, axis=0), posinf=0)
     # A block of wide rows has few of them, and so more of its columns must agree.
     sizes = sizes[pivots] if len(others) > 15 else np.median(sizes, keepdims=True)
     reach = int(min(2 * sizes.max(), len(values))) + 8
@@ -125,5 +133,7 @@ def _may_be_sum(values: Floats, row: int, pivots: Positions) -> bool:
     is_like_sum = 3 * sizes.min() >= sizes.max() or 2 * sizes.max() > len(values)
     if is_cut_off and is_like_sum and sizes.max() >= _MIN_LONG_RUN:
         return True
-    nearby = values[max(row - reach, 0) : row + reach]
-    return bool(sizes.max() > 1.5 and subtotals(Rows.of(nearby, []), max_pivots=2).any())
+    if sizes.max() <= 1.5:
+        return False
+    nearby = _floats(values[max(row - reach, 0) : row + reach])
+    return bool(subtotals(Rows.of(nearby, []), max_pivots=2).any())
