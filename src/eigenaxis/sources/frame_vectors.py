@@ -89,9 +89,12 @@ class FrameVectors:
             return None
         filled = np.where(holes, values[:, found], given).astype(given.dtype)
         vectors = pa.FixedSizeListArray.from_arrays(filled.ravel(), self.lengths[at])
-        if pa.types.is_floating(self.types[at]):  # Arrow's own type may be a tensor.
-            is_arrow = column.implementation.is_pyarrow()
-            vectors = vectors.cast(column.to_native().type if is_arrow else lists.type)
+        if pa.types.is_floating(self.types[at]):
+            # Through Python's objects, since PyArrow 16 can crash in casting between list types.
+            vectors = vectors if vectors.type == lists.type else pa.array(list(filled), lists.type)
+            kind = column.to_native().type if column.implementation.is_pyarrow() else None
+            if isinstance(kind, pa.BaseExtensionType):  # A tensor.
+                vectors = kind.wrap_array(vectors)
         backend: Any = column.implementation
         result: nw.Series[Any] = nw.from_arrow(pa.table({"v": vectors}), backend=backend)["v"]
         return result.alias(column.name)
