@@ -239,7 +239,7 @@ def test_timestamps_stay_exact(saved):
         ("a,b\n1,2\n3,\x1b[2J\n4,5\n", r"'\\x1b\[2J'"),
         (b"\x00\x01\x02\xff" * 50 + b"\0\0\0", "not text"),
         ("name,a\nAnn,1\nBo\0,2\n", "NUL byte in line 3"),
-        (gzip.compress(b"a,b\n" + b"1,2\n" * 999)[:-12], "damaged or cut short"),
+        (gzip.compress(b"a,b\n" + b"1,2\n" * 999, mtime=0)[:-12], "damaged or cut short"),
     ],
 )
 def test_faults_are_named(saved, text, message):
