@@ -1,25 +1,21 @@
 """Parsed numbers in a temporary file, since reading them back costs a tenth of parsing text."""
 
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigenaxis.files.part import Numbers
+from eigenaxis.files.part import Numbers, as_matrix
+from eigenaxis.files.spill import Spill
 
 
 class _Recording(NamedTuple):
-    file: IO[bytes]
+    batches: Spill
     slots: dict[int, int]
     """Where each of the table's columns stands in the recorded matrices."""
-    batches: list[tuple[int, int, Any]]
-    """The offset, number of rows and memory order of each."""
 
 
 class ParseCache:
@@ -42,13 +38,12 @@ class ParseCache:
         return bool(columns) and all(column in held for column in columns)
 
     def replay(self, columns: Sequence[int]) -> Iterator[NDArray[np.float64]]:
-        """The recorded batches. Each is mapped alone, so that memory stays flat."""
+        """The recorded batches."""
         assert self._recording is not None
-        file, slots, batches = self._recording
+        batches, slots = self._recording
         chosen = [slots[column] for column in columns]
         is_all = chosen == list(range(len(slots)))
-        for offset, n_rows, order in batches:
-            values = np.asarray(np.memmap(file, float, "c", offset, (n_rows, len(slots)), order))
+        for values in batches:
             yield values if is_all else values[:, chosen]
 
     def record(
@@ -64,10 +59,8 @@ class ParseCache:
 
     def _start(self, columns: Sequence[int], n_rows: int) -> _Recording | None:
         with suppress(OSError):
-            if 2 * 8 * n_rows * len(columns) < shutil.disk_usage(tempfile.gettempdir()).free:
-                file = tempfile.TemporaryFile(prefix="eigenaxis-", buffering=0)  # noqa: SIM115
-                weakref.finalize(self, file.close)
-                return _Recording(file, {column: at for at, column in enumerate(columns)}, [])
+            if 8 * n_rows * len(columns) < (spill := Spill()).room:
+                return _Recording(spill, {column: at for at, column in enumerate(columns)})
         return None
 
 
@@ -75,9 +68,7 @@ def _append(recording: _Recording, batch: Numbers) -> bool:
     """False for a full disk, or for whole numbers that float64 would round."""
     if isinstance(batch, pl.DataFrame) and set(batch.dtypes) != {pl.Float64()}:
         return False
-    values = batch.to_numpy() if isinstance(batch, pl.DataFrame) else batch
-    order: Any = "F" if values.flags.f_contiguous else "C"
-    recording.batches.append((recording.file.tell(), len(values), order))
     with suppress(OSError):
-        return recording.file.write(values.ravel(order).data) == values.nbytes
+        recording.batches.append(as_matrix(batch))
+        return True
     return False

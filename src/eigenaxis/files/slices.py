@@ -1,8 +1,5 @@
 """Reading a matrix that stays where it is, such as in HDF5 or Zarr, a slice of rows at a time."""
 
-import pickle
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -11,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenaxis.errors import EigenaxisError
+from eigenaxis.files.spill import Spill
 
 MAX_LOADED_BYTES = 256 << 20
 """A matrix that is larger than this is never read whole."""
@@ -91,22 +89,18 @@ class _RowBands:
         self._order = None if columns is None else np.searchsorted(wanted, columns)
         entries = int(np.diff(matrix.group["indptr"][:])[wanted].sum())
         size = max(count // (entries // _BATCH_ENTRIES + 1), 1)
-        self._offsets: dict[int, list[int]] = {start: [] for start in range(0, count, size)}
-        self._file = tempfile.TemporaryFile(prefix="eigenaxis-")  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._pieces: dict[int, list[int]] = {start: [] for start in range(0, count, size)}
+        self._spill = Spill()
         for run in _even_entries(matrix):
             if len(here := wanted[(run.start <= wanted) & (wanted < run.stop)] - run.start):
                 rows = pick_columns(matrix[:, run], here).tocsr()
-                for start, offsets in self._offsets.items():
-                    offsets.append(self._file.tell())
-                    pickle.dump(rows[start : start + size], self._file)
+                for start, pieces in self._pieces.items():
+                    pieces.append(self._spill.append(rows[start : start + size]))
 
     def __iter__(self) -> Iterator[Any]:
         from scipy.sparse import hstack
 
-        for offsets in self._offsets.values():
-            yield pick_columns(hstack(list(map(self._load, offsets)), format="csr"), self._order)
-
-    def _load(self, offset: int) -> Any:
-        self._file.seek(offset)
-        return pickle.load(self._file)
+        for pieces in self._pieces.values():
+            # Copied one by one, since each mapping keeps a file descriptor open.
+            band = hstack([self._spill[at].copy() for at in pieces], format="csr")
+            yield pick_columns(band, self._order)

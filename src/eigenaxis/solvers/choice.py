@@ -9,7 +9,7 @@ from eigenaxis.solvers.covariance import Covariance
 from eigenaxis.solvers.gram import Gram
 from eigenaxis.solvers.krylov import Krylov
 from eigenaxis.solvers.spectrum import Solver
-from eigenaxis.sources.dataset import Dataset
+from eigenaxis.sources.dataset import SPILLED_BYTES_PER_SECOND, Dataset
 from eigenaxis.stats.scatter import COVARIANCE_COPIES
 
 SOLVERS: dict[str, Solver] = {"covariance": Covariance(), "gram": Gram(), "krylov": Krylov()}
@@ -49,6 +49,9 @@ def choose_solver(dataset: Dataset | None, target: Target, name: str = "auto") -
         dataset.density,
         dataset.bytes_per_second,
     )
+    # Every solver decodes a file once, and Krylov goes on with a copy that the system may cache.
+    if dataset.is_decoded and fits_in_memory(2 * shape.entries * shape.itemsize):
+        shape = shape._replace(bytes_per_second=SPILLED_BYTES_PER_SECOND)
     return choose_by_cost(shape, target, dataset.column_access)
 
 

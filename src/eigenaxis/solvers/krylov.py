@@ -33,6 +33,7 @@ class Krylov:
     def solve(self, z: Standardized, target: Target) -> Spectrum:
         if not z.rereadable:
             raise EigenaxisError("fit.krylov_reads_again")
+        z.expect_passes()
         scaling, budget = z.scaling, Budget(self.seconds)
         if target.share is None:
             return _find_leading(z, target.count or scaling.max_rank, target, budget)

@@ -21,7 +21,14 @@ from eigenaxis.sources.sliced import SlicedSource
 
 T = TypeVar("T")
 
-_AS_THE_VALUES = ("n_columns", "float_type", "has_true_float32", "density", "bytes_per_second")
+_AS_THE_VALUES = (
+    "n_columns",
+    "float_type",
+    "has_true_float32",
+    "density",
+    "bytes_per_second",
+    "is_decoded",
+)
 
 
 class AnnotatedSource(Dataset):

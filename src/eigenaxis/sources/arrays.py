@@ -148,23 +148,26 @@ def _is_off_host(dataset: Dataset) -> bool:
 
 def gather(dataset: Dataset) -> ArraySource:
     """A copy in memory of the rows that the dataset's steps leave."""
-    copies = dataset.reduce_stripes(_Copies.of) or _Copies([], 0)
+    copies = dataset.reduce_stripes(Copies.of) or Copies([], 0)
     gathered = ArraySource.of_blocks(copies.blocks, dataset)
     gathered.dropped = copies.dropped + dataset.dropped
     return gathered
 
 
 @dataclass(frozen=True)
-class _Copies:
+class Copies:
+    """Blocks after their steps, and the number of incomplete rows that those left out."""
+
     blocks: list[Block]
     dropped: int
 
     @classmethod
-    def of(cls, stripe: Stripe) -> "_Copies":
+    def of(cls, stripe: Stripe) -> "Copies":
+        """Of one stripe."""
         return cls([block.copy() for block in stripe.blocks(keep_weightless=True)], stripe.dropped)
 
-    def __add__(self, other: "_Copies") -> "_Copies":
-        return _Copies(self.blocks + other.blocks, self.dropped + other.dropped)
+    def __add__(self, other: "Copies") -> "Copies":
+        return Copies(self.blocks + other.blocks, self.dropped + other.dropped)
 
 
 class _ArrayColumns(ColumnReader):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MEMORY_BYTES_PER_SECOND = 30e9
+MEMORY_BYTES_PER_SECOND, SPILLED_BYTES_PER_SECOND = 30e9, 5e9
 _BATCH_CELLS, _MIN_BATCH_ROWS = 1 << 22, 256
 _FLOAT32_CELLS = 1 << 17
 _BLAS_WAKING_CELLS = 1 << 17
@@ -108,6 +108,8 @@ class Dataset(SideColumns, ABC):
     bytes_per_second = MEMORY_BYTES_PER_SECOND
     """Roughly how fast a pass delivers values."""
     rereadable = True
+    is_decoded = False
+    """Whether each pass decodes a file again, so that many passes gain from a plain copy."""
     stops_at_codes = True
     """Whether `for_fitting` refuses a file with values such as −999. New rows are never refused."""
     runs_user_code = False

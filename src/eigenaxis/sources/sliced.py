@@ -15,14 +15,13 @@ from eigenaxis.sources.passes import RowFunction
 from eigenaxis.sources.picking import copy_columns
 from eigenaxis.sources.streams import StreamSource
 
-_DECOMPRESSED_BYTES_PER_SECOND = 0.2e9
-
 
 class SlicedSource(StreamSource):
     """Results are NumPy arrays. Only the columns in `kept` are read, if it is given."""
 
     n_rows: int
     runs_user_code = False
+    is_decoded = True
 
     def __init__(
         self,
@@ -34,10 +33,6 @@ class SlicedSource(StreamSource):
         self.n_rows = int(matrix.shape[0])
         weights = as_weights(weights, self.n_rows)
         super().__init__(partial(RowSlices(kept, copy_columns).of, matrix), columns, weights)
-        stored = matrix.group["data"] if self.density and hasattr(matrix, "group") else matrix
-        if getattr(stored, "compression", None):
-            self.bytes_per_second = _DECOMPRESSED_BYTES_PER_SECOND
-        self.bytes_per_second *= self.n_columns / matrix.shape[1]  # The others are read too.
 
     @property
     def column_access(self) -> str:

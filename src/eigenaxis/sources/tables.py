@@ -30,6 +30,8 @@ _ONE_FLOAT_TYPE = ({pl.Float32()}, {pl.Float64()})
 _MIN_WIDE_COLUMNS = 1000
 # The parsed batches, the matrix that joins them, and room for the solver.
 _GATHERED_COPIES = 4
+# Text keeps its own parsed numbers, and the other formats are mapped or in memory.
+_DECODED_FORMATS = ("parquet", "h5ad", "netcdf", "zarr")
 _MAX_HEAD_LABELS = 200
 _MIN_MATRIX_COLUMNS = 64
 _Labelled = tuple[list[pl.Series], Any]
@@ -56,6 +58,7 @@ class TableSource(StreamSource):
         self._codes = codes = CodeWatch(table, columns)
         super().__init__(lambda: codes.checked(start()), columns, weights)
         self.labels, self.n_rows = table.labels, table.n_rows
+        self.is_decoded = table.layout.format in _DECODED_FORMATS
         if table.layout.is_array:
             self.bytes_per_second = StreamSource.bytes_per_second  # Nothing is parsed.
             self.runs_user_code = False

@@ -87,6 +87,13 @@ class Standardized:
             self._scaling = self._scale(measure(self._read(), True, self.arithmetic))
         return self._scaling
 
+    def expect_passes(self) -> None:
+        """Have a file decoded only once, however many passes follow."""
+        if self.dataset is not None and self.dataset.is_decoded:
+            from eigenaxis.sources.spilled import spilled
+
+            self.dataset = spilled(self.dataset)
+
     def more_precise(self) -> "Standardized":
         """The same matrix, with products in float64."""
         assert self.dataset is not None
