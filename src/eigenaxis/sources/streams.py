@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from eigenaxis.errors import EigenaxisError, Phrase
+from eigenaxis.floats import float_type_for
 from eigenaxis.limits import memory_size
 from eigenaxis.sources.arrays import ArraySource
 from eigenaxis.sources.batches import as_one_row, join_results, map_batch, open_batch
@@ -19,8 +20,9 @@ from eigenaxis.sources.passes import RowFunction, require_out_array
 from eigenaxis.sources.progress import Progress
 
 _SMALL_BATCH_CELLS = 1 << 16
-_FEW_ROWS = 512
-_JOINED_CELLS = 1 << 21
+# Merging d × d sums takes as long as the products of about this many rows.
+_FEW_ROWS = 4096
+_JOINED_BYTES = 16 << 20
 _MAX_JOINED_BATCHES = 1024
 _ALWAYS_KEPT_CELLS = 1 << 19
 _MAX_KEPT_CELLS_IF_REREADABLE = 1 << 25
@@ -211,21 +213,28 @@ def _joining_small(parts: Iterable[Block]) -> Iterator[Block]:
     cells = 0
     for part in parts:
         count, width = len(part.rows), part.values.shape[1]
-        size = part.values.n_stored
-        is_small = size < _SMALL_BATCH_CELLS or (count < _FEW_ROWS and size < _JOINED_CELLS)
+        size, most = part.values.n_stored, _JOINED_BYTES // float_type_for(part.precision).itemsize
+        is_small = size < _SMALL_BATCH_CELLS or (count < _FEW_ROWS and size < most)
         if waiting and not (
             is_small and part.values.stacking_key == waiting[0].values.stacking_key
         ):
-            yield Block.join(waiting)
-            waiting, cells = [], 0
+            cells = 0
+            yield _emptied_into_one(waiting)
         if not is_small:
             yield part
             continue
         waiting.append(part.copy())
         cells += size
-        enough = min(max(_JOINED_CELLS // 8, 2 * _FEW_ROWS * width), _JOINED_CELLS)
+        enough = min(max(4 * _SMALL_BATCH_CELLS, 2 * _FEW_ROWS * width), most)
         if cells >= enough or len(waiting) >= _MAX_JOINED_BATCHES:
-            yield Block.join(waiting)
-            waiting, cells = [], 0
+            cells = 0
+            yield _emptied_into_one(waiting)
     if waiting:
-        yield Block.join(waiting)
+        yield _emptied_into_one(waiting)
+
+
+def _emptied_into_one(blocks: list[Block]) -> Block:
+    """So that the pieces are not held while their rows are worked on."""
+    joined = Block.join(blocks)
+    blocks.clear()
+    return joined
