@@ -14,9 +14,9 @@ from eigenaxis.wording.language import LANGUAGES, current_language
 EXTRAS = {
     "report": ("altair>=5.5", "vl-convert-python>=1.7"),
     "sklearn": ("scikit-learn>=1.8",),
-    "anndata": ("anndata>=0.11",),
-    "netcdf": ("xarray>=2024.7", "netCDF4>=1.7.1"),
-    "zarr": ("zarr>=3",),
+    "anndata": ("anndata>=0.12.10",),
+    "netcdf": ("xarray>=2025.6", "netCDF4>=1.7.3"),
+    "zarr": ("zarr>=3.1",),
     "onnx": ("onnx>=1.17",),
 }
 
