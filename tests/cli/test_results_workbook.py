@@ -37,6 +37,15 @@ def test_an_oriented_index_ranks_the_right_way_up(command, data):
     assert set(ranks["a"] + ranks["e"]) == {201}
 
 
+def test_far_rows_alone_in_their_categories_make_no_finding(command, data):
+    tongues = [f"own {at}" if at < 20 else f"shared {at % 4}" for at in range(200)]
+    far = data * np.where(np.arange(200) < 3, 30, 1)[:, None]
+    pd.DataFrame(far, columns=list("abcde")).assign(tongue=tongues).to_csv("far.csv", index=False)
+    command("report far.csv -k 2 -o results.xlsx")
+    assert cells()["Components and labels"][2][:2] == ("tongue", "PC1")
+    assert "goes most" not in str(cells()["Findings"])
+
+
 def test_metadata_is_tested_even_where_columns_are_chosen(command, data):
     ids = [f"r{at}" for at in range(200)]
     pd.DataFrame({"id": ids, "dose": data[:, 0] * 2})[::-1].to_csv("meta.csv", index=False)

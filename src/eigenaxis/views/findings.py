@@ -214,6 +214,8 @@ def _strongest_labels(found: Associations, lang: str) -> Iterator[str]:
     """With many rows any label is significant, so only those that explain much are named."""
     pairs = []
     for name, component in found.strongest.items():
+        if name in found.mostly_singletons:
+            continue
         row = found.strengths.row_names.index(name)
         value, measure = found.strengths[row, component], found.measures[row]
         share, symbol = (value, "η²") if measure == "eta2" else (value**2, "r")

@@ -49,6 +49,8 @@ class Associations(Displayed):
     """(m,): the n of each column's tests."""
     notes: tuple[Note, ...] = ()
     """Which columns were passed over, and how dates and weights were taken."""
+    mostly_singletons: tuple[str, ...] = ()
+    """The columns in which most categories have one row, so that far rows alone can raise η²."""
 
     def __len__(self) -> int:
         return len(self.measures)
@@ -163,6 +165,7 @@ def associations_from(
         tuple(tests[name].measure for name in kept),
         Labelled(np.array([tests[name].n_rows for name in kept], float), kept, ["n"], "column"),
         tuple(notes),
+        tuple(name for name in kept if tests[name].is_mostly_singletons),
     )
 
 
@@ -174,6 +177,7 @@ class _Test:
     """For r, 2; or 1 if the column is constant."""
     n_rows: float
     names_rows: bool = False
+    is_mostly_singletons: bool = False
 
     @property
     def flaw(self) -> str | None:
@@ -211,7 +215,11 @@ def _tests(related: Related, weights: Floats) -> tuple[dict[str, _Test], list[No
         tests[column.name] = _Test("r", related.correlations[at], n_groups, n_rows)
     sizes = related.by_column(np.column_stack([sums.categories[:, 0] > 0, sums.categories[:, 0]]))
     for at, group in enumerate(related.values.categories):
-        names_rows = len(group.names) > _IDENTIFIER_SHARE * np.count_nonzero(group.codes >= 0)
+        members = np.bincount(group.codes[group.codes >= 0])
+        names_rows = bool(len(group.names) > _IDENTIFIER_SHARE * members.sum())
+        are_single = bool(2 * np.count_nonzero(members == 1) > np.count_nonzero(members))
         n_groups, n_rows = int(sizes[at, 0]), factor * sizes[at, 1]
-        tests[group.name] = _Test("eta2", related.eta2[at], n_groups, n_rows, bool(names_rows))
+        tests[group.name] = _Test(
+            "eta2", related.eta2[at], n_groups, n_rows, names_rows, are_single
+        )
     return tests, notes
