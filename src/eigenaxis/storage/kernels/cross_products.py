@@ -32,6 +32,8 @@ Mode: TypeAlias = Literal["squares", "floats", "rounded", "bytes"]
 _RUN_ROWS = 256
 # With little arithmetic to hide it behind, memory streams in best a short run at a time.
 _SHORT_RUN_CELLS = 1 << 12
+# For embeddings: a run of longer rows has left the near caches again by the time that it is read.
+_WIDE_ROW_BYTES = 2048
 # Rounding may add up to √256 to a column's length, and the limit is 32,767.
 _LENGTH = 32_700
 _FRACTION_BITS = 16
@@ -74,7 +76,8 @@ class CrossProducts:
         vectors = {"origins": padded(origins, size, self.work)}
         if factors is not None:
             vectors["factors"] = padded(factors, round_up(len(factors), self._strip), self.work)
-        kernel = compiled(self._processor, define_cross_products, layout, self.mode)
+        is_wide = self.mode != "squares" and memory.stride > _WIDE_ROW_BYTES
+        kernel = compiled(self._processor, define_cross_products, layout, self.mode, is_wide)
         kernel(**arguments_for(memory), **vectors, **self._arrays)
 
     def sums(self) -> Floats:
@@ -115,9 +118,11 @@ class CrossProducts:
         return products
 
 
-def define_cross_products(code: Code, layout: InputFormat, mode: Mode) -> None:
+def define_cross_products(
+    code: Code, layout: InputFormat, mode: Mode, is_wide: bool = False
+) -> None:
     """The kernel."""
-    reader = StripReader(code, layout)
+    reader = StripReader(code, layout, strips_ahead=2 if is_wide else 0)
     size, strip = reader.strip_width, code.array("strip", layout.work)
     run = code.index(_RUN_ROWS)
     if mode == "squares" and not layout.is_by_column:

@@ -54,12 +54,16 @@ def tile_rows(processor: Processor) -> int:
 
 
 class StripReader:
-    """Reads ``(x − origin) × factor``, whatever the type and layout, into a buffer by rows."""
+    """Reads ``(x − origin) × factor``, whatever the type and layout, into a buffer by rows.
 
-    def __init__(self, code: Code, layout: InputFormat) -> None:
+    Reading prefetches the next rows, or with `strips_ahead` a later strip of the same rows.
+    """
+
+    def __init__(self, code: Code, layout: InputFormat, strips_ahead: int = 0) -> None:
         self._code, self._layout = code, layout
         self.lanes = code.processor.lanes(layout.work)
         self.strip_width = STRIP_VECTORS * self.lanes
+        self._ahead = strips_ahead * self.strip_width
         self.n_rows, self.width = code.integer("n_rows"), code.integer("width")
         self._origins = code.array("origins", layout.work)
         self._fills = code.array("fills", layout.kind) if layout.has_fills else None
@@ -85,7 +89,10 @@ class StripReader:
             values = code.pointer_at(start + (first + row) * step, layout.kind)
             for at in range(0, self.strip_width, lanes):
                 vector = (values + at).load(lanes, self.width - column - at)
-                self.prefetch()
+                if self._ahead:
+                    (values + at + self._ahead).prefetch()
+                else:
+                    self.prefetch()
                 place = first + row if layout.has_row_origins else column + at
                 factor = self.factors[first + row] if self.factors else None
                 (out + row * stride + at).store(
