@@ -108,6 +108,15 @@ def test_cross_products(dtype, layout, mode, scratch):
         assert (sums.varies() == rows.any(axis=0)).all()
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_prefetching_along_wide_rows_reads_nothing_past_them(dtype, scratch):
+    for seed in SEEDS:
+        _, values, stored, work = random_block(seed, dtype, "rows", min_width=520)
+        sums = RunningSums(Shift(np.zeros(values.shape[1]), work), False, None)
+        sums.add(stored, None, scratch)
+        assert_close(sums.products().sums, values.T @ values, 2e-6 if work == FLOAT32 else 1e-14)
+
+
 @pytest.mark.parametrize("layout", ["rows", "reversed", "view", "Fortran"])
 @pytest.mark.parametrize("dtype", ["float64", "float32", "uint8"])
 def test_products_between_rows(dtype, layout, scratch):
