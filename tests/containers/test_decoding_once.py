@@ -89,19 +89,21 @@ def test_one_pass_makes_no_copy(monkeypatch):
 def test_parquet_of_mixed_types_is_decoded_once(tmp_path, monkeypatch):
     frame = pl.DataFrame(COUNTS, orient="row").with_columns(pl.nth(0, 1).cast(pl.Int32))
     frame.write_parquet(path := tmp_path / "a.parquet")
-    table, ended, batches = ea.read(path), [], parquet.batches
+    ended, batches = [], parquet.batches
 
     def counting(*arguments):
         yield from batches(*arguments)
         ended.append(1)
 
     monkeypatch.setattr(parquet, "batches", counting)
+    table = ea.read(path)
+    ended.clear()  # Opening a short table looks through it.
     model = ea.fit(table, 3, solver="krylov")
-    assert len(ended) <= 1 < model.info.passes
+    assert len(ended) == 1 < model.info.passes
     assert_allclose(model.variances, ea.fit(COUNTS, 3).variances)
 
 
-def test_a_compressed_h5ad_stays_sparse(tmp_path):
+def test_a_compressed_sparse_h5ad_gives_what_its_values_give(tmp_path):
     anndata = pytest.importorskip("anndata")
     data = anndata.AnnData(sparse.csr_matrix(COUNTS))
     data.write_h5ad(path := tmp_path / "a.h5ad", compression="gzip")
